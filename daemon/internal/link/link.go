@@ -1,0 +1,47 @@
+// Package link is the contract between the backend, which speaks MCP, and what
+// carries its messages: a child's stdio, or HTTP.
+package link
+
+import (
+	"errors"
+
+	"github.com/mcpmux/mcpmux/internal/jsonrpc"
+)
+
+// A Link carries messages to one running server. Its methods may be called concurrently.
+type Link interface {
+	// Send queues a message. It never blocks, and never calls the Sink itself.
+	// Unless the link ends first, a request leads to a response, to Failed or
+	// to Undelivered, or is given up by a notifications/cancelled.
+	Send(jsonrpc.Message) error
+	// Ended is closed once the Sink will not be called again.
+	Ended() <-chan struct{}
+	// Err says, once the link has ended by itself, why; in words for the user.
+	Err() error
+	// Close ends the link and all that it started, and waits for that.
+	Close()
+	// PID is the server's process id, or 0.
+	PID() int
+}
+
+// A Sink takes what arrives on a Link. Its methods never block, and may be called concurrently.
+type Sink interface {
+	// Receive takes a message that holds no newline. Where the transport tells
+	// which request gave rise to it, parent is that request's id.
+	Receive(m jsonrpc.Message, parent jsonrpc.Raw)
+	// Failed ends a request that may have run, or that must not be tried again.
+	Failed(id jsonrpc.Raw, cause error)
+	// Undelivered hands back a request that has surely not run, because the
+	// link is ending. It is sent again on the next one.
+	Undelivered(id jsonrpc.Raw)
+}
+
+var (
+	// ErrEnded is what Send returns once the link is ending. The message was not sent.
+	ErrEnded = errors.New("the link has ended")
+	// ErrExpired, in Err, marks an end that is no fault, such as a forgotten
+	// remote session. A new link is opened at once.
+	ErrExpired = errors.New("the server forgot its session")
+	// ErrNeedsUser, in Err or Failed, marks a fault that no restart mends, such as a missing login.
+	ErrNeedsUser = errors.New("needs the user")
+)

@@ -1,0 +1,120 @@
+// Package plan decides what a session gets: from config, approvals and the
+// session's facts to launch specs. It does no I/O; settings does that for it.
+package plan
+
+import (
+	"time"
+
+	"github.com/mcpmux/mcpmux/internal/config"
+)
+
+// Session holds the facts about a session that decide its plan.
+type Session struct {
+	// ID enters the identity of per-session instances.
+	ID  string
+	Dir string
+	Env []string
+	// ConfigFile is the absolute path given with --config, if any.
+	ConfigFile string
+	// Only limits the plan to these servers. An unknown name is withheld, with the reason.
+	Only []string
+}
+
+// Plan is what one session gets.
+type Plan struct {
+	// Servers are sorted by name.
+	Servers []Server
+	// Problems are faults of whole files, as "file:line: cause".
+	Problems []string
+	// ProjectFile is the found or given project file, if any.
+	ProjectFile string
+	// IdleTimeout is the longest idleTimeoutMs among the files that exist, or the default if none does.
+	IdleTimeout time.Duration
+	// Tenant is set if the config asks for get_tenant_context.
+	Tenant *Tenant
+	// Watch lists the files, existing or not, whose change may change this plan.
+	Watch []string
+}
+
+// Server is one config entry as it applies to a session.
+type Server struct {
+	Name string
+	// File is the config file that holds the entry.
+	File string
+	Mode config.Mode
+	// Launch is nil if the server is disabled or withheld, or if the plan is
+	// the daemon's own and the entry needs a session.
+	Launch   *Launch
+	Disabled bool
+	// Withheld says why the server is unavailable, and which command mends that.
+	Withheld string
+	Warnings []string
+
+	MaxNameLength int
+	Tools         config.ToolFilter
+	Pin           bool
+}
+
+// Launch says how to run an instance.
+type Launch struct {
+	// Identity is a hash that is equal exactly when sessions may share the instance.
+	Identity string
+	// CatalogKey is a hash of the expanded entry and its folder.
+	CatalogKey string
+	Name       string
+	File       string
+	Mode       config.Mode
+	// Root is the project root of a per-project or per-session instance.
+	Root string
+
+	// Command is looked up on the PATH in Env.
+	Command string
+	Args    []string
+	Dir     string
+	// PrivateDir says that Dir is the gateway's own, to be made if it is missing.
+	PrivateDir bool
+	// Env is the whole environment, sorted. For a remote server it holds the proxy and certificate settings.
+	Env []string
+	// KeepNpx starts an npx command as it is written.
+	KeepNpx bool
+
+	URL     string
+	Headers map[string]string
+	// SSE asks for the older HTTP transport.
+	SSE   bool
+	OAuth config.OAuth
+
+	// Secrets are values that no status, log or error may show.
+	Secrets []string
+	Policy  Policy
+}
+
+// Policy is the part of an entry that can change without a new process.
+type Policy struct {
+	Lazy bool
+	// Resident marks a shared server of the user config, which outlives its sessions.
+	Resident bool
+	// IdleTimeout is how long the instance stays after its last session.
+	IdleTimeout time.Duration
+	// IdleStop is how long the process stays after its last call; 0 is for ever.
+	IdleStop       time.Duration
+	MaxRestarts    int
+	RestartBackoff time.Duration
+	StartTimeout   time.Duration
+	// RequestTimeout of 0 is none.
+	RequestTimeout  time.Duration
+	MaxRequestBytes int
+}
+
+// Tenant is the tenantContext block as it applies to a session.
+type Tenant struct {
+	// BaseURL is empty if the config gives none.
+	BaseURL string
+	Path    string
+	// APIKey is empty if neither the config nor the session has one.
+	APIKey string
+	// Env holds the proxy and certificate settings.
+	Env []string
+	// Withheld says why the block cannot be used, and which command mends that.
+	Withheld string
+}

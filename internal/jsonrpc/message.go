@@ -1,0 +1,168 @@
+package jsonrpc
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// MaxMessageBytes is the size of the largest message that is passed on.
+const MaxMessageBytes = 64 << 20
+
+// The error codes of JSON-RPC itself.
+const (
+	CodeParseError     = -32700
+	CodeInvalidRequest = -32600
+	CodeMethodNotFound = -32601
+	CodeInvalidParams  = -32602
+	CodeInternalError  = -32603
+)
+
+// Message is a request, a notification or a response.
+type Message struct {
+	ID     Raw
+	Method string
+	Params Object
+	Result Object
+	Error  Raw
+}
+
+// IsRequest reports whether m needs a response.
+func (m Message) IsRequest() bool { return m.Method != "" && m.ID != "" }
+
+// IsResponse reports whether m answers a request.
+func (m Message) IsResponse() bool { return m.Method == "" }
+
+// Error is a fault that can be sent as a response.
+type Error struct {
+	Code    int64
+	Message string
+	Data    Raw
+}
+
+// Errorf makes an Error.
+func Errorf(code int64, format string, args ...any) *Error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Raw encodes e as a response's error member.
+func (e *Error) Raw() Raw {
+	return Object{}.With("code", Int(e.Code)).With("message", String(e.Message)).With("data", e.Data).Raw()
+}
+
+// Response answers the request with that id; an unknown id is sent as null.
+func (e *Error) Response(id Raw) Message {
+	if id == "" {
+		id = Null
+	}
+	return Message{ID: id, Error: e.Raw()}
+}
+
+// Parse checks one message and locates its parts, in a single pass. With a
+// fault it still returns what it found, so that the fault can be answered.
+func Parse(text Raw) (Message, *Error) {
+	s := scan(text)
+	defer s.release()
+	m, version, err := s.message()
+	if err == nil && strings.Trim(string(text[s.offset():]), whitespace) != "" {
+		err = fmt.Errorf("more text follows the value at offset %d", s.offset())
+	}
+	switch {
+	case err != nil:
+		return m, Errorf(CodeParseError, "the message is not valid JSON: %v", err)
+	case m.ID != "" && !m.ID.IsString() && !m.ID.IsNumber() && (m.ID != Null || !m.IsResponse()):
+		m.ID = ""
+		return m, Errorf(CodeInvalidRequest, "an id must be a string or a number")
+	case m.IsResponse() && !m.Result.Exists() && m.Error == "":
+		return m, Errorf(CodeInvalidRequest, "a message must be an object with a method, a result or an error")
+	case m.IsRequest() && version.Text() != "2.0":
+		return m, Errorf(CodeInvalidRequest, `a request must have "jsonrpc": "2.0"`)
+	case m.Params.Exists() && !m.Params.IsObject():
+		return m, Errorf(CodeInvalidParams, "params must be an object")
+	}
+	return m, nil
+}
+
+func (s *scanner) message() (m Message, version Raw, err error) {
+	if s.PeekKind() != '{' {
+		return m, "", s.SkipValue()
+	}
+	_, err = s.ReadToken()
+	for err == nil && s.PeekKind() != '}' {
+		var name, value Raw
+		if name, err = s.value(); err != nil {
+			break
+		}
+		switch name.Text() {
+		case "params":
+			m.Params, err = s.object()
+		case "result":
+			m.Result, err = s.object()
+		case "error":
+			m.Error, err = s.value()
+		case "id":
+			m.ID, err = s.value()
+		case "method":
+			value, err = s.value()
+			m.Method = value.Text()
+		case "jsonrpc":
+			version, err = s.value()
+		default:
+			err = s.SkipValue()
+		}
+	}
+	if err == nil {
+		_, err = s.ReadToken()
+	}
+	// Some serializers spell a missing member as null.
+	if m.Params.src == Null {
+		m.Params = Object{}
+	}
+	if m.Error == Null {
+		m.Error = ""
+	}
+	return m, version, err
+}
+
+// Split returns the messages of a batch, and false if text is no batch with any in it.
+func Split(text Raw) ([]Raw, bool) {
+	if !text.IsArray() || !jsontext.Value(text.Bytes()).IsValid(anyNames, anyBytes) {
+		return nil, false
+	}
+	elements := text.Elements()
+	return elements, len(elements) > 0
+}
+
+// envelopeBytes is enough for the member names and punctuation of any message.
+const envelopeBytes = 48
+
+// Size is at least the length of m's line, and at most a few bytes more.
+func (m Message) Size() int {
+	return envelopeBytes + len(m.ID) + len(m.Method) + m.Params.Size() + m.Result.Size() + len(m.Error)
+}
+
+// AppendLine appends m and a newline to out.
+func (m Message) AppendLine(out []byte) []byte {
+	out = append(slices.Grow(out, m.Size()), `{"jsonrpc":"2.0"`...)
+	if m.ID != "" {
+		out = append(append(out, `,"id":`...), m.ID...)
+	}
+	switch {
+	case m.Method != "":
+		out, _ = jsontext.AppendQuote(append(out, `,"method":`...), m.Method)
+		if m.Params.Exists() {
+			out = m.Params.appendTo(append(out, `,"params":`...))
+		}
+	case m.Error != "":
+		out = append(append(out, `,"error":`...), m.Error...)
+	case m.Result.Exists():
+		out = m.Result.appendTo(append(out, `,"result":`...))
+	default:
+		out = append(out, `,"result":{}`...)
+	}
+	return append(out, "}\n"...)
+}

@@ -1,0 +1,109 @@
+package jsonrpc
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"sync"
+)
+
+// Reader splits a stream into lines of a limited size.
+type Reader struct {
+	input *bufio.Reader
+	limit int
+}
+
+// NewReader reads lines of up to limit bytes from input.
+func NewReader(input io.Reader, limit int) *Reader {
+	return &Reader{input: bufio.NewReaderSize(input, 64<<10), limit: limit}
+}
+
+// TooLargeError reports a line that was skipped. The Reader can go on.
+type TooLargeError struct {
+	Size, Limit int
+	// Envelope holds the id and the method, as far as they could be found.
+	Envelope Message
+}
+
+func (e *TooLargeError) Error() string {
+	return fmt.Sprintf("the message has %d bytes, and the limit is %d bytes (%d MiB)", e.Size, e.Limit, e.Limit>>20)
+}
+
+// Next returns the next line that is not blank, trimmed. The caller may keep it.
+// It has not been checked to be JSON.
+func (r *Reader) Next() (Raw, error) {
+	for {
+		part, err := r.input.ReadSlice('\n')
+		line := Raw("")
+		if errors.Is(err, bufio.ErrBufferFull) || len(part) > r.limit {
+			line, err = r.longLine(part, err)
+		} else {
+			line = Raw(trim(part))
+		}
+		if line != "" {
+			return line, nil
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+}
+
+func trim(line []byte) []byte {
+	return bytes.Trim(bytes.TrimPrefix(line, []byte("\uFEFF")), whitespace)
+}
+
+var longLines = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// tailBytes is how much of a skipped line's end is searched for its id.
+const tailBytes = 512
+
+func (r *Reader) longLine(part []byte, err error) (Raw, error) {
+	kept := longLines.Get().(*bytes.Buffer)
+	defer longLines.Put(kept)
+	kept.Reset()
+	var tail []byte
+	size := 0
+	for {
+		if size <= r.limit {
+			kept.Write(part)
+		}
+		size += len(part)
+		tail = append(tail[:copy(tail, lastBytes(tail))], lastBytes(part)...)
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			break
+		}
+		part, err = r.input.ReadSlice('\n')
+	}
+	if size -= len(tail) - len(bytes.TrimRight(tail, "\r\n")); size <= r.limit {
+		return Raw(trim(kept.Bytes())), err
+	}
+	head := kept.Bytes()[:min(kept.Len(), 4096)]
+	return "", &TooLargeError{Size: size, Limit: r.limit, Envelope: Salvage(Raw(trim(head)), Raw(tail))}
+}
+
+func lastBytes(b []byte) []byte { return b[max(0, len(b)-tailBytes):] }
+
+// closingID matches an id that only short members follow up to the last brace,
+// and that is therefore the message's own.
+var closingID = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`[,{]\s*"id"\s*:\s*(-?\d+|"(?:[^"\\]|\\.)*")\s*(?:,\s*"\w+"\s*:\s*"[^"\\]*"\s*)*}\s*$`)
+})
+
+// Salvage finds the id and the method of a message that cannot be parsed, from
+// its two ends, so that the party that waits for it can be told.
+func Salvage(head, tail Raw) Message {
+	found, _ := Parse(head)
+	if found.ID == "" {
+		if match := closingID().FindSubmatch(lastBytes(tail.Bytes())); match != nil {
+			found.ID = Raw(match[1])
+		}
+	}
+	if check, fault := Parse(`{"result":{},"id":` + found.ID + `}`); fault != nil || check.ID == Null {
+		found.ID = ""
+	}
+	return Message{ID: found.ID.Clone(), Method: string(Raw(found.Method).Clone())}
+}

@@ -1,0 +1,77 @@
+// Package paths says where mcpmux keeps its files. They depend on the home
+// folder alone, because clients strip XDG_* and TMPDIR from the shim.
+package paths
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+)
+
+// HomeVariable names a folder that holds everything, for a separate daemon.
+const HomeVariable = "MCPMUX_HOME"
+
+// Places are the files of one daemon.
+type Places struct {
+	ConfigFile string
+	StateDir   string
+	// Separate is set under MCPMUX_HOME, where an installed service plays no part.
+	Separate bool
+}
+
+// Find returns the places of the current user.
+func Find() (Places, error) {
+	if dir := os.Getenv(HomeVariable); dir != "" {
+		dir, err := filepath.Abs(dir)
+		if err != nil {
+			return Places{}, fmt.Errorf("resolving %s: %w", HomeVariable, err)
+		}
+		return Under(dir), nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return Places{}, fmt.Errorf("finding the home folder: %w; set it, or set %s", err, HomeVariable)
+	}
+	config, state := filepath.Join(home, ".config"), filepath.Join(home, ".local", "state")
+	if runtime.GOOS == "windows" {
+		config, state = filepath.Join(home, "AppData", "Roaming"), filepath.Join(home, "AppData", "Local")
+	}
+	return Places{ConfigFile: filepath.Join(config, "mcpmux", "config.json"), StateDir: filepath.Join(state, "mcpmux")}, nil
+}
+
+// Under returns the places of a daemon with MCPMUX_HOME=dir.
+func Under(dir string) Places {
+	return Places{ConfigFile: filepath.Join(dir, "config.json"), StateDir: dir, Separate: true}
+}
+
+// State returns a path inside the state folder.
+func (p Places) State(elem ...string) string {
+	return filepath.Join(append([]string{p.StateDir}, elem...)...)
+}
+
+// DaemonLog is the daemon's own log.
+func (p Places) DaemonLog() string { return p.State("logs", "mcpmuxd.log") }
+
+// ServerLog is the log that all instances of a server write to.
+func (p Places) ServerLog(server string) string {
+	return p.State("logs", "servers", FileName(server)+".log")
+}
+
+// FileName turns any name into a file name of its own, even where case is ignored.
+func FileName(name string) string {
+	const longest = 64
+	safe := strings.Map(func(r rune) rune {
+		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' || r == '-' || r == '_' {
+			return r
+		}
+		return '_'
+	}, strings.ToLower(name))
+	if safe == name && name != "" && len(name) <= longest {
+		return name
+	}
+	sum := sha256.Sum256([]byte(name))
+	return fmt.Sprintf("%s.%x", safe[:min(len(safe), longest)], sum[:4])
+}
