@@ -1,0 +1,102 @@
+package ui
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mattn/go-runewidth"
+	"golang.org/x/term"
+)
+
+// Console is a command's three streams. Results go to Out; questions, progress and warnings to Err.
+type Console struct {
+	In       io.Reader
+	Out, Err *Printer
+}
+
+// NewConsole wraps the streams.
+func NewConsole(in io.Reader, out, err io.Writer) *Console {
+	return &Console{In: in, Out: NewPrinter(out), Err: NewPrinter(err)}
+}
+
+// Warnf prints a warning.
+func (c *Console) Warnf(format string, args ...any) {
+	c.Err.Hanging(Yellow("warning: "), Plainf(format, args...))
+}
+
+// ErrDeclined means that the user did not say yes.
+var ErrDeclined = errors.New("not confirmed; nothing was changed")
+
+// Interactive reports whether a person can be asked.
+func (c *Console) Interactive() bool {
+	file, ok := c.In.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// Confirm returns nil if yes, the value of --yes, is set or the user agrees to question.
+func (c *Console) Confirm(ctx context.Context, question string, yes bool) error {
+	if yes {
+		return nil
+	}
+	if !c.Interactive() {
+		return errors.New("there is no terminal to confirm on, so nothing was changed; pass --yes to go ahead")
+	}
+	c.Err.Printf("%s [y/N] ", Bold(question))
+	// A read of the terminal cannot be cancelled; it ends with the process.
+	answers := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(c.In).ReadString('\n')
+		answers <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case <-ctx.Done():
+		c.Err.write("\n")
+		return ctx.Err()
+	case answer := <-answers:
+		if answer == "y" || answer == "yes" {
+			return nil
+		}
+		return ErrDeclined
+	}
+}
+
+// Spin shows what is being waited for, on a terminal and if the wait is long enough
+// to notice. Call stop before printing anything else; a second call does nothing.
+func (c *Console) Spin(activity string) (stop func()) {
+	if !c.Err.terminal {
+		return func() {}
+	}
+	activity = Escape(activity)
+	if c.Err.width > 0 {
+		activity = runewidth.Truncate(activity, c.Err.width-3, "…")
+	}
+	done := make(chan struct{})
+	var spinner sync.WaitGroup
+	spinner.Go(func() {
+		frames := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
+		ticker := time.NewTicker(100 * time.Millisecond)
+		defer ticker.Stop()
+		for frame := 0; ; frame++ {
+			select {
+			case <-ticker.C:
+				c.Err.write(fmt.Sprintf("\r%c %s", frames[frame%len(frames)], activity))
+			case <-done:
+				if frame > 0 {
+					c.Err.write("\r\x1b[K")
+				}
+				return
+			}
+		}
+	})
+	return sync.OnceFunc(func() {
+		close(done)
+		spinner.Wait()
+	})
+}

@@ -1,0 +1,73 @@
+package ui
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/mattn/go-runewidth"
+)
+
+const (
+	columnGap = 2
+	// A column is not cut to less than this, which would leave nothing to read.
+	narrowestColumn = 10
+)
+
+// Table is rows under headings. A heading that ends in ">" aligns its column to the right.
+type Table struct {
+	rows  [][]Text
+	right []bool
+}
+
+// NewTable starts a table.
+func NewTable(headings ...string) *Table {
+	t := &Table{rows: make([][]Text, 1)}
+	for _, heading := range headings {
+		heading, right := strings.CutSuffix(heading, ">")
+		t.rows[0], t.right = append(t.rows[0], Dim(heading)), append(t.right, right)
+	}
+	return t
+}
+
+// Row adds a row, with at most a cell for each heading.
+func (t *Table) Row(cells ...Text) { t.rows = append(t.rows, cells) }
+
+// Table prints t. On a terminal the widest columns are cut until it fits.
+func (p *Printer) Table(t *Table) {
+	widths := t.widths(p.width)
+	for _, row := range t.rows {
+		var line strings.Builder
+		for i, cell := range row {
+			cell.text = runewidth.Truncate(cell.text, widths[i], "…")
+			padding := strings.Repeat(" ", max(0, widths[i]-runewidth.StringWidth(cell.text)))
+			if t.right[i] {
+				line.WriteString(padding + p.paint(cell))
+			} else {
+				line.WriteString(p.paint(cell) + padding)
+			}
+			line.WriteString(strings.Repeat(" ", columnGap))
+		}
+		p.write(strings.TrimRight(line.String(), " ") + "\n")
+	}
+}
+
+func (t *Table) widths(limit int) []int {
+	widths := make([]int, len(t.right))
+	for _, row := range t.rows {
+		for i, cell := range row {
+			widths[i] = max(widths[i], runewidth.StringWidth(cell.text))
+		}
+	}
+	if limit == 0 {
+		return widths
+	}
+	total := columnGap * (len(widths) - 1)
+	for i := range widths {
+		widths[i] = min(widths[i], limit)
+		total += widths[i]
+	}
+	for ; total > limit && slices.Max(widths) > narrowestColumn; total-- {
+		widths[slices.Index(widths, slices.Max(widths))]--
+	}
+	return widths
+}

@@ -1,0 +1,78 @@
+package ui
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Escape spells out, as Go does, whatever could steer a terminal or hide text from
+// its reader: controls (newline and tab too), bidi and other invisible marks, and
+// bytes that are not UTF-8. Escaping twice changes nothing more.
+func Escape(s string) string {
+	var out strings.Builder
+	for len(s) > 0 {
+		r, size := utf8.DecodeRuneInString(s)
+		if hidden(r) || r == utf8.RuneError && size == 1 {
+			out.WriteString(strings.Trim(strconv.QuoteToASCII(s[:size]), `"`))
+		} else {
+			out.WriteString(s[:size])
+		}
+		s = s[size:]
+	}
+	return out.String()
+}
+
+// hidden spares the one selector that ordinary emoji carry.
+func hidden(r rune) bool {
+	if r < utf8.RuneSelf {
+		return r < ' ' || r == '\x7f'
+	}
+	return r != '\uFE0F' && unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp,
+		unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
+}
+
+// Text is escaped text, with a colour that shows only on a terminal.
+type Text struct {
+	text   string
+	colour string
+}
+
+// String returns t without its colour.
+func (t Text) String() string { return t.text }
+
+// Plain is s, escaped.
+func Plain(s string) Text { return Text{text: Escape(s)} }
+
+// Plainf is Plain of a formatted string.
+func Plainf(format string, args ...any) Text { return Plain(fmt.Sprintf(format, args...)) }
+
+// Lines is Plain for prose: it keeps line ends and tabs.
+func Lines(s string) Text {
+	lines := strings.Split(strings.ReplaceAll(s, "\r\n", "\n"), "\n")
+	for i, line := range lines {
+		fields := strings.Split(line, "\t")
+		for j, field := range fields {
+			fields[j] = Escape(field)
+		}
+		lines[i] = strings.Join(fields, "\t")
+	}
+	return Text{text: strings.Join(lines, "\n")}
+}
+
+// Bold marks a heading or a name.
+func Bold(s string) Text { return Text{Escape(s), "1"} }
+
+// Dim marks what matters least.
+func Dim(s string) Text { return Text{Escape(s), "2"} }
+
+// Red marks a fault.
+func Red(s string) Text { return Text{Escape(s), "31"} }
+
+// Green marks what is well.
+func Green(s string) Text { return Text{Escape(s), "32"} }
+
+// Yellow marks what deserves a look.
+func Yellow(s string) Text { return Text{Escape(s), "33"} }
