@@ -1,0 +1,48 @@
+// Package baseenv says which variables make up the base environment: those
+// that describe the user's account and machine, and no terminal or project.
+package baseenv
+
+import (
+	"runtime"
+	"slices"
+	"strings"
+)
+
+var names = []string{
+	"HOME", "USER", "LOGNAME", "SHELL", "PATH",
+	"LANG", "LANGUAGE", "TZ",
+	"TMPDIR", "TMP", "TEMP",
+	"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy",
+	"SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
+	"SSH_AUTH_SOCK", "GPG_AGENT_INFO", "DBUS_SESSION_BUS_ADDRESS",
+	"DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY",
+	"XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME",
+}
+
+// Programs on Windows fail in odd ways without these.
+var windowsNames = []string{
+	"ALLUSERSPROFILE", "APPDATA", "COMMONPROGRAMFILES", "COMMONPROGRAMFILES(X86)", "COMPUTERNAME", "COMSPEC",
+	"HOMEDRIVE", "HOMEPATH", "LOCALAPPDATA", "NUMBER_OF_PROCESSORS", "OS", "PATHEXT", "PROCESSOR_ARCHITECTURE",
+	"PROGRAMDATA", "PROGRAMFILES", "PROGRAMFILES(X86)", "PROGRAMW6432", "PSMODULEPATH", "PUBLIC",
+	"SYSTEMDRIVE", "SYSTEMROOT", "USERDOMAIN", "USERNAME", "USERPROFILE", "WINDIR",
+}
+
+// Filter returns the NAME=value entries of env that belong to the base, in their order.
+func Filter(env []string) []string {
+	base := []string{}
+	for _, entry := range env {
+		if name, _, _ := strings.Cut(entry, "="); includes(name) {
+			base = append(base, entry)
+		}
+	}
+	return base
+}
+
+func includes(name string) bool {
+	if runtime.GOOS == "windows" {
+		if name = strings.ToUpper(name); slices.Contains(windowsNames, name) {
+			return true
+		}
+	}
+	return slices.Contains(names, name) || strings.HasPrefix(name, "LC_") && !strings.HasPrefix(name, "LC_TERMINAL")
+}
