@@ -42,13 +42,13 @@ one set of servers.`,
 	}
 	root.SetVersionTemplate("mcpctl {{.Version}}\n")
 
-	addGroup(root, "Set up:")// import connect add remove enable disable check
+	addGroup(root, "Set up:")
 
-	addGroup(root, "Run:")// status start stop restart reload service
+	addGroup(root, "Run:")
 
-	addGroup(root, "Inspect:")// top logs events tools call doctor
+	addGroup(root, "Inspect:")
 
-	addGroup(root, "Approve and sign in:")// trust approve login logout secret
+	addGroup(root, "Approve and sign in:")
 
 	markRunErrors(root)
 	return root

@@ -75,7 +75,7 @@ func (p *Printer) Hanging(label, text Text) {
 	prefix := p.paint(label)
 	for line := range strings.SplitSeq(text.text, "\n") {
 		for _, part := range wrap(line, p.width-indent) {
-			p.write(prefix + p.paint(Text{part, text.colour}) + "\n")
+			p.write(prefix + p.paint(Text{text: part, colour: text.colour}) + "\n")
 			prefix = strings.Repeat(" ", indent)
 		}
 	}

@@ -38,7 +38,7 @@ func (p *Printer) Table(t *Table) {
 	for _, row := range t.rows {
 		var line strings.Builder
 		for i, cell := range row {
-			cell.text = runewidth.Truncate(cell.text, widths[i], "…")
+			cell.text = cell.cut(widths[i])
 			padding := strings.Repeat(" ", max(0, widths[i]-runewidth.StringWidth(cell.text)))
 			if t.right[i] {
 				line.WriteString(padding + p.paint(cell))
@@ -49,6 +49,13 @@ func (p *Printer) Table(t *Table) {
 		}
 		p.write(strings.TrimRight(line.String(), " ") + "\n")
 	}
+}
+
+func (t Text) cut(width int) string {
+	if excess := runewidth.StringWidth(t.text) - width; excess > 0 && t.keepEnd {
+		return runewidth.TruncateLeft(t.text, excess+1, "…")
+	}
+	return runewidth.Truncate(t.text, width, "…")
 }
 
 func (t *Table) widths(limit int) []int {

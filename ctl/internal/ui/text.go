@@ -38,6 +38,8 @@ func hidden(r rune) bool {
 type Text struct {
 	text   string
 	colour string
+	// keepEnd makes a table cut the text's start.
+	keepEnd bool
 }
 
 // String returns t without its colour.
@@ -48,6 +50,9 @@ func Plain(s string) Text { return Text{text: Escape(s)} }
 
 // Plainf is Plain of a formatted string.
 func Plainf(format string, args ...any) Text { return Plain(fmt.Sprintf(format, args...)) }
+
+// Tail is Plain for a path, whose end says more than its start.
+func Tail(s string) Text { return Text{text: Escape(s), keepEnd: true} }
 
 // Lines is Plain for prose: it keeps line ends and tabs.
 func Lines(s string) Text {
@@ -63,16 +68,28 @@ func Lines(s string) Text {
 }
 
 // Bold marks a heading or a name.
-func Bold(s string) Text { return Text{Escape(s), "1"} }
+func Bold(s string) Text { return Text{text: Escape(s), colour: "1"} }
 
 // Dim marks what matters least.
-func Dim(s string) Text { return Text{Escape(s), "2"} }
+func Dim(s string) Text { return Text{text: Escape(s), colour: "2"} }
 
 // Red marks a fault.
-func Red(s string) Text { return Text{Escape(s), "31"} }
+func Red(s string) Text { return Text{text: Escape(s), colour: "31"} }
 
 // Green marks what is well.
-func Green(s string) Text { return Text{Escape(s), "32"} }
+func Green(s string) Text { return Text{text: Escape(s), colour: "32"} }
 
 // Yellow marks what deserves a look.
-func Yellow(s string) Text { return Text{Escape(s), "33"} }
+func Yellow(s string) Text { return Text{text: Escape(s), colour: "33"} }
+
+// ShellWord writes s so that a POSIX shell, and a reader, take it for one word.
+func ShellWord(s string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789@%+=:,./_-"
+	switch {
+	case s != "" && strings.Trim(s, plain) == "":
+		return s
+	case Escape(s) != s:
+		return "$'" + Escape(strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(s)) + "'"
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}
