@@ -1,0 +1,159 @@
+// Package process starts servers and ends them, each with everything that it
+// started in turn, even when the daemon is killed. When to do so, and what
+// travels through the pipes, is left to its callers.
+package process
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+	"time"
+)
+
+// grace is how long a tree gets to heed the end of its stdin, and then TERM.
+const grace = time.Second
+
+// Spec says what to run.
+type Spec struct {
+	// Command is looked up on the PATH in Env. A relative path starts at Dir.
+	Command string
+	Args    []string
+	// Env is the whole environment; nothing of the daemon's is added.
+	Env []string
+	Dir string
+	// Stderr may be nil. It is written to from one goroutine at a time.
+	Stderr io.Writer
+	// KeepNpx runs an npx command as it stands, with npm staying beside the server.
+	KeepNpx bool
+}
+
+// Process is a running server. When it exits, the rest of its tree is ended.
+type Process struct {
+	// Stdin and Stdout honour deadlines. The caller closes Stdout.
+	Stdin, Stdout *os.File
+
+	tree     *tree
+	exitText string // Set before exited is closed.
+	exited   chan struct{}
+	stop     func()
+	stopped  chan struct{}
+}
+
+// Supervisor starts processes, and sees to it that none outlives this program.
+type Supervisor struct {
+	guard *guard
+
+	// closing is held for reading by each start, so that Close misses none.
+	closing sync.RWMutex
+	closed  bool
+	running sync.Map // Keyed by *Process.
+}
+
+// NewSupervisor returns once nothing is left of the servers of an earlier
+// supervisor of stateDir. With an empty stateDir it keeps no files.
+func NewSupervisor(stateDir string) (*Supervisor, error) {
+	guard, err := newGuard(stateDir)
+	if err != nil {
+		return nil, fmt.Errorf("setting up the watch over server processes: %w", err)
+	}
+	return &Supervisor{guard: guard}, nil
+}
+
+// Start runs spec. The context bounds the start, and not the process.
+func (s *Supervisor) Start(ctx context.Context, spec Spec) (*Process, error) {
+	path, err := locate(spec)
+	if err != nil {
+		return nil, err
+	}
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
+	return s.start(path, spec)
+}
+
+func (s *Supervisor) start(path string, spec Spec) (*Process, error) {
+	s.closing.RLock()
+	defer s.closing.RUnlock()
+	if s.closed {
+		return nil, errors.New("the gateway is stopping")
+	}
+	ours, theirs, err := openStdio()
+	if err != nil {
+		return nil, fmt.Errorf("making pipes for %q: %w", spec.Command, err)
+	}
+	tree, err := s.guard.spawn(path, spec, theirs)
+	theirs.close()
+	if err != nil {
+		ours.close()
+		return nil, explainStart(path, err)
+	}
+	p := &Process{Stdin: ours[0], Stdout: ours[1], tree: tree, exited: make(chan struct{}), stopped: make(chan struct{})}
+	finishStderr := relay(ours[2], spec.Stderr)
+	p.stop = sync.OnceFunc(func() {
+		tree.note()
+		// Close waits for a blocked write, which the deadline ends.
+		_ = p.Stdin.SetWriteDeadline(time.Now())
+		_ = p.Stdin.Close()
+		select {
+		case <-p.exited:
+		case <-time.After(grace):
+		}
+		tree.end()
+		finishStderr()
+	})
+	s.running.Store(p, nil)
+	go func() {
+		defer close(p.stopped)
+		defer s.running.Delete(p)
+		p.exitText = tree.wait()
+		close(p.exited)
+		// At once, while the ids of its group and session can be nobody else's.
+		p.stop()
+	}()
+	return p, nil
+}
+
+// Close stops whatever still runs.
+func (s *Supervisor) Close() {
+	s.closing.Lock()
+	defer s.closing.Unlock()
+	if s.closed {
+		return
+	}
+	s.closed = true
+	var stops sync.WaitGroup
+	for p := range s.running.Range {
+		stops.Go(p.(*Process).Stop)
+	}
+	stops.Wait()
+	s.guard.close()
+}
+
+// PID is the id of the process that was started.
+func (p *Process) PID() int { return p.tree.pid }
+
+// Exited is closed once that process has ended. Its output may still be unread.
+func (p *Process) Exited() <-chan struct{} { return p.exited }
+
+// ExitText says how the process ended, as in "exited with status 1".
+func (p *Process) ExitText() string {
+	select {
+	case <-p.exited:
+		return p.exitText
+	default:
+		return "has not exited"
+	}
+}
+
+// Stop ends the whole tree by closed stdin, then TERM, then KILL. It returns
+// when the tree is gone and its stderr is copied, and may be called at any time.
+func (p *Process) Stop() {
+	p.stop()
+	select {
+	case <-p.stopped:
+	case <-time.After(grace): // Stuck in the kernel, or no longer ours to signal.
+	}
+}

@@ -1,0 +1,27 @@
+//go:build unix
+
+package process
+
+import (
+	"os"
+	"syscall"
+	"time"
+)
+
+func pipe(weWrite bool) (ours, theirs *os.File, err error) {
+	r, w, err := os.Pipe()
+	if weWrite {
+		return w, r, err
+	}
+	return r, w, err
+}
+
+func interrupt(pipe *os.File) { _ = pipe.SetReadDeadline(time.Now()) }
+
+// readPending never waits, and returns 0 if the pipe is empty.
+func readPending(pipe *os.File, buffer []byte) (n int) {
+	if raw, err := pipe.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { n, _ = syscall.Read(int(fd), buffer) })
+	}
+	return max(n, 0)
+}

@@ -1,0 +1,58 @@
+//go:build unix
+
+package process
+
+import (
+	"bytes"
+	"sync"
+	"time"
+)
+
+// identity tells a process from a later one with the same id.
+type identity struct {
+	pid     int
+	started int64
+}
+
+// entry is a live process; zombies have none.
+type entry struct {
+	identity
+	parent, group, session int
+	mark                   string
+}
+
+// table shares readings of the process table among trees that end together.
+type table struct {
+	mu      sync.Mutex
+	readAt  time.Time
+	entries []entry
+}
+
+// read returns a reading that began after the call did.
+func (t *table) read() []entry {
+	asked := time.Now()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.readAt.After(asked) {
+		t.readAt = time.Now()
+		t.entries = listProcesses()
+	}
+	return t.entries
+}
+
+// hidden reports that the last reading did not show even this process.
+func (t *table) hidden() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.entries) == 0
+}
+
+// markIn finds the mark among strings that each end in a zero byte.
+func markIn(environment []byte) string {
+	for variable := range bytes.SplitSeq(environment, []byte{0}) {
+		if mark, ok := bytes.CutPrefix(variable, []byte(markVariable+"=")); ok {
+			return string(mark)
+		}
+	}
+	return ""
+}

@@ -1,0 +1,80 @@
+// Package autostart connects to the daemon, and starts it when it is down:
+// through the service manager where the service is installed, else as a
+// process that has no tie to its starter.
+package autostart
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/mcpmux/mcpmux/internal/ipc"
+	"github.com/mcpmux/mcpmux/internal/paths"
+)
+
+const (
+	// A new daemon may first have to see its predecessor out.
+	startTimeout = ipc.ExitWait + 10*time.Second
+	dialInterval = 5 * time.Millisecond
+)
+
+// Dial connects to the daemon of places. If it has to start one itself, that
+// daemon has the given origin.
+func Dial(ctx context.Context, places paths.Places, origin ipc.Origin) (net.Conn, error) {
+	if conn, err := ipc.Dial(ctx, places); !errors.Is(err, ipc.ErrDown) {
+		return conn, err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout,
+		fmt.Errorf("mcpmuxd did not answer within %v of its start; see %s", startTimeout, places.DaemonLog()))
+	defer cancel()
+	if err := os.MkdirAll(places.StateDir, 0o700); err != nil {
+		return nil, fmt.Errorf("making the state folder: %w", err)
+	}
+	// Of many who find the daemon down, one starts it and the rest keep dialling.
+	turn := flock.New(places.State("start.lock"))
+	defer func() { _ = turn.Unlock() }()
+	for {
+		mine, err := turn.TryLock()
+		if err != nil {
+			return nil, fmt.Errorf("locking %s: %w", turn.Path(), err)
+		}
+		conn, err := ipc.Dial(ctx, places)
+		if mine && errors.Is(err, ipc.ErrDown) {
+			conn, err = start(ctx, places, origin)
+		}
+		if !errors.Is(err, ipc.ErrDown) {
+			return conn, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-time.After(dialInterval):
+		}
+	}
+}
+
+// start gives ipc.ErrDown if it is worth another try.
+func start(ctx context.Context, places paths.Places, origin ipc.Origin) (net.Conn, error) {
+	return spawn(ctx, places, origin)
+}
+
+// await dials until the daemon answers. Once ended is closed, it tries a last time.
+func await(ctx context.Context, places paths.Places, ended <-chan struct{}) (net.Conn, error) {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-ended:
+			return ipc.Dial(ctx, places)
+		case <-time.After(dialInterval):
+		}
+		if conn, err := ipc.Dial(ctx, places); !errors.Is(err, ipc.ErrDown) {
+			return conn, err
+		}
+	}
+}

@@ -1,0 +1,87 @@
+// Package ipc owns the private link between the daemon and its clients: the
+// socket or pipe, the lock that makes a daemon the only one, and the gRPC
+// settings of both ends. Starting a daemon is left to package autostart.
+package ipc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/mcpmux/mcpmux/internal/paths"
+)
+
+// Origin tells how a daemon was started.
+type Origin string
+
+// The origins. Only an OnDemand daemon exits when it is idle.
+const (
+	Foreground Origin = "foreground"
+	Detached   Origin = "detached"
+	OnDemand   Origin = "on-demand"
+	Service    Origin = "service"
+)
+
+var (
+	// ErrRunning means that another daemon has these places.
+	ErrRunning = errors.New("another mcpmuxd is running")
+	// ErrDown means that no daemon listens.
+	ErrDown = errors.New("mcpmuxd is not running")
+)
+
+// ExitWait covers the time that a stopping daemon takes to drain its calls and end its servers.
+const ExitWait = 20 * time.Second
+
+// held keeps the lifetime locks from the garbage collector, which would release them.
+var held sync.Map
+
+// Listen makes this process the daemon of places. It waits for a predecessor
+// that is on its way out. Closing the listener removes the socket, but the
+// lock stays until the process exits, so that no successor overlaps with it.
+func Listen(places paths.Places) (net.Listener, error) {
+	if err := os.MkdirAll(places.StateDir, 0o700); err != nil {
+		return nil, fmt.Errorf("making the state folder: %w", err)
+	}
+	lock := flock.New(places.State("mcpmuxd.lock"))
+	if err := acquire(lock, places); err != nil {
+		return nil, err
+	}
+	listener, err := listen(places)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("listening in %s: %w", places.StateDir, err), lock.Unlock())
+	}
+	held.Store(lock, nil)
+	return listener, nil
+}
+
+func acquire(lock *flock.Flock, places paths.Places) error {
+	ctx, cancel := context.WithTimeout(context.Background(), ExitWait)
+	defer cancel()
+	for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
+		if locked, err := lock.TryLock(); err != nil {
+			return fmt.Errorf("locking %s: %w", lock.Path(), err)
+		} else if locked {
+			return nil
+		}
+		if conn, err := Dial(ctx, places); err == nil {
+			_ = conn.Close()
+			return ErrRunning
+		}
+	}
+	return fmt.Errorf("%w: it holds %s but does not answer; end that process", ErrRunning, lock.Path())
+}
+
+// Dial connects to the daemon of places, and makes sure that it is this user's.
+func Dial(ctx context.Context, places paths.Places) (net.Conn, error) {
+	conn, err := dial(ctx, places)
+	if err != nil && !errors.Is(err, ErrDown) {
+		return nil, fmt.Errorf("connecting to the mcpmuxd of %s: %w", places.StateDir, err)
+	}
+	return conn, err
+}

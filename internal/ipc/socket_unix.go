@@ -1,0 +1,137 @@
+//go:build unix
+
+package ipc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/mcpmux/mcpmux/internal/paths"
+)
+
+const (
+	socketName = "mcpmuxd.sock"
+	// The limit of macOS; Linux allows four more.
+	longestSocketPath = 103
+)
+
+type listener struct {
+	*net.UnixListener
+	// remove acts once only: a second Close must not take a successor's socket.
+	remove func() error
+}
+
+func listen(places paths.Places) (net.Listener, error) {
+	if err := os.Chmod(places.StateDir, 0o700); err != nil { //nolint:gosec // A folder needs its x bit.
+		return nil, err
+	}
+	socket := places.State(socketName)
+	if err := os.Remove(socket); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	path, release, err := shorten(socket)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	inner, err := net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: path})
+	if err != nil {
+		return nil, err
+	}
+	inner.SetUnlinkOnClose(false)
+	l := listener{inner, sync.OnceValue(func() error { return os.Remove(socket) })}
+	if err := os.Chmod(socket, 0o600); err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
+	return l, nil
+}
+
+func (l listener) Accept() (net.Conn, error) {
+	for {
+		conn, err := l.AcceptUnix()
+		if err != nil {
+			return nil, err
+		}
+		if checkPeer(conn, os.Geteuid()) == nil {
+			return conn, nil
+		}
+		_ = conn.Close()
+	}
+}
+
+func (l listener) Close() error {
+	_ = l.remove() // A socket that stays behind is merely stale.
+	return l.UnixListener.Close()
+}
+
+func dial(ctx context.Context, places paths.Places) (net.Conn, error) {
+	path, release, err := shorten(places.State(socketName))
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	var dialer net.Dialer
+	address := &net.UnixAddr{Net: "unix", Name: path}
+	conn, err := dialer.DialUnix(ctx, "unix", nil, address)
+	for errors.Is(err, syscall.EAGAIN) && ctx.Err() == nil { // The daemon's backlog is full.
+		time.Sleep(5 * time.Millisecond)
+		conn, err = dialer.DialUnix(ctx, "unix", nil, address)
+	}
+	for _, down := range []error{syscall.ENOENT, syscall.ECONNREFUSED, syscall.ECONNRESET, syscall.ENOTSOCK} {
+		if errors.Is(err, down) {
+			return nil, ErrDown
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := checkPeer(conn, os.Geteuid()); err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return conn, nil
+}
+
+// shorten gives a path to socket that fits a socket address, good until release.
+// A long one leads through a link in a new private folder, which nobody else
+// can foresee or change. TMPDIR is no use for that: it may be long itself.
+func shorten(socket string) (path string, release func(), err error) {
+	if len(socket) <= longestSocketPath {
+		return socket, func() {}, nil
+	}
+	private, err := os.MkdirTemp("/tmp", "mcpmux-")
+	if err != nil {
+		return "", nil, fmt.Errorf("the path is too long for a socket, and making a short one failed: %w", err)
+	}
+	release = func() { _ = os.RemoveAll(private) }
+	link := filepath.Join(private, "state")
+	if err := os.Symlink(filepath.Dir(socket), link); err != nil {
+		release()
+		return "", nil, err
+	}
+	return filepath.Join(link, socketName), release, nil
+}
+
+func checkPeer(conn *net.UnixConn, want int) error {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return err
+	}
+	var uid int
+	var lookupErr error
+	err = raw.Control(func(fd uintptr) { uid, lookupErr = peerUID(int(fd)) })
+	if err = errors.Join(err, lookupErr); err != nil {
+		return fmt.Errorf("asking whose socket it is: %w", err)
+	}
+	if uid != want {
+		return fmt.Errorf("it runs as user %d, and this program as user %d; run both as the same user", uid, want)
+	}
+	return nil
+}
