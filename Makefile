@@ -13,3 +13,13 @@ build:
 
 generate:
 	$(BUF) generate --template proto/buf.gen.yaml
+
+.PHONY: clients
+
+e2e/clients/node_modules: e2e/clients/package-lock.json
+	cd e2e/clients && npm ci --no-audit --no-fund
+	touch $@
+
+# Linux only: the real clients run in a network namespace with loopback alone.
+clients: build e2e/node_modules e2e/clients/node_modules
+	go test -tags clients -count=1 -v -exec '$(CURDIR)/e2e/clients/offline' ./e2e/clients
