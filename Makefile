@@ -23,3 +23,29 @@ e2e/clients/node_modules: e2e/clients/package-lock.json
 # Linux only: the real clients run in a network namespace with loopback alone.
 clients: build e2e/node_modules e2e/clients/node_modules
 	go test -tags clients -count=1 -v -exec '$(CURDIR)/e2e/clients/offline' ./e2e/clients
+
+.PHONY: install test lint demo
+
+install: build
+	mkdir -p '$(DESTDIR)$(PREFIX)/bin'
+	install -m 755 '$(BIN)/mcpmuxd' '$(BIN)/mcpmux' '$(BIN)/mcpctl' '$(DESTDIR)$(PREFIX)/bin/'
+
+e2e/node_modules: e2e/package.json e2e/package-lock.json
+	cd e2e && npm ci --ignore-scripts --no-audit --no-fund
+	touch $@
+
+test: e2e/node_modules
+	go test -race -timeout 12m ./...
+
+# With -race, vet and the linters reuse what the tests have compiled.
+lint:
+	go vet -race ./...
+	GOFLAGS="$$(go env GOFLAGS) -race" golangci-lint run
+	$(BUF) lint
+	rm -rf .tools/generated
+	$(BUF) generate --template proto/buf.gen.yaml --output .tools/generated
+	diff -r -x '*.proto' .tools/generated/proto/mcpmux proto/mcpmux
+
+demo: build
+	CGO_ENABLED=0 go build -trimpath -tags grpcnotrace -o .tools/demo/server ./e2e/servers/demo
+	CGO_ENABLED=0 go run -trimpath -tags grpcnotrace ./e2e/demo '$(BIN)' .tools/demo/server
