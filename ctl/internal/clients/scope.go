@@ -1,0 +1,125 @@
+package clients
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/mcpmux/mcpmux/ctl/internal/edit"
+)
+
+// Scope is one list of servers in one of a client's files.
+type Scope struct {
+	Client *Client
+	File   string
+	// Path leads to the list within the file.
+	Path []string
+	// Project is the folder in which the list applies; empty means everywhere.
+	Project string
+	// Current says that the current folder is in Project.
+	Current bool
+	// Doc is the file's content. It is nil if Err says why that cannot be read.
+	Doc *edit.File
+	Err error
+}
+
+// Exists reports whether the file is there.
+func (s *Scope) Exists() bool { return s.Err != nil || s.Doc.Original.Exists }
+
+// InProjectFile reports whether the list is in the project's folder, so that it may have come with a clone.
+func (s *Scope) InProjectFile() bool { return s.Project != "" && len(s.Path) == 1 }
+
+// At returns the path of the entry of that name.
+func (s *Scope) At(name string) []string { return append(slices.Clip(s.Path), name) }
+
+func (s *Scope) members() []edit.Member {
+	if s.Doc == nil {
+		return nil
+	}
+	return edit.Members(s.Doc.Get(s.Path...))
+}
+
+// ServerCount is the number of entries that do not start the shim.
+func (s *Scope) ServerCount() int { return len(s.members()) - len(s.Shims()) }
+
+// Scopes reads the clients' files. It returns each client's user-level list, even if its
+// file is missing, and after it those of the current project and of the projects that clients remember.
+func (m Machine) Scopes() []*Scope {
+	users := map[*Client]*Scope{}
+	for _, client := range All {
+		users[client] = openScope(client, client.userFile(m))
+	}
+	current := m.currentFolders()
+	projects := slices.Clone(current)
+	var local []*Scope
+	for _, user := range []*Scope{users[ClaudeCode], users[Codex]} {
+		if user.Doc == nil {
+			continue
+		}
+		for _, project := range edit.Members(user.Doc.Get("projects")) {
+			if info, err := os.Stat(project.Name); err != nil || !info.IsDir() || !filepath.IsAbs(project.Name) {
+				continue
+			}
+			scope := *user
+			scope.Path, scope.Project = []string{"projects", project.Name, "mcpServers"}, edit.Resolve(filepath.Clean(project.Name))
+			scope.Current = slices.Contains(current, scope.Project)
+			if projects = append(projects, scope.Project); len(scope.members()) > 0 {
+				local = append(local, &scope)
+			}
+		}
+	}
+	slices.Sort(projects)
+	projects = slices.Compact(projects)
+
+	var scopes []*Scope
+	for _, client := range All {
+		if scopes = append(scopes, users[client]); client == ClaudeCode {
+			scopes = append(scopes, local...)
+		}
+		for _, project := range projects {
+			file := filepath.Join(project, filepath.FromSlash(client.projectFile))
+			if _, err := os.Stat(file); err != nil || client.projectFile == "" || edit.Resolve(file) == edit.Resolve(users[client].File) {
+				continue
+			}
+			scope := openScope(client, file)
+			scope.Project, scope.Current = project, slices.Contains(current, project)
+			scopes = append(scopes, scope)
+		}
+	}
+	return scopes
+}
+
+func openScope(client *Client, file string) *Scope {
+	scope := &Scope{Client: client, File: file, Path: []string{client.key}}
+	if scope.Doc, scope.Err = edit.Open(file); scope.Err == nil {
+		scope.Err = scope.Doc.Decode(&struct{}{}, client.key)
+	}
+	if scope.Err != nil {
+		scope.Doc = nil
+	}
+	return scope
+}
+
+// currentFolders returns the current folder and, within a checkout, those above it.
+func (m Machine) currentFolders() []string {
+	dir := edit.Resolve(m.Dir)
+	folders := []string{dir}
+	for root := Checkout(dir); root != "" && dir != root; folders = append(folders, dir) {
+		dir = filepath.Dir(dir)
+	}
+	return folders
+}
+
+// Checkout returns the nearest folder at or above dir that has a .git, or "".
+func Checkout(dir string) string {
+	for {
+		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
+			return dir
+		}
+		parent := filepath.Dir(dir)
+		if parent == dir {
+			return ""
+		}
+		dir = parent
+	}
+}

@@ -1,0 +1,181 @@
+package edit_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"pgregory.net/rapid"
+
+	"github.com/mcpmux/mcpmux/ctl/internal/edit"
+)
+
+type failer interface{ Fatalf(string, ...any) }
+
+func must(t failer, err error) {
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+}
+
+func parse(t failer, name, text string) *edit.File {
+	f, err := edit.Parse(name, edit.Snapshot{Exists: true, Content: []byte(text), Mode: 0o600})
+	must(t, err)
+	return f
+}
+
+func TestEditsLeaveTheRestAlone(t *testing.T) {
+	for _, c := range []struct{ file, before, path, value, after string }{
+		{"empty.json", "", "s/a", `{"x":[1,2]}`, "{\n  \"s\": {\n    \"a\": {\n      \"x\": [1, 2]\n    }\n  }\n}\n"},
+		{"comments.json", "// hi", "a", `1`, "// hi\n{\n  \"a\": 1\n}\n"},
+		{"tabs.json", "{\r\n\t\"a\": 1 // one\r\n}", "b/c", `2`, "{\r\n\t\"a\": 1, // one\r\n\t\"b\": {\r\n\t\t\"c\": 2\r\n\t}\r\n}"},
+		{"trailing.json", "{\n    \"a\": 1,\n}", "b", `2`, "{\n    \"a\": 1,\n    \"b\": 2,\n}"},
+		{"one-line.json", `{"a": { "x": 1 }} // end`, "a/y", `true`, `{"a": { "x": 1, "y": true }} // end`},
+		{"null.json", `{"s": null}`, "s/a", `1`, "{\"s\": {\n  \"a\": 1\n}}"},
+		{"members.json", "{\"a\": {\n  // why\n  \"x\": 1.0,\n  \"y\": 2\n}}", "a", `{"x":1.0,"z":3}`, "{\"a\": {\n  // why\n  \"x\": 1.0,\n  \"z\": 3\n}}"},
+		{"array.json", "{\"s\": [\n  {\"name\": \"a\"}\n]}", "s/b", `{"x":1}`, "{\"s\": [\n  {\"name\": \"a\"},\n  {\n    \"name\": \"b\",\n    \"x\": 1\n  }\n]}"},
+		{"cut-array.json", `{"s": [{"name": "a"}, {"name": "b"}]}`, "s/a", "", `{"s": [{"name": "b"}]}`},
+		{"cut-last.json", "{\n  \"a\": 1, // one\n  // two\n  \"b\": 2\n}", "b", "", "{\n  \"a\": 1 // one\n  // two\n}"},
+		{"cut-first.json", "{\n  \"a\": 1, // one\n  \"b\": 2\n}", "a", "", "{\n  // one\n  \"b\": 2\n}"},
+		{"cut-only.json", "{\"s\": {\n  \"a\": 1,\n}}", "s/a", "", `{"s": {}}`},
+		{"cut-repeated.json", `{"a": 1, "b": 2, "a": 3}`, "a", "", `{"b": 2}`},
+		{"add.toml", "model = 'x' # mine", "m/a.b", `{"c":"C:\\x","l":["y"],"e":{"K":"v"}}`,
+			"model = 'x' # mine\n\n[m.\"a.b\"]\nc = \"C:\\\\x\"\nl = [\"y\"]\ne = { K = \"v\" }\n"},
+		{"cut.toml", "x = 1\r\n\r\n[m.a]\r\nl = [\r\n 1,\r\n]\r\n\r\n# on b\r\n[m.b]\r\n\r\n[m.'a'.env]\r\nK = '''\r\n[m.b]'''\r\n", "m/a", "", "x = 1\r\n\r\n# on b\r\n[m.b]\r\n"},
+		{"dotted.toml", "[m]\na = { c = 1 }\nb.c = 2\n", "m/a", `{"c":3}`, "[m]\nb.c = 2\n\n[m.a]\nc = 3\n"},
+		{"in-place.toml", "# on a\n[m.a]\nc = 1\n\n[z]\n", "m/a", `{"c":3}`, "# on a\n[m.a]\nc = 3\n\n[z]\n"},
+	} {
+		t.Run(c.file, func(t *testing.T) {
+			f := parse(t, c.file, c.before)
+			var value jsontext.Value
+			if c.value != "" {
+				value = jsontext.Value(c.value)
+			}
+			must(t, f.Set(strings.Split(c.path, "/"), value))
+			if got := string(f.Snapshot().Content); got != c.after {
+				t.Errorf("got  %q\nwant %q", got, c.after)
+			}
+		})
+	}
+}
+
+func TestAnyLayoutKeepsItsCommentsAndOtherMembers(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		strict := rapid.Bool().Draw(t, "strict")
+		gaps := []string{"", " ", "\n", "\r\n\t", "\n\n  ", "/* , } */", " // \"a\": {,\n"}
+		if strict {
+			gaps = gaps[:5]
+		}
+		gap := func() string { return rapid.SampledFrom(gaps).Draw(t, "gap") }
+		names := rapid.SampledFrom([]string{"a", "b", "c", "d"})
+		var members []string
+		for _, name := range rapid.SliceOfN(names, 0, 4).Draw(t, "names") {
+			members = append(members, gap()+`"`+name+`"`+`:{"v":"`+name+`"}`+gap())
+		}
+		body := strings.Join(members, ",")
+		if len(members) > 0 && !strict && rapid.Bool().Draw(t, "trailing comma") {
+			body += ","
+		}
+		text := `{"s":` + gap() + "{" + body + gap() + "}" + gap() + "}"
+		f := parse(t, "f.json", text)
+		want := map[string]jsontext.Value{}
+		must(t, f.Decode(&want, "s"))
+
+		for _, name := range rapid.SliceOfN(names, 1, 5).Draw(t, "edits") {
+			var value jsontext.Value
+			if delete(want, name); rapid.Bool().Draw(t, "set") {
+				value = jsontext.Value(`{"w":1}`)
+				want[name] = value
+			}
+			must(t, f.Set([]string{"s", name}, value))
+		}
+		got := f.Snapshot().Content
+		for _, member := range edit.Members(f.Get("s")) {
+			if !edit.Equal(member.Value, want[member.Name]) {
+				t.Fatalf("%s is wrong in %s", member.Name, got)
+			}
+			delete(want, member.Name)
+		}
+		for _, comment := range []string{"/* , } */", "// \"a\": {,"} {
+			if strings.Count(string(got), comment) != strings.Count(text, comment) {
+				t.Fatalf("a comment is lost in %s", got)
+			}
+		}
+		if len(want) > 0 || strict && !jsontext.Value(got).IsValid(jsontext.AllowDuplicateNames(true)) {
+			t.Fatalf("incomplete, or no longer strict JSON: %s", got)
+		}
+	})
+}
+
+func TestSourceComesBackAsWritten(t *testing.T) {
+	for name, text := range map[string]string{
+		"f.json": "{\n  \"m\": {\n    \"a\": {\"x\": 1 /* mine */}\n  }\n}",
+		"f.toml": "y = 2\n\n[m.a]\nx = 1 # mine\n",
+	} {
+		f, path := parse(t, name, text), []string{"m", "a"}
+		source := f.Source(path)
+		must(t, f.Set(path, nil))
+		must(t, f.Restore(path, source))
+		if got := string(f.Snapshot().Content); got != text {
+			t.Errorf("%s: got %q", name, got)
+		}
+	}
+}
+
+func TestEncodingIsKept(t *testing.T) {
+	for _, e := range []encoding.Encoding{unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM)} {
+		before, _ := e.NewEncoder().String(`{"é": 1}`)
+		after, _ := e.NewEncoder().String(`{"é": 1, "ü": 2}`)
+		f := parse(t, "f.json", before)
+		must(t, f.Set([]string{"ü"}, edit.Marshal(2)))
+		if got := string(f.Snapshot().Content); got != after {
+			t.Errorf("%v: got %q", e, got)
+		}
+	}
+}
+
+func TestFaultsNameThePlaceAndQuoteNothing(t *testing.T) {
+	for _, c := range []struct{ file, text, want string }{
+		{"f.json", "{\n\"k\": hunter2}", "f.json:2: not valid JSON"},
+		{"f.json", "{\n\"k\": \"hunter2", "f.json:2: the JSON ends too early"},
+		{"f.json", "[]", "must hold a JSON object"},
+		{"f.json", "{\"k\": \"caf\xe9\"}", "save it as UTF-8"},
+		{"f.toml", "\nk = hunter2", "f.toml:2: not valid TOML"},
+	} {
+		_, err := edit.Parse(c.file, edit.Snapshot{Exists: true, Content: []byte(c.text)})
+		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%q: got %v, want %q", c.text, err, c.want)
+		}
+	}
+	if err := parse(t, "f.toml", "m = { a = { x = 1 } }").Set([]string{"m", "a"}, nil); err == nil || !strings.Contains(err.Error(), "inline table") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestUpdateKeepsLinkModeAndAConcurrentChange(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("needs symlinks and modes")
+	}
+	dir := t.TempDir()
+	target, link := filepath.Join(dir, "target"), filepath.Join(dir, "link.json")
+	must(t, errors.Join(os.WriteFile(target, []byte(`{"a": 1}`), 0o600), os.Chmod(target, 0o640), os.Symlink("target", link)))
+	raced := false
+	must(t, edit.Update(link, func(f *edit.File) error {
+		if !raced {
+			raced = true
+			must(t, os.WriteFile(target, []byte(`{"a": 2}`), 0o600))
+		}
+		return f.Set([]string{"b"}, edit.Marshal(3))
+	}))
+	got, err := edit.Read(target)
+	must(t, err)
+	if _, err := os.Readlink(link); err != nil || got.Mode != 0o640 || string(got.Content) != `{"a": 2, "b": 3}` {
+		t.Errorf("link: %v, mode %o, content %s", err, got.Mode, got.Content)
+	}
+}
