@@ -49,3 +49,22 @@ lint:
 demo: build
 	CGO_ENABLED=0 go build -trimpath -tags grpcnotrace -o .tools/demo/server ./e2e/servers/demo
 	CGO_ENABLED=0 go run -trimpath -tags grpcnotrace ./e2e/demo '$(BIN)' .tools/demo/server
+
+.PHONY: bench bench-search soak bench-programs
+
+e2e/bench/catalogs/node_modules: e2e/bench/catalogs/package-lock.json
+	cd e2e/bench/catalogs && npm ci --ignore-scripts --no-audit --no-fund
+	touch $@
+
+bench-programs: build
+	CGO_ENABLED=0 go build -trimpath -tags grpcnotrace -ldflags '-s -w' -o '$(BIN)/bench/' ./e2e/bench/...
+
+# Linux only. For the flags: make bench BENCHFLAGS=-help
+bench: bench-programs e2e/bench/catalogs/node_modules
+	'$(BIN)/bench/bench' -bin '$(BIN)' $(BENCHFLAGS)
+
+bench-search: bench-programs e2e/bench/catalogs/node_modules
+	'$(BIN)/bench/bench' -bin '$(BIN)' -cases search $(BENCHFLAGS)
+
+soak: bench-programs
+	'$(BIN)/bench/bench' -bin '$(BIN)' -cases soak $(BENCHFLAGS)

@@ -1,0 +1,169 @@
+//go:build linux
+
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/mcpmux/mcpmux/internal/jsonrpc"
+)
+
+const (
+	clientInfo = `{"name":"bench","version":"1"}`
+	modernMeta = `{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{},` +
+		`"io.modelcontextprotocol/clientInfo":` + clientInfo + `}`
+)
+
+// client is a session with one request in flight. It reuses its buffers and
+// stops the clock before it parses, so that its own cost does not flatter a ratio.
+type client struct {
+	cmd     *exec.Cmd
+	input   io.WriteCloser
+	output  *os.File
+	reader  *bufio.Reader
+	modern  bool
+	id      int64
+	out, in []byte
+
+	// When the last request was sent, and when its whole response had arrived.
+	sent, answered time.Time
+	// tools is the last list, and textTool the name in it of the benchmark server's first tool.
+	tools    []jsonrpc.Raw
+	textTool string
+}
+
+// connect starts a session and lists its tools.
+func (b *bench) connect(cmd *exec.Cmd) (*client, error) {
+	output, childOutput, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	cmd.Stdout = childOutput
+	input, err := cmd.StdinPipe()
+	if err = errors.Join(err, cmd.Start(), childOutput.Close()); err != nil {
+		return nil, err
+	}
+	c := &client{cmd: cmd, input: input, output: output, reader: bufio.NewReaderSize(output, 64<<10), modern: b.modern}
+	if !c.modern {
+		if _, err := c.request("initialize", `{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":`+clientInfo+`}`); err != nil {
+			return nil, err
+		}
+		if _, err := io.WriteString(input, `{"jsonrpc":"2.0","method":"notifications/initialized"}`+"\n"); err != nil {
+			return nil, err
+		}
+	}
+	return c, c.list()
+}
+
+func (c *client) pid() int { return c.cmd.Process.Pid }
+
+func (c *client) took() time.Duration { return c.answered.Sub(c.sent) }
+
+// close ends the session as clients do: by its input, then by force.
+func (c *client) close() {
+	_ = c.input.Close()
+	force := time.AfterFunc(2*time.Second, func() { _ = c.cmd.Process.Kill() })
+	defer force.Stop()
+	_ = c.cmd.Wait()
+	_ = c.output.Close()
+}
+
+// request returns a result that is valid until the next request.
+func (c *client) request(method string, params jsonrpc.Raw) (jsonrpc.Object, error) {
+	if c.modern {
+		params = params.Object().With("_meta", modernMeta).Raw()
+	}
+	c.id++
+	c.out = fmt.Appendf(c.out[:0], `{"jsonrpc":"2.0","id":%d,"method":"%s","params":%s}`+"\n", c.id, method, params)
+	_ = c.output.SetReadDeadline(time.Now().Add(patience))
+	c.sent = time.Now()
+	_, err := c.input.Write(c.out)
+	for err == nil {
+		if err = c.readLine(); err != nil {
+			break
+		}
+		c.answered = time.Now()
+		message, fault := jsonrpc.Parse(jsonrpc.Own(c.in))
+		if fault == nil && !message.IsResponse() {
+			continue
+		}
+		if id, _ := message.ID.Int(); fault == nil && id == c.id && message.Result.Exists() && message.Result.Get("isError") != jsonrpc.True {
+			return message.Result, nil
+		}
+		err = fmt.Errorf("got %.300q", c.in)
+	}
+	return jsonrpc.Object{}, fmt.Errorf("%s to %s: %w", method, c.cmd.Path, err)
+}
+
+func (c *client) readLine() error {
+	c.in = c.in[:0]
+	for {
+		part, err := c.reader.ReadSlice('\n')
+		if c.in = append(c.in, part...); !errors.Is(err, bufio.ErrBufferFull) {
+			return err
+		}
+	}
+}
+
+func (c *client) list() error {
+	result, err := c.request("tools/list", jsonrpc.EmptyObject)
+	c.tools = result.Get("tools").Clone().Elements()
+	if i := slices.IndexFunc(c.tools, func(tool jsonrpc.Raw) bool { return strings.HasSuffix(nameOf(tool), firstTool) }); i >= 0 {
+		c.textTool = nameOf(c.tools[i])
+	}
+	return err
+}
+
+// awaitTools lists until there are at least n.
+func (c *client) awaitTools(n int) error {
+	return await(strconv.Itoa(n)+" tools", func() (bool, error) {
+		if len(c.tools) >= n {
+			return true, nil
+		}
+		return false, c.list()
+	})
+}
+
+// fetch asks the benchmark server for size bytes, and checks that they arrive.
+func (c *client) fetch(size int) error {
+	result, err := c.request("tools/call", jsonrpc.Raw(`{"name":"`+c.textTool+`","arguments":{"bytes":`+strconv.Itoa(size)+`}}`))
+	if got := len(result.Get("content")); err == nil && got < size {
+		return fmt.Errorf("%s gave %d bytes of %d", c.cmd.Path, got, size)
+	}
+	return err
+}
+
+// repeat makes small calls.
+func (c *client) repeat(calls int) error {
+	for range calls {
+		if err := c.fetch(smallBytes); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func nameOf(tool jsonrpc.Raw) string { return tool.Get("name").Text() }
+
+func pidsOf(clients []*client) []int {
+	pids := make([]int, len(clients))
+	for i, c := range clients {
+		pids[i] = c.pid()
+	}
+	return pids
+}
+
+func closeAll(clients []*client) {
+	for _, c := range clients {
+		c.close()
+	}
+}

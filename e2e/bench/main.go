@@ -1,0 +1,122 @@
+//go:build linux
+
+// Command bench measures the built binaries, beside direct stdio and beside the
+// floor. It owns the benchmarks' client, their cases and their targets. It
+// needs Linux, where it can count shared memory fairly and cut off the network.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// bench holds the options of a run.
+type bench struct {
+	bin, catalogs string
+	other         []string
+	modern        bool
+	duration      time.Duration
+	soakCalls     int
+	soakSessions  int
+	// scratch holds the home of everything that is started.
+	scratch string
+}
+
+var cases = map[string]func(*bench) error{
+	"call":       (*bench).smallCall,
+	"large":      (*bench).largeResult,
+	"throughput": (*bench).throughput,
+	"start":      (*bench).shimStart,
+	"shim":       (*bench).shimMemory,
+	"real":       (*bench).realMemory,
+	"growth":     (*bench).growth,
+	"idle":       (*bench).idle,
+	"burst":      (*bench).burst,
+	"search":     (*bench).search,
+	"soak":       (*bench).soak,
+}
+
+func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run() (err error) {
+	var b bench
+	flag.StringVar(&b.bin, "bin", "bin", "the `folder` of the built binaries")
+	flag.StringVar(&b.catalogs, "catalogs", "e2e/bench/catalogs", "the `folder` in which the real servers are installed")
+	flag.BoolVar(&b.modern, "modern", false, "speak the 2026-07-28 protocol, with no handshake")
+	flag.DurationVar(&b.duration, "time", 2*time.Second, "how long each contender runs in a timed case")
+	flag.IntVar(&b.soakCalls, "soak-calls", 1_000_000, "the calls in a soak")
+	flag.IntVar(&b.soakSessions, "soak-sessions", 10_000, "the sessions in a soak")
+	selected := flag.String("cases", "call,large,throughput,start,shim,real,growth,idle,burst", "the cases to run; also search and soak")
+	other := flag.String("other", "", "another gateway's stdio `command`, split at spaces. It runs in a folder with a .mcp-mux.json;\n"+
+		"{config} stands for that file, and {client-config} for the same servers under mcpServers")
+	network := flag.Bool("network", false, "leave the network in reach, where user namespaces are forbidden")
+	flag.Parse()
+	b.other = strings.Fields(*other)
+	names := strings.Split(*selected, ",")
+	if i := slices.IndexFunc(names, func(name string) bool { return cases[name] == nil }); i >= 0 {
+		return fmt.Errorf("no case is named %q; see -help", names[i])
+	}
+	if !*network && !isolated() {
+		return rerunIsolated()
+	}
+	if err := b.prepare(); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, endDescendants(), os.RemoveAll(b.scratch)) }()
+
+	interrupted, done := make(chan os.Signal, 1), make(chan error, 1)
+	signal.Notify(interrupted, os.Interrupt, syscall.SIGTERM)
+	go func() { done <- b.runCases(names) }()
+	select {
+	case err := <-done:
+		return err
+	case <-interrupted:
+		return errors.New("interrupted")
+	}
+}
+
+func (b *bench) prepare() (err error) {
+	if b.bin, err = filepath.Abs(b.bin); err != nil {
+		return err
+	}
+	if b.catalogs, err = filepath.Abs(b.catalogs); err != nil {
+		return err
+	}
+	if isolated() {
+		if err := raiseLoopback(); err != nil {
+			return fmt.Errorf("bringing loopback up: %w", err)
+		}
+	}
+	if err := adoptOrphans(); err != nil {
+		return err
+	}
+	if err := printMachine(); err != nil {
+		return err
+	}
+	b.scratch, err = os.MkdirTemp("", "mcpmux-bench-")
+	return err
+}
+
+// runCases goes on after a failure, and gives each case a machine to itself.
+func (b *bench) runCases(names []string) error {
+	var failures []error
+	for _, name := range names {
+		if err := errors.Join(cases[name](b), endDescendants()); err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", name, err))
+		}
+	}
+	return errors.Join(failures...)
+}
