@@ -44,11 +44,11 @@ one set of servers.`,
 
 	addGroup(root, "Set up:")
 
-	addGroup(root, "Run:")
+	addGroup(root, "Run:", newStatusCommand(), newStartCommand(), newStopCommand(), newRestartCommand(), newReloadCommand())
 
-	addGroup(root, "Inspect:")
+	addGroup(root, "Inspect:", newTopCommand(), newLogsCommand(), newEventsCommand(), newToolsCommand(), newCallCommand())
 
-	addGroup(root, "Approve and sign in:")
+	addGroup(root, "Approve and sign in:", newApproveCommand())
 
 	markRunErrors(root)
 	return root

@@ -1,0 +1,91 @@
+package ctl
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/mcpmux/mcpmux/ctl/internal/ui"
+	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
+)
+
+// eventJSON is a stable interface.
+type eventJSON struct {
+	UnixMs     int64  `json:"unixMs"`
+	Kind       string `json:"kind"`
+	Server     string `json:"server"`
+	SessionID  string `json:"sessionId"`
+	Detail     string `json:"detail"`
+	DurationUs int64  `json:"durationUs"`
+	Outcome    string `json:"outcome"`
+}
+
+func newEventsCommand() *cobra.Command {
+	var follow, asJSON bool
+	cmd := &cobra.Command{
+		Use:   "events",
+		Short: "Show recent starts, exits, reloads and calls",
+		Long: `Show the running daemon's recent events, oldest first. A call shows its session,
+tool, duration and outcome, and never its arguments or its result.`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			out := console(cmd).Out
+			daemon, err := dialDaemon(cmd.Context())
+			if err != nil {
+				return err
+			}
+			defer daemon.Close()
+			events, err := daemon.WatchEvents(cmd.Context(), &pb.WatchEventsRequest{Follow: follow})
+			if err != nil {
+				return explain(err)
+			}
+			if !asJSON {
+				out.Printf("%s\n", ui.Dim(fmt.Sprintf("%-15s  %-6s  %-14s  %-7s  %s", "TIME", "EVENT", "SERVER", "SESSION", "DETAIL")))
+			}
+			for {
+				e, err := events.Recv()
+				switch {
+				case follow && (errors.Is(err, io.EOF) || status.Code(err) == codes.Unavailable):
+					return &exitError{code: exitDown, cause: errors.New("mcpmuxd has stopped")}
+				case errors.Is(err, io.EOF):
+					return nil
+				case err != nil:
+					return explain(err)
+				case !asJSON:
+					printEvent(out, e)
+				default:
+					if err := out.JSONLine(eventJSON{e.UnixMs, e.Kind, e.Server, e.SessionId, e.Detail, e.DurationUs, e.Outcome}); err != nil {
+						return err
+					}
+				}
+			}
+		},
+	}
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing new events")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print a line of JSON for each event")
+	return cmd
+}
+
+// printEvent uses fixed widths, because the rows still to come are unknown.
+func printEvent(out *ui.Printer, e *pb.WatchEventsResponse) {
+	columns := fmt.Sprintf("%s  %-6s  %-14s  %-7s  ", time.UnixMilli(e.UnixMs).Format(time.Stamp), e.Kind, orDash(e.Server), orDash(e.SessionId))
+	detail := withoutName(e.Server, e.Detail)
+	if e.Outcome != "" {
+		detail += " " + e.Outcome + " " + ui.Latency(time.Duration(e.DurationUs)*time.Microsecond)
+	}
+	switch {
+	case detail == "":
+		out.Printf("%s\n", strings.TrimSpace(columns))
+	case e.Outcome == "error" || e.Kind == "exit":
+		out.Printf("%s%s\n", columns, ui.Red(detail))
+	default:
+		out.Printf("%s%s\n", columns, detail)
+	}
+}

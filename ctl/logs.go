@@ -1,0 +1,76 @@
+package ctl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcpmux/mcpmux/ctl/internal/tail"
+	"github.com/mcpmux/mcpmux/ctl/internal/ui"
+	"github.com/mcpmux/mcpmux/internal/paths"
+)
+
+const logPollInterval = 100 * time.Millisecond
+
+func newLogsCommand() *cobra.Command {
+	var follow bool
+	var count uint
+	cmd := &cobra.Command{
+		Use:   "logs [SERVER]",
+		Short: "Show the daemon's log, or a server's",
+		Long: `Show the end of the daemon's log, or of what a server wrote to stderr, with
+secrets masked. It reads the files, so it works with the daemon down.`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: completeServer,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			c := console(cmd)
+			places, err := paths.Find()
+			if err != nil {
+				return err
+			}
+			path, owner := places.DaemonLog(), "mcpmuxd"
+			if len(args) == 1 {
+				path, owner = places.ServerLog(args[0]), args[0]
+			}
+			if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+				if len(args) == 1 && !slices.Contains(serverNames(cmd.Context(), ""), owner) {
+					return fmt.Errorf("no server named %q has a log or is configured here; mcpctl status lists the servers", owner)
+				}
+				c.Err.Printf("%s has logged nothing yet.\n", owner)
+			}
+			return printLog(cmd.Context(), c.Out, path, count, follow)
+		},
+	}
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing new lines")
+	cmd.Flags().UintVarP(&count, "lines", "n", 100, "start with the last `N` lines")
+	return cmd
+}
+
+func printLog(ctx context.Context, out *ui.Printer, path string, count uint, follow bool) error {
+	log := tail.New(path)
+	defer log.Close()
+	lines, err := log.Read()
+	if !follow {
+		lines = append(lines, log.Rest()...)
+	}
+	lines = lines[uint(len(lines))-min(count, uint(len(lines))):]
+	for {
+		for _, line := range lines {
+			out.Printf("%s\n", ui.Lines(strings.TrimSuffix(line, "\r")))
+		}
+		if err != nil || !follow {
+			return err
+		}
+		if err := pause(ctx, logPollInterval); err != nil {
+			return err
+		}
+		lines, err = log.Read()
+	}
+}
