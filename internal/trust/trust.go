@@ -1,0 +1,185 @@
+// Package trust stores which entries of found project files the user has
+// approved. mcpctl writes the store, and the daemon reads it.
+package trust
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/paths"
+	"github.com/mcpmux/mcpmux/internal/statefile"
+)
+
+const formatVersion = 1
+
+// Record holds the approvals given in one folder.
+type Record struct {
+	Place
+	// Servers maps each approved name to its entry's fingerprint.
+	Servers map[string]string `json:"servers"`
+	// Tenant is the fingerprint of the approved tenantContext, if any.
+	Tenant     string    `json:"tenantContext,omitzero"`
+	ApprovedAt time.Time `json:"approvedAt"`
+}
+
+// Names returns the approved servers, sorted.
+func (r Record) Names() []string { return slices.Sorted(maps.Keys(r.Servers)) }
+
+// Approvals are records, sorted by folder.
+type Approvals []Record
+
+// State says how an entry stands to the approvals.
+type State string
+
+// The states.
+const (
+	Approved State = "approved"
+	New      State = "new"
+	Changed  State = "changed"
+)
+
+// File returns the path of the store.
+func File(places paths.Places) string { return places.State("approvals.json") }
+
+// Load reads the store. A missing one is empty. A damaged one is set aside, with statefile.ErrDamaged.
+func Load(places paths.Places) (Approvals, error) {
+	approvals, err := statefile.Load[Approvals](File(places), formatVersion)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return approvals, err
+}
+
+// For returns the records that apply to a project file: its folder's, and those of the same folder in other worktrees.
+func (a Approvals) For(projectFile string) Approvals {
+	if len(a) == 0 {
+		return nil
+	}
+	place := Locate(filepath.Dir(projectFile))
+	return slices.DeleteFunc(slices.Clone(a), func(r Record) bool { return !r.covers(place) })
+}
+
+// Server says how an entry stands. Call it on the result of For.
+func (a Approvals) Server(entry *config.Entry) State {
+	return a.state(entry.Fingerprint, func(r Record) string { return r.Servers[entry.Name] })
+}
+
+// Tenant says how a tenantContext block stands. Call it on the result of For.
+func (a Approvals) Tenant(tenant *config.TenantContext) State {
+	return a.state(tenant.Fingerprint, func(r Record) string { return r.Tenant })
+}
+
+func (a Approvals) state(fingerprint string, approved func(Record) string) State {
+	state := New
+	for _, record := range a {
+		switch approved(record) {
+		case "":
+		case fingerprint:
+			return Approved
+		default:
+			state = Changed
+		}
+	}
+	return state
+}
+
+// Item is something in a project file that could run. Either Entry or Tenant is set.
+type Item struct {
+	Name   string
+	Entry  *config.Entry
+	Tenant *config.TenantContext
+	State  State
+}
+
+// Review lists what a project file would run, with each item's state. Disabled and faulty entries run nothing.
+func (a Approvals) Review(file *config.File) []Item {
+	a = a.For(file.Path)
+	var items []Item
+	for i := range file.Servers {
+		if entry := &file.Servers[i]; !entry.Disabled && entry.Fault == "" {
+			items = append(items, Item{Name: entry.Name, Entry: entry, State: a.Server(entry)})
+		}
+	}
+	if tenant := file.TenantContext; tenant != nil && tenant.Fault == "" {
+		items = append(items, Item{Name: "tenantContext", Tenant: tenant, State: a.Tenant(tenant)})
+	}
+	return items
+}
+
+// Approve approves the named servers, or with no names all that Review lists.
+// It takes the file as it was shown to the user, whatever is on disk by now.
+func Approve(places paths.Places, file *config.File, names ...string) error {
+	if file.Broken {
+		return fmt.Errorf("cannot approve a file that does not parse: %s", file.Errors()[0])
+	}
+	place := Locate(filepath.Dir(file.Path))
+	return update(places, func(all Approvals) Approvals {
+		at, found := slices.BinarySearchFunc(all, place.Dir, func(r Record, dir string) int { return strings.Compare(r.Dir, dir) })
+		if !found {
+			all = slices.Insert(all, at, Record{})
+		}
+		record := &all[at]
+		record.Place, record.ApprovedAt = place, time.Now().UTC().Truncate(time.Second)
+		if record.Servers == nil {
+			record.Servers = map[string]string{}
+		}
+		maps.DeleteFunc(record.Servers, func(name, _ string) bool { return file.Server(name) == nil })
+		if file.TenantContext == nil {
+			record.Tenant = ""
+		}
+		for _, item := range Approvals(nil).Review(file) {
+			switch {
+			case item.Entry != nil && (len(names) == 0 || slices.Contains(names, item.Name)):
+				record.Servers[item.Name] = item.Entry.Fingerprint
+			case item.Tenant != nil && len(names) == 0:
+				record.Tenant = item.Tenant.Fingerprint
+			}
+		}
+		return all
+	})
+}
+
+// Revoke removes every record that applies to a folder, which need not exist any more, and returns them.
+func Revoke(places paths.Places, dir string) (Approvals, error) {
+	place := Locate(dir)
+	var removed Approvals
+	err := update(places, func(all Approvals) Approvals {
+		var kept Approvals
+		for _, record := range all {
+			if record.covers(place) {
+				removed = append(removed, record)
+			} else {
+				kept = append(kept, record)
+			}
+		}
+		return kept
+	})
+	return removed, err
+}
+
+// update changes the store under a lock, so that two commands at once lose nothing.
+func update(places paths.Places, change func(Approvals) Approvals) error {
+	if err := os.MkdirAll(places.StateDir, 0o700); err != nil {
+		return err
+	}
+	lock := flock.New(places.State("approvals.lock"))
+	if err := lock.Lock(); err != nil {
+		return fmt.Errorf("locking the approvals: %w", err)
+	}
+	defer func() { _ = lock.Close() }()
+	all, err := Load(places)
+	if err != nil && !errors.Is(err, statefile.ErrDamaged) {
+		return err
+	}
+	return statefile.Save(File(places), formatVersion, change(all))
+}
