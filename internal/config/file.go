@@ -2,8 +2,10 @@ package config
 
 import (
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 )
 
 // The defaults of keys that a file leaves out.
@@ -158,4 +160,20 @@ func (f *File) MayDefine(name string) bool {
 	word := regexp.QuoteMeta(name)
 	asKeyOrName, err := regexp.Compile(`[\s{,"'“]` + word + `["'”]?\s*[:={]|name["'”]?\s*:?\s*["'“]?` + word + `(?:["'”,\s]|$)`)
 	return f.text == nil || err != nil || asKeyOrName.Match(f.text)
+}
+
+// UserConfigWarning says what would go wrong if the entry stood in the user config, or returns "".
+func (e *Entry) UserConfigWarning() string {
+	relative := func(word string) bool {
+		if _, value, ok := strings.Cut(word, "="); ok && strings.HasPrefix(word, "-") {
+			word = value
+		}
+		first, _, _ := strings.Cut(filepath.ToSlash(word), "/")
+		return first == "." || first == ".."
+	}
+	if e.Mode != Shared || e.Cwd != "" || !relative(e.Command) && !slices.ContainsFunc(e.Args, relative) {
+		return ""
+	}
+	return `it has a relative path, but a shared server of the user config runs in an empty folder; ` +
+		`set "mode": "per-project" to run it in each project, or set "cwd"`
 }

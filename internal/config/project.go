@@ -21,14 +21,17 @@ type Project struct {
 }
 
 // FindProject walks up from an absolute directory.
-func FindProject(dir string) Project {
+func FindProject(dir string) Project { return FindProjectWith(dir, exists) }
+
+// FindProjectWith is FindProject for a caller with its own view of which project files exist.
+func FindProjectWith(dir string, hasFile func(path string) bool) Project {
 	dir = RealPath(dir)
 	var p Project
 	for at := dir; p.File == "" || p.Checkout == ""; at = filepath.Dir(at) {
 		if p.File == "" {
 			candidate := filepath.Join(at, ProjectFileName)
 			p.Candidates = append(p.Candidates, candidate)
-			if exists(candidate) {
+			if hasFile(candidate) {
 				p.File = candidate
 			}
 		}

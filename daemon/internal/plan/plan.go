@@ -87,6 +87,11 @@ type Launch struct {
 	// Secrets are values that no status, log or error may show.
 	Secrets []string
 	Policy  Policy
+
+	// comparedPath is the PATH in Env as it enters the identity.
+	comparedPath string
+	// declared are the variables that the entry sets, and so does not inherit.
+	declared []string
 }
 
 // Policy is the part of an entry that can change without a new process.

@@ -1,0 +1,130 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/match"
+
+	"github.com/mcpmux/mcpmux/internal/config"
+)
+
+// Base keeps of an environment what a service would be given.
+func Base(environ []string) map[string]string {
+	variables := config.Variables(environ)
+	base := selected(variables, baseVariables)
+	maps.Copy(base, selected(variables, networkVariables))
+	return base
+}
+
+// Home returns the home folder that an environment names.
+func Home(env map[string]string) string { return cmp.Or(env["USERPROFILE"], env["HOME"]) }
+
+// inherit returns a new map with what an instance gets before its entry's own variables.
+// It lacks PATH where that is the base's, since waiting for it may prove needless.
+func (p *planner) inherit(inherit config.Inherit, ignoreEnv []string) map[string]string {
+	ignored := func(name string) bool {
+		return slices.ContainsFunc(ignoreEnv, func(pattern string) bool { return matches(name, pattern) })
+	}
+	if inherit.All {
+		env := maps.Clone(p.sessionEnv())
+		maps.DeleteFunc(env, func(name, _ string) bool { return ignored(name) })
+		return env
+	}
+	env := maps.Clone(p.host.Base)
+	maps.DeleteFunc(env, func(name, _ string) bool { return name == "PATH" || ignored(name) })
+	for _, pattern := range inherit.Names {
+		// "*" brings no bookkeeping back, but "TERM" and "CLAUDE_*" ask for it.
+		candidates, literal := p.sessionEnv(), !strings.ContainsAny(pattern, "*?")
+		if pattern != "PATH" && literal || bookkeeping.has(pattern) {
+			candidates = p.variables
+		}
+		for name, value := range candidates {
+			if matches(name, pattern) && (literal || !ignored(name)) {
+				env[name] = value
+			}
+		}
+	}
+	return env
+}
+
+func matches(name, pattern string) bool { return match.Match(name, config.CanonicalVariable(pattern)) }
+
+// sessionEnv returns the session's environment less the bookkeeping. The map is not to be changed.
+func (p *planner) sessionEnv() map[string]string {
+	if p.inherited != nil {
+		return p.inherited
+	}
+	p.inherited = make(map[string]string, len(p.variables))
+	inEditor := false
+	for name, value := range p.variables {
+		inEditor = inEditor || strings.HasPrefix(name, "VSCODE_")
+		if !bookkeeping.has(name) || credentials.has(name) && !neverSpared.has(name) {
+			p.inherited[name] = value
+		}
+	}
+	// The editor's own helper cannot work without the VSCODE_* variables.
+	if inEditor && strings.HasSuffix(p.inherited["GIT_ASKPASS"], "askpass.sh") {
+		delete(p.inherited, "GIT_ASKPASS")
+	}
+	if path, set := p.inherited["PATH"]; set {
+		p.inherited["PATH"] = p.withoutTerminalFolders(path)
+	}
+	return p.inherited
+}
+
+func (p *planner) withoutTerminalFolders(path string) string {
+	dirs := slices.DeleteFunc(filepath.SplitList(path), func(dir string) bool { return terminalFolders.has(filepath.ToSlash(dir)) })
+	for i, dir := range dirs {
+		// Such a link belongs to one tab, and an instance outlives the tab that started it.
+		if strings.Contains(dir, "fnm_multishell") {
+			dirs[i] = p.host.RealDir(dir)
+		}
+	}
+	return JoinPath(dirs)
+}
+
+// comparedPath resolves the links in a PATH and drops the repeats, which change no lookup.
+func (p *planner) comparedPath(path string) string {
+	if compared, known := p.comparedPaths[path]; known {
+		return compared
+	}
+	var dirs []string
+	for _, dir := range filepath.SplitList(path) {
+		if filepath.IsAbs(dir) {
+			dir = p.host.RealDir(dir)
+		}
+		if !slices.Contains(dirs, dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	p.comparedPaths[path] = JoinPath(dirs)
+	return p.comparedPaths[path]
+}
+
+// JoinPath makes a PATH of folders.
+func JoinPath(dirs []string) string { return strings.Join(dirs, string(os.PathListSeparator)) }
+
+func selected(env map[string]string, names table) map[string]string {
+	kept := map[string]string{}
+	for name, value := range env {
+		if names.has(name) {
+			kept[name] = value
+		}
+	}
+	return kept
+}
+
+// pairs returns sorted NAME=value pairs.
+func pairs(env map[string]string) []string {
+	list := make([]string, 0, len(env))
+	for name, value := range env {
+		list = append(list, name+"="+value)
+	}
+	slices.Sort(list)
+	return list
+}

@@ -1,0 +1,163 @@
+package plan
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/paths"
+	"github.com/mcpmux/mcpmux/internal/redact"
+)
+
+// launch returns nil and no error if the plan is the daemon's own and the entry needs a session.
+func (p *planner) launch(source Source, entry *config.Entry) (*Launch, error) {
+	resident := source.Origin == User && entry.Mode == config.Shared
+	inherit := config.Inherit{All: !resident}
+	if entry.InheritEnv != nil {
+		inherit = *entry.InheritEnv
+	}
+	if p.session == nil && (!resident || inherit.All || len(inherit.Names) > 0) {
+		return nil, nil
+	}
+	expanded, err := entry.Expand(p.sources(source))
+	if p.session == nil && expanded.UsesSession {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	if servesItself(expanded.Entry, source.InForce.Path) {
+		return nil, errors.New("it is this gateway itself, which would list its own tools without end; remove it from this file")
+	}
+
+	l := &Launch{
+		Name: entry.Name, File: source.InForce.Path, Mode: entry.Mode, Secrets: expanded.Secrets,
+		Policy: policy(source.InForce, entry, resident), declared: slices.Sorted(maps.Keys(expanded.Env)),
+	}
+	if entry.Mode != config.Shared {
+		l.Root = p.root
+	}
+	env := p.inherit(inherit, source.InForce.IgnoreEnv)
+	maps.Copy(env, expanded.Env)
+	if entry.Type == config.Stdio {
+		l.Command, l.Args, l.KeepNpx = expanded.Command, expanded.Args, entry.KeepNpx
+		l.Dir, l.PrivateDir = p.folder(source, expanded.Entry)
+		if _, set := env["PATH"]; !set {
+			env["PATH"] = p.host.BasePath()
+		}
+		l.comparedPath = p.comparedPath(env["PATH"])
+	} else {
+		l.URL, l.Headers, l.SSE, l.OAuth = expanded.URL, expanded.Headers, entry.Type == config.SSE, expanded.OAuth
+		env = selected(env, networkVariables)
+	}
+	l.Env = pairs(env)
+	for name, value := range env {
+		if redact.IsCredentialName(name) {
+			l.Secrets = append(l.Secrets, value)
+		}
+		if strings.Contains(value, "://") {
+			l.Secrets = append(l.Secrets, redact.InValue(value)...)
+		}
+	}
+	slices.Sort(l.Secrets)
+	l.Secrets = slices.Compact(l.Secrets)
+	p.identify(l, expanded.Env)
+	return l, nil
+}
+
+// servesItself recognises the shim's own entry, as in a client's config that was given with --config.
+func servesItself(e config.Entry, file string) bool {
+	if config.Program(e.Command) != "mcpmux" || e.Env[paths.HomeVariable] != "" {
+		return false
+	}
+	if slices.ContainsFunc(e.Args, func(arg string) bool { return strings.HasPrefix(arg, "--only") || strings.HasPrefix(arg, "--passthrough") }) {
+		return false
+	}
+	return !slices.ContainsFunc(e.Args, func(arg string) bool { return strings.HasPrefix(arg, "--config") }) ||
+		slices.ContainsFunc(e.Args, func(arg string) bool {
+			arg = strings.TrimPrefix(arg, "--config=")
+			return arg == file || filepath.Join(filepath.Dir(file), arg) == file
+		})
+}
+
+func policy(file *config.File, entry *config.Entry, resident bool) Policy {
+	return Policy{
+		Lazy:            entry.Lazy || entry.Mode == config.PerSession,
+		Resident:        resident,
+		IdleTimeout:     milliseconds(file.IdleTimeoutMs),
+		IdleStop:        milliseconds(entry.IdleStopMs),
+		MaxRestarts:     entry.MaxRestarts,
+		RestartBackoff:  milliseconds(entry.RestartBackoffMs),
+		StartTimeout:    milliseconds(entry.StartTimeoutMs),
+		RequestTimeout:  milliseconds(entry.RequestTimeoutMs),
+		MaxRequestBytes: entry.MaxRequestBytes,
+	}
+}
+
+func (p *planner) folder(source Source, entry config.Entry) (dir string, private bool) {
+	switch {
+	case entry.Cwd != "":
+		return entry.Cwd, false
+	case entry.Mode == config.Shared && source.Origin == User:
+		return p.host.PrivateDir(entry.Name), true
+	case entry.Mode == config.Shared && source.Origin == Given:
+		return source.Dir, false
+	}
+	return p.root, false
+}
+
+// identify sets the two hashes. declared is the environment that the entry itself sets.
+func (p *planner) identify(l *Launch, declared map[string]string) {
+	var d digest
+	d.add(l.Name, string(l.Mode), l.Command, l.Dir, l.URL, strconv.FormatBool(l.SSE))
+	d.add(l.Args...)
+	d.add(pairs(l.Headers)...)
+	d.add(l.OAuth.ClientID, l.OAuth.ClientSecret, strconv.Itoa(l.OAuth.CallbackPort))
+	d.add(l.OAuth.Scopes...)
+
+	catalog := slices.Clone(d)
+	catalog.add(pairs(declared)...)
+	l.CatalogKey = catalog.sum()
+
+	var session string
+	if l.Mode == config.PerSession {
+		session = p.session.ID
+	}
+	d.add(l.Root, session, strconv.FormatBool(l.KeepNpx))
+	d.add(l.comparedEnv()...)
+	l.Identity = d.sum()
+}
+
+// comparedEnv is Env with PATH in its compared form.
+func (l *Launch) comparedEnv() []string {
+	env := slices.Clone(l.Env)
+	for i, pair := range env {
+		if path, ok := strings.CutPrefix(pair, "PATH="); ok {
+			env[i] = "PATH=" + cmp.Or(l.comparedPath, path)
+		}
+	}
+	return env
+}
+
+// A digest collects lists of strings with their lengths, so that no two inputs run together alike.
+type digest []byte
+
+func (d *digest) add(texts ...string) {
+	*d = binary.AppendUvarint(*d, uint64(len(texts)))
+	for _, text := range texts {
+		*d = append(binary.AppendUvarint(*d, uint64(len(text))), text...)
+	}
+}
+
+func (d *digest) sum() string {
+	sum := sha256.Sum256(*d)
+	return hex.EncodeToString(sum[:16])
+}

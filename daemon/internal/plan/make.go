@@ -1,0 +1,235 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/trust"
+)
+
+// Origin says how a config file came to apply.
+type Origin int
+
+// The origins.
+const (
+	// User is the user config.
+	User Origin = iota
+	// Found is a project file that was merely found, whose entries need approval.
+	Found
+	// Given is a project file that the user chose.
+	Given
+)
+
+// Source is a config file that exists.
+type Source struct {
+	Origin Origin
+	// Dir is the file's folder, with its links resolved.
+	Dir string
+	// Latest is the file as it is now, and InForce its last good version. If it never parsed, they are the same.
+	Latest, InForce *config.File
+	// Approvals are those that apply to a Found file.
+	Approvals trust.Approvals
+}
+
+// Host holds the lookups that a plan needs. Each is called only for an entry that may run, and needs it.
+type Host struct {
+	// Base is the daemon's base environment.
+	Base map[string]string
+	// BasePath returns the PATH that goes with Base. It may wait for the login shell.
+	BasePath func() string
+	// PrivateDir returns the empty folder of a shared server.
+	PrivateDir func(server string) string
+	// RealDir resolves the links in a PATH folder.
+	RealDir  func(dir string) string
+	Secret   func(name string) (string, error)
+	ReadFile func(path string) ([]byte, error)
+}
+
+// A planner makes one plan.
+type planner struct {
+	host Host
+	// session is nil for the daemon's own plan.
+	session   *Session
+	root      string
+	variables map[string]string
+	// inherited is the session's environment less the bookkeeping, made on first use.
+	inherited map[string]string
+	// comparedPaths remembers each PATH's compared form.
+	comparedPaths map[string]string
+	watch         []string
+}
+
+// Make returns the plan of a session whose project root is root, or with a nil
+// session the daemon's own. The entries of a later source win by name. Watch
+// holds the files that entries refer to; the caller adds the config files.
+func Make(host Host, sources []Source, session *Session, root string) Plan {
+	p := &planner{host: host, session: session, root: root, comparedPaths: map[string]string{}}
+	var only []string
+	if session != nil {
+		p.variables, only = config.Variables(session.Env), session.Only
+	}
+	result := Plan{IdleTimeout: idleTimeout(sources), Tenant: p.tenant(sources)}
+	wanted := func(name string) bool { return len(only) == 0 || slices.Contains(only, name) }
+	servers := map[string]Server{}
+	for i, source := range slices.Backward(sources) {
+		result.Problems = append(result.Problems, source.problems()...)
+		if source.Origin != User {
+			result.ProjectFile = source.Latest.Path
+		}
+		for j := range source.InForce.Servers {
+			entry := &source.InForce.Servers[j]
+			if _, taken := servers[entry.Name]; taken || !wanted(entry.Name) {
+				continue
+			}
+			if file := obscuredBy(sources[i+1:], entry.Name); file != nil {
+				servers[entry.Name] = unavailable(entry.Name, file.Path, obscured(file))
+			} else {
+				servers[entry.Name] = p.server(source, entry)
+			}
+		}
+	}
+	for _, name := range only {
+		if _, known := servers[name]; !known {
+			servers[name] = unavailable(name, "", "the config has no server of this name; see `mcpctl check`")
+		}
+	}
+	result.Servers = slices.SortedFunc(maps.Values(servers), func(a, b Server) int { return cmp.Compare(a.Name, b.Name) })
+	result.Watch = p.watch
+	return result
+}
+
+func unavailable(name, file, reason string) Server {
+	return Server{Name: name, File: file, Mode: config.Shared, Withheld: reason, MaxNameLength: config.DefaultMaxNameLength}
+}
+
+// obscuredBy returns a file that never parsed and may hold the name. The
+// project's db must not turn into production's for the want of a comma.
+func obscuredBy(sources []Source, name string) *config.File {
+	for _, source := range sources {
+		if source.InForce.MayDefine(name) {
+			return source.InForce
+		}
+	}
+	return nil
+}
+
+func obscured(file *config.File) string {
+	return "the project file may define it, but cannot be used: " + withCheck(file.Errors()[0].String(), file)
+}
+
+func withCheck(fault string, file *config.File) string {
+	return fmt.Sprintf("%s; see `mcpctl check %s`", fault, config.ShellWord(file.Path))
+}
+
+func (s Source) problems() []string {
+	var problems []string
+	for _, d := range s.Latest.Errors() {
+		if d.Server != "" {
+			continue
+		}
+		if s.Latest != s.InForce {
+			d.Message += " (the last good version stays in force)"
+		}
+		problems = append(problems, d.String())
+	}
+	return problems
+}
+
+// refusal says why an item in the given state may not run, or returns "".
+func (s Source) refusal(state trust.State) string {
+	if s.Origin != Found || state == trust.Approved {
+		return ""
+	}
+	why := "it is not approved yet"
+	if state == trust.Changed {
+		why = "it has changed since it was approved"
+	}
+	return fmt.Sprintf("%s; review it with `mcpctl trust %s`", why, config.ShellWord(filepath.Dir(s.InForce.Path)))
+}
+
+func idleTimeout(sources []Source) time.Duration {
+	longest := -1
+	for _, source := range sources {
+		// A file that nobody approved has no say in how long the daemon lives.
+		if source.Origin != Found || len(source.Approvals) > 0 {
+			longest = max(longest, source.InForce.IdleTimeoutMs)
+		}
+	}
+	if longest < 0 {
+		longest = config.DefaultIdleTimeoutMs
+	}
+	return milliseconds(longest)
+}
+
+func milliseconds(n int) time.Duration { return time.Duration(n) * time.Millisecond }
+
+func (p *planner) server(source Source, entry *config.Entry) Server {
+	server := Server{
+		Name: entry.Name, File: source.InForce.Path, Mode: entry.Mode,
+		MaxNameLength: source.InForce.MaxNameLength, Tools: entry.Tools(), Pin: entry.Pin,
+	}
+	switch refusal := source.refusal(source.Approvals.Server(entry)); {
+	case entry.Disabled:
+		server.Disabled = true
+	case entry.Fault != "":
+		server.Withheld = withCheck(entry.Fault, source.InForce)
+	case refusal != "":
+		server.Withheld = refusal
+	default:
+		server.Warnings = slices.Clone(entry.Warnings)
+		if source.Origin == User {
+			if warning := entry.UserConfigWarning(); warning != "" {
+				server.Warnings = append(server.Warnings, warning)
+			}
+		}
+		var err error
+		if server.Launch, err = p.launch(source, entry); err != nil {
+			server.Withheld = err.Error()
+		}
+	}
+	return server
+}
+
+func (p *planner) tenant(sources []Source) *Tenant {
+	for i, source := range slices.Backward(sources) {
+		block := source.InForce.TenantContext
+		if block == nil {
+			continue
+		}
+		if file := obscuredBy(sources[i+1:], "tenantContext"); file != nil {
+			return &Tenant{Withheld: obscured(file)}
+		}
+		if block.Fault != "" {
+			return &Tenant{Withheld: withCheck(block.Fault, source.InForce)}
+		}
+		if refusal := source.refusal(source.Approvals.Tenant(block)); refusal != "" {
+			return &Tenant{Withheld: refusal}
+		}
+		if p.session == nil {
+			return nil
+		}
+		expanded, err := block.Expand(p.sources(source))
+		if err != nil {
+			return &Tenant{Withheld: err.Error()}
+		}
+		network := selected(p.host.Base, networkVariables)
+		maps.Copy(network, selected(p.variables, networkVariables))
+		return &Tenant{BaseURL: expanded.BaseURL, Path: expanded.Path, APIKey: expanded.APIKey, Env: pairs(network)}
+	}
+	return nil
+}
+
+func (p *planner) sources(source Source) config.Sources {
+	return config.Sources{
+		Dir: source.Dir, Home: Home(p.host.Base), Root: p.root, Variables: p.variables, Secret: p.host.Secret,
+		ReadFile: func(path string) ([]byte, error) {
+			p.watch = append(p.watch, path)
+			return p.host.ReadFile(path)
+		},
+	}
+}

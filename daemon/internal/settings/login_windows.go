@@ -1,0 +1,6 @@
+package settings
+
+import "context"
+
+// askLoginShell has nothing to add on Windows, where every process of a user starts with that user's PATH.
+func askLoginShell(context.Context, map[string]string) (string, error) { return "", nil }
