@@ -87,8 +87,10 @@ func (b *bench) readQueries(tools []jsonrpc.Raw) ([]query, error) {
 func (c *client) topFive(q query) ([]string, error) {
 	result, err := c.request("tools/call", `{"name":"search_tools","arguments":{"limit":5,"query":`+jsonrpc.String(q.text)+`}}`)
 	var names []string
-	for _, tool := range result.Get("structuredContent").Get("tools").Clone().Elements() {
-		names = append(names, nameOf(tool))
+	for _, block := range result.Get("content").Clone().Elements() {
+		for _, tool := range jsonrpc.Raw(block.Get("text").Text()).Get("tools").Elements() {
+			names = append(names, nameOf(tool))
+		}
 	}
 	return names, err
 }
