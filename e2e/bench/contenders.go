@@ -37,15 +37,15 @@ const (
 )
 
 // command runs in the contender's home, with nothing of the user's environment but PATH.
-func (c contender) command(argv ...string) *exec.Cmd {
+func (b *bench) command(c contender, argv ...string) *exec.Cmd {
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Dir = c.home
+	cmd.Dir, cmd.Stderr = c.home, b.stderr
 	cmd.Env = []string{"HOME=" + c.home, "TMPDIR=" + c.home, paths.HomeVariable + "=" + c.home, "PATH=" + os.Getenv("PATH")}
 	return cmd
 }
 
 func (b *bench) session(c contender) (*client, error) {
-	session, err := b.connect(c.command(c.argv...))
+	session, err := b.connect(b.command(c, c.argv...))
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +94,7 @@ func (b *bench) startFloor(direct contender) (contender, error) {
 		return contender{}, err
 	}
 	floor := contender{floorName, home, []string{filepath.Join(b.bin, "bench", "floor"), "floor.sock"}, direct.tools}
-	listener := floor.command(slices.Concat(floor.argv, direct.argv)...)
+	listener := b.command(floor, slices.Concat(floor.argv, direct.argv)...)
 	output, err := listener.StdoutPipe()
 	if err = errors.Join(err, listener.Start()); err != nil {
 		return contender{}, err
@@ -131,12 +131,19 @@ func (b *bench) startMux(servers serverSet) (*mux, error) {
 	}
 	places := paths.Under(home)
 	m := &mux{contender: contender{name: muxName, home: home, argv: []string{filepath.Join(b.bin, "mcpmux")}}}
-	daemon := m.command(filepath.Join(b.bin, "mcpmuxd"))
+	daemon := b.command(m.contender, filepath.Join(b.bin, "mcpmuxd"))
 	if err := errors.Join(servers.write(places.ConfigFile, "servers"), daemon.Start()); err != nil {
 		return nil, err
 	}
 	m.pid = daemon.Process.Pid
-	if err := await("the daemon", func() (bool, error) { return m.dial(places) }); err != nil {
+	exited := make(chan error, 1)
+	go func() { exited <- daemon.Wait() }()
+	if err := await("the daemon", func() (bool, error) {
+		if len(exited) > 0 {
+			return false, fmt.Errorf("mcpmuxd ended: %v", daemon.ProcessState)
+		}
+		return m.dial(places)
+	}); err != nil {
 		return nil, err
 	}
 	return m, await("the servers to be ready", func() (bool, error) {

@@ -28,6 +28,8 @@ type bench struct {
 	soakSessions  int
 	// scratch holds the home of everything that is started.
 	scratch string
+	// stderr gathers what the processes of a case say, to explain a failure.
+	stderr *os.File
 }
 
 var cases = map[string]func(*bench) error{
@@ -114,9 +116,23 @@ func (b *bench) prepare() (err error) {
 func (b *bench) runCases(names []string) error {
 	var failures []error
 	for _, name := range names {
-		if err := errors.Join(cases[name](b), endDescendants()); err != nil {
+		if err := b.runCase(name); err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", name, err))
 		}
 	}
 	return errors.Join(failures...)
+}
+
+func (b *bench) runCase(name string) (err error) {
+	const shownBytes = 1000
+	if b.stderr, err = os.CreateTemp(b.scratch, "stderr"); err != nil {
+		return err
+	}
+	if err = errors.Join(cases[name](b), endDescendants(), b.stderr.Close()); err == nil {
+		return nil
+	}
+	if said, _ := os.ReadFile(b.stderr.Name()); len(said) > 0 {
+		return fmt.Errorf("%w; stderr ended with %q", err, said[max(0, len(said)-shownBytes):])
+	}
+	return err
 }

@@ -57,7 +57,7 @@ func (b *bench) search() error {
 }
 
 func (b *bench) searchSession(m *mux) (*client, error) {
-	return b.connect(m.command(append(slices.Clone(m.argv), "--search")...))
+	return b.connect(b.command(m.contender, append(slices.Clone(m.argv), "--search")...))
 }
 
 func (b *bench) readQueries(tools []jsonrpc.Raw) ([]query, error) {
