@@ -5,32 +5,49 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/mcpmux/mcpmux/e2e/harness"
 )
 
-// TestScripts runs each file of testdata against the built binaries. A script
-// starts in $WORK with HOME=$WORK/home, so its user config is
-// home/.config/mcpmux/config.json.
+// TestScripts runs each file of testdata against the built binaries, which are in
+// $BIN. They and e2e/servers/fake are on PATH. A script starts in $WORK with
+// HOME=$WORK/home, so its user config is home/.config/mcpmux/config.json. Its
+// daemon is stopped when it ends, and no process may be left.
 func TestScripts(t *testing.T) {
-	bin := t.TempDir()
-	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", bin, "./cmd/mcpctl").CombinedOutput(); err != nil {
-		t.Fatalf("building: %v\n%s", err, out)
-	}
+	mcpctl, fake := harness.Bin(t, "mcpctl"), harness.Build(t, "e2e/servers/fake")
+	all := harness.New(t)
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata",
+		Dir:         "testdata",
+		WorkdirRoot: all.Root,
 		Setup: func(env *testscript.Env) error {
 			home := filepath.Join(env.WorkDir, "home")
+			path := []string{filepath.Dir(mcpctl), filepath.Dir(fake), env.Getenv("PATH")}
+			env.Vars = append(env.Vars, all.Env...)
 			env.Setenv("HOME", home)
-			env.Setenv("BIN", bin)
-			env.Setenv("PATH", bin+string(os.PathListSeparator)+env.Getenv("PATH"))
+			env.Setenv("BIN", filepath.Dir(mcpctl))
+			env.Setenv("PATH", strings.Join(path, string(os.PathListSeparator)))
+			env.Setenv("MCPMUX_KEYRING", "off")
+			env.Values[testKey{}] = env.T()
+			env.Defer(func() {
+				stop := exec.Command(mcpctl, "stop")
+				stop.Env = env.Vars
+				if out, err := stop.CombinedOutput(); err != nil {
+					t.Errorf("stopping the daemon of %s: %v\n%s", env.WorkDir, err, out)
+				}
+			})
 			return os.MkdirAll(home, 0o700)
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "await": await, "attach": attach},
 	})
 }
+
+type testKey struct{}
 
 // exits CODE PROGRAM ARG... is exec, for a program that must end with that code.
 func exits(ts *testscript.TestScript, negated bool, args []string) {
@@ -46,4 +63,27 @@ func exits(ts *testscript.TestScript, negated bool, args []string) {
 	if strconv.Itoa(code) != args[0] {
 		ts.Fatalf("exit code %d, want %s", code, args[0])
 	}
+}
+
+// await REGEXP PROGRAM ARG... runs a program again and again until its stdout matches.
+func await(ts *testscript.TestScript, negated bool, args []string) {
+	if negated || len(args) < 2 {
+		ts.Fatalf("usage: await REGEXP PROGRAM ARG...")
+	}
+	wanted, err := regexp.Compile("(?m)" + args[0])
+	ts.Check(err)
+	harness.Eventually(ts.Value(testKey{}).(testing.TB), strings.Join(args, " "), func() bool {
+		_ = ts.Exec(args[1], args[2:]...) // only its output counts
+		return wanted.MatchString(ts.ReadFile("stdout"))
+	})
+}
+
+// attach CLIENT [NAME=value...] opens a session in the current folder, until the script ends.
+func attach(ts *testscript.TestScript, negated bool, args []string) {
+	if negated || len(args) == 0 {
+		ts.Fatalf("usage: attach CLIENT [NAME=value...]")
+	}
+	env := append([]string{"HOME=" + ts.Getenv("HOME"), "PATH=" + ts.Getenv("PATH")}, args[1:]...)
+	h := harness.New(ts.Value(testKey{}).(testing.TB))
+	h.Connect(harness.Options{Name: args[0], Dir: ts.MkAbs("."), Env: env}).Tools()
 }
