@@ -44,7 +44,8 @@ type Process struct {
 
 // Supervisor starts processes, and sees to it that none outlives this program.
 type Supervisor struct {
-	guard *guard
+	guard    *guard
+	stateDir string
 
 	// closing is held for reading by each start, so that Close misses none.
 	closing sync.RWMutex
@@ -59,14 +60,20 @@ func NewSupervisor(stateDir string) (*Supervisor, error) {
 	if err != nil {
 		return nil, fmt.Errorf("setting up the watch over server processes: %w", err)
 	}
-	return &Supervisor{guard: guard}, nil
+	return &Supervisor{guard: guard, stateDir: stateDir}, nil
 }
 
-// Start runs spec. The context bounds the start, and not the process.
+// Start runs spec. For npx that includes the package's installation. The context
+// bounds the start, and not the process.
 func (s *Supervisor) Start(ctx context.Context, spec Spec) (*Process, error) {
 	path, err := locate(spec)
 	if err != nil {
 		return nil, err
+	}
+	if direct, ok := s.unwrapNpx(ctx, path, spec); ok {
+		if shell, err := locate(direct); err == nil {
+			path, spec = shell, direct
+		}
 	}
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
