@@ -1,0 +1,254 @@
+package remote
+
+import (
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/mcpmux/mcpmux/daemon/internal/link"
+	"github.com/mcpmux/mcpmux/daemon/internal/plan"
+)
+
+func wantExpired(p *peer) {
+	p.t.Helper()
+	if await(p.t, p.Ended()); !errors.Is(p.Err(), link.ErrExpired) {
+		p.t.Errorf("the link ended with %v", p.Err())
+	}
+}
+
+func TestForgottenSessionHandsEveryCallBack(t *testing.T) {
+	for _, status := range []int{404, 400} {
+		var together sync.WaitGroup
+		together.Add(3)
+		server := serve(t, legacy(func(v visit) {
+			switch v.Method {
+			case "tools/list":
+				v.json(200, v.result("{}"))
+			case "tools/call":
+				together.Done()
+				together.Wait()
+				fallthrough
+			default:
+				v.json(status, `{"jsonrpc":"2.0","id":null,"error":{"code":-32000,"message":"who?"}}`)
+			}
+		}))
+		p := open(t, plan.Launch{URL: server.URL}).handshake()
+		p.request(2, "tools/list", "")
+		p.wantLine("result")
+		for id := range 3 {
+			p.request(3+id, "tools/call", "")
+		}
+		for range 3 {
+			p.wantUndelivered()
+		}
+		wantExpired(p)
+	}
+}
+
+func TestOtherRefusalsLeaveTheSession(t *testing.T) {
+	server := serve(t, legacy(func(v visit) {
+		switch v.Method {
+		case "tools/call":
+			v.json(404, "session not found")
+		case "prompts/get":
+			v.json(400, `{"jsonrpc":"2.0","error":{"code":-1,"message":"m","data":`+awkward+`}}`)
+		case "resources/read":
+			_, _ = io.WriteString(v, "<html>Sign in to the hotel's network")
+		default:
+			v.json(200, v.result("{}"))
+		}
+	}))
+	p := open(t, plan.Launch{URL: server.URL}).handshake()
+	p.request(2, "tools/call", "")
+	_ = p.wantFailure("HTTP 404 Not Found: session not found")
+	p.request(3, "prompts/get", "")
+	p.wantLine(`"id":3,"error":{"code":-1,"message":"m","data":` + awkward)
+	p.request(4, "resources/read", "")
+	_ = p.wantFailure("text/html")
+	p.request(5, "tools/list", "")
+	p.wantLine("result")
+}
+
+func TestAServerThatIsDownIsNotTakenForALegacyOne(t *testing.T) {
+	gone := serve(t, func(visit) {})
+	gone.Close()
+	for url, want := range map[string]string{gone.URL: "cannot reach", serve(t, func(v visit) { v.WriteHeader(502) }).URL: "502"} {
+		p := open(t, plan.Launch{URL: url + "/?key=hunter2hunter2"})
+		p.request(0, "server/discover", modernMeta)
+		await(t, p.Ended())
+		if err := p.Err(); !strings.Contains(fmt.Sprint(err), want) || strings.Contains(err.Error(), "hunter2") || errors.Is(err, link.ErrExpired) {
+			t.Errorf("the link ended with %v", err)
+		}
+		for len(p.outcomes) > 0 {
+			p.wantUndelivered()
+		}
+	}
+}
+
+func TestACallThatMayHaveRunIsNotSentAgain(t *testing.T) {
+	var seen journal
+	server := serve(t, legacy(func(v visit) {
+		switch seen.add(string(v.ID)) {
+		case 1:
+			panic(http.ErrAbortHandler)
+		case 2:
+			v.stream(": started\n")
+			panic(http.ErrAbortHandler)
+		default:
+			v.Header().Set("Retry-After", "0")
+			v.WriteHeader(503)
+		}
+	}))
+	p := open(t, plan.Launch{URL: server.URL, Headers: map[string]string{"Idempotency-Key": "k"}}).handshake()
+	for i, want := range []string{"may have run", "may have run", "503"} {
+		p.request(2+i, "tools/call", "")
+		_ = p.wantFailure(want)
+	}
+	seen.want(t, "2", "3", "4")
+}
+
+func TestABrokenStreamIsResumed(t *testing.T) {
+	server := serve(t, legacy(func(v visit) {
+		if v.request.Header.Get("Last-Event-ID") == "e1" {
+			v.stream(event(`{"jsonrpc":"2.0","method":"notifications/message"}`), event(`{"jsonrpc":"2.0","id":2,"result":{"whole":1}}`))
+			return
+		}
+		v.stream("id: e1\nretry: 10\ndata:\n\n", `id: e2`+"\n"+`data: {"jsonrpc":"2.0","id":2,"res`)
+		panic(http.ErrAbortHandler)
+	}))
+	p := open(t, plan.Launch{URL: server.URL}).handshake()
+	p.request(2, "tools/call", "")
+	if got := p.wantLine("notifications/message"); got.parent != "2" {
+		t.Errorf("the parent is %q", got.parent)
+	}
+	p.wantLine("whole")
+}
+
+func TestRetryAfter(t *testing.T) {
+	var calls atomic.Int32
+	server := serve(t, func(v visit) {
+		switch calls.Add(1) {
+		case 1:
+			v.Header().Set("Retry-After", "1")
+			v.WriteHeader(429)
+		case 2:
+			v.json(200, v.result("{}"))
+		default:
+			v.Header().Set("Retry-After", time.Now().Add(10*time.Minute).UTC().Format(http.TimeFormat))
+			v.WriteHeader(429)
+		}
+	})
+	p, start := open(t, plan.Launch{URL: server.URL}), time.Now()
+	p.request(2, "tools/call", modernMeta)
+	if p.wantLine("result"); time.Since(start) < time.Second {
+		t.Error("the wait was cut short")
+	}
+	for _, p := range []*peer{p, open(t, plan.Launch{URL: server.URL})} {
+		p.request(3, "tools/call", modernMeta)
+		_ = p.wantFailure("Retry-After")
+	}
+	if calls.Load() != 3 {
+		t.Errorf("the server got %d requests", calls.Load())
+	}
+}
+
+func TestCredentialsStayOnTheirHost(t *testing.T) {
+	var seen journal
+	record := func(v visit) {
+		h := v.request.Header
+		seen.add(v.request.URL.Path, h.Get("Authorization"), h.Get("X-Key"), h.Get("Mcp-Session-Id"), h.Get("Referer"))
+	}
+	elsewhere := serve(t, func(v visit) { record(v); v.WriteHeader(401) })
+	server := serve(t, legacy(func(v visit) {
+		record(v)
+		switch {
+		case v.Method == "prompts/get":
+			http.Redirect(v, v.request, "/moved?key=hunter2", 302)
+		case v.request.URL.Path == "/mcp":
+			http.Redirect(v, v.request, "/mcp/", 307)
+		default:
+			http.Redirect(v, v.request, elsewhere.URL+"/there", 308)
+		}
+	}))
+	p := open(t, plan.Launch{URL: strings.Replace(server.URL, "//", "//u:p@", 1) + "/mcp", Headers: map[string]string{"x-key": "k"}}).handshake()
+	p.request(2, "tools/call", "")
+	_ = p.wantFailure("credentials do not follow")
+	p.request(3, "prompts/get", "")
+	_ = p.wantFailure("/moved, where a call cannot follow")
+	seen.want(t, "/mcp Basic dTpw k s1 ", "/mcp/ Basic dTpw k s1 ", "/there    ", "/mcp Basic dTpw k s1 ")
+}
+
+func TestRefusalsShowNoSecretAndNameTheRemedy(t *testing.T) {
+	server := serve(t, func(v visit) {
+		status, _ := v.Params.Get("status").Int()
+		v.Header().Set("WWW-Authenticate", `Bearer error="insufficient_scope", scope="files:write $(x)"`)
+		v.json(int(status), "\x1b[2J"+v.request.RequestURI+" "+strings.TrimPrefix(v.request.Header.Get("X-Key"), "Token "))
+	})
+	p := open(t, plan.Launch{URL: server.URL + "/?k=hunter2-query", Headers: map[string]string{"X-Key": "Token hunter2-header"}})
+	for status, want := range map[int]string{500: "HTTP 500", 401: "`mcpctl login docs`", 403: "mcpctl login docs --scope files:write --scope '$(x)'"} {
+		p.request(status, "tools/call", fmt.Sprintf(`"status":%d,%s`, status, modernMeta))
+		err := p.wantFailure(want)
+		if strings.Contains(err.Error(), "hunter2") || strings.Contains(err.Error(), "\x1b") || errors.Is(err, link.ErrNeedsUser) == (status == 500) {
+			t.Errorf("status %d: %q", status, err)
+		}
+	}
+	_, err := Open(&plan.Launch{URL: server.URL, Headers: map[string]string{"X-Key": "hunter2\nX: y"}}, nil, p)
+	if !errors.Is(err, link.ErrNeedsUser) || strings.Contains(err.Error(), "hunter2") {
+		t.Errorf("a header with a line break: %v", err)
+	}
+}
+
+func TestConnectionsAreKeptButNotAcrossASleep(t *testing.T) {
+	server := serve(t, func(v visit) { v.json(200, v.result(fmt.Sprintf(`{"from":%q}`, v.request.RemoteAddr))) })
+	p := open(t, plan.Launch{URL: server.URL})
+	call := func() string {
+		p.request(2, "tools/call", modernMeta)
+		return p.wantLine("from").line
+	}
+	first, second := call(), call()
+	web := p.Link.(*remote).web
+	web.mu.Lock()
+	web.lastUsed = web.lastUsed.Add(-time.Hour)
+	web.mu.Unlock()
+	if third := call(); first != second || second == third {
+		t.Errorf("the calls came from %s, %s and %s", first, second, third)
+	}
+}
+
+func TestProxyAndCertificateVariables(t *testing.T) {
+	answer := func(v visit) { v.json(200, v.result(fmt.Sprintf(`{"uri":%q}`, v.request.RequestURI))) }
+	// The name is never resolved: the proxy answers for it.
+	p := open(t, plan.Launch{URL: "http://mcp.invalid/mcp", Env: []string{"http_proxy=" + serve(t, answer).URL}})
+	p.request(2, "tools/call", modernMeta)
+	p.wantLine("http://mcp.invalid/mcp")
+
+	private := httptest.NewUnstartedServer(handler(answer))
+	private.EnableHTTP2, private.Config.ErrorLog = true, log.New(io.Discard, "", 0)
+	private.StartTLS()
+	t.Cleanup(private.Close)
+	file := filepath.Join(t.TempDir(), "ca.pem")
+	if err := os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: private.Certificate().Raw}), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, variable := range []string{"SSL_CERT_FILE=" + file, "NODE_EXTRA_CA_CERTS=" + file, "SSL_CERT_DIR=" + filepath.Dir(file)} {
+		p = open(t, plan.Launch{URL: private.URL, Env: []string{variable}})
+		p.request(2, "tools/call", modernMeta)
+		p.wantLine("uri")
+	}
+	p = open(t, plan.Launch{URL: private.URL})
+	p.request(2, "tools/call", modernMeta)
+	if p.wantUndelivered(); !strings.Contains(fmt.Sprint(p.Err()), "certificate") {
+		t.Errorf("an unknown certificate: %v", p.Err())
+	}
+}

@@ -1,0 +1,124 @@
+package remote
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/mcpmux/mcpmux/daemon/internal/link"
+	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/jsonrpc"
+	"github.com/mcpmux/mcpmux/internal/oauth"
+	"github.com/mcpmux/mcpmux/internal/redact"
+	"github.com/mcpmux/mcpmux/internal/webclient"
+)
+
+// unreachableError says that a request got no connection, and so did not run.
+type unreachableError string
+
+func (e unreachableError) Error() string { return string(e) }
+
+// userError is link.ErrNeedsUser in words of its own.
+type userError string
+
+func needsUser(format string, args ...any) error { return userError(fmt.Sprintf(format, args...)) }
+
+func (e userError) Error() string { return string(e) }
+
+func (userError) Unwrap() error { return link.ErrNeedsUser }
+
+// A refusal is a response with an HTTP status other than success.
+type refusal struct {
+	status int
+	text   string
+	// fault is the JSON-RPC error in the body, if there is one.
+	fault     jsonrpc.Raw
+	challenge oauth.Challenge
+	// atHome is false after a redirect to another host.
+	atHome bool
+}
+
+func (r *refusal) Error() string { return r.text }
+
+func (r *refusal) code() int64 {
+	code, _ := r.fault.Get("code").Int()
+	return code
+}
+
+// passing reports whether the server, or what stands before it, is busy or down.
+func (r *refusal) passing() bool {
+	return r.status == http.StatusTooManyRequests || r.status == http.StatusRequestTimeout || r.status >= http.StatusBadGateway
+}
+
+// suggestsSSE is the spec's sign of a server that does not take this kind of request at this URL.
+func (r *refusal) suggestsSSE() bool {
+	modern := []int64{mcp.HEADER_MISMATCH, mcp.MISSING_REQUIRED_CLIENT_CAPABILITY, mcp.UNSUPPORTED_PROTOCOL_VERSION}
+	return slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed}, r.status) && !slices.Contains(modern, r.code())
+}
+
+func (w *web) readRefusal(response *http.Response, token string) *refusal {
+	const longestBody, longestQuoted = 1 << 20, 4 << 10
+	defer func() { _ = response.Body.Close() }()
+	body, _ := io.ReadAll(io.LimitReader(response.Body, longestBody))
+	text := oneLine(body)
+	refused := &refusal{
+		status:    response.StatusCode,
+		text:      fmt.Sprintf("%s answered %s", response.Request.URL.Host, webclient.Status(response.StatusCode)),
+		challenge: oauth.ParseChallenge(response.Header),
+		atHome:    webclient.SameHost(w.url, response.Request.URL),
+	}
+	if m, fault := jsonrpc.Parse(text); fault == nil && m.Error.Get("code").IsNumber() && m.Error.Get("message").IsString() {
+		refused.fault = m.Error
+		text = jsonrpc.Raw(m.Error.Get("message").Text())
+	}
+	if text != "" && len(text) <= longestQuoted && mediaType(response) != "text/html" {
+		refused.text += ": " + w.mask(string(text), token)
+	}
+	return refused
+}
+
+// mask makes a server's or the network's words fit for an error.
+func (w *web) mask(text, token string) string {
+	secrets := append(slices.Clone(w.launch.Secrets), token, w.url.RawQuery)
+	for _, values := range w.header {
+		// A server may repeat a credential without its scheme.
+		_, credential, _ := strings.Cut(values[0], " ")
+		secrets = append(secrets, values[0], credential)
+	}
+	return webclient.Excerpt(redact.New(secrets).String(text))
+}
+
+// denied says how to mend a refusal of our credentials.
+func (w *web) denied(refused *refusal) error {
+	status := webclient.Status(refused.status)
+	switch {
+	case !refused.atHome:
+		return needsUser("%s, after a redirect from %s, and credentials do not follow a redirect to another host; if you trust that host, put it in the entry's url", refused.text, w.host())
+	case w.header.Get("Authorization") != "":
+		return needsUser("%s refused the entry's credentials (%s); mend them, or remove them and run `%s`", w.host(), status, w.loginCommand())
+	case refused.status == http.StatusForbidden:
+		command := w.loginCommand()
+		for _, scope := range refused.challenge.Scopes {
+			command += " --scope " + config.ShellWord(webclient.Excerpt(scope))
+		}
+		return needsUser("the login does not allow this (%s, insufficient_scope); run `%s`", status, command)
+	}
+	return w.loginFault(oauth.ErrLogin)
+}
+
+func (w *web) loginFault(err error) error {
+	switch {
+	case !errors.Is(err, oauth.ErrLogin):
+		return &refusal{status: http.StatusServiceUnavailable, text: err.Error()} // The login may well work later.
+	case len(w.header) > 0:
+		return needsUser("%v; run `%s`, or check the entry's headers", err, w.loginCommand())
+	}
+	return needsUser("%v; run `%s`", err, w.loginCommand())
+}
+
+func (w *web) loginCommand() string { return "mcpctl login " + config.ShellWord(w.launch.Name) }
