@@ -2,12 +2,14 @@ package ctl
 
 import (
 	"context"
+	"os"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
+	"github.com/mcpmux/mcpmux/internal/paths"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
@@ -32,22 +34,30 @@ func completeServer(cmd *cobra.Command, given []string, typed string) ([]cobra.C
 	return completeServers(cmd, given, typed)
 }
 
+// serverNames lists the servers of the config files in use here, and those that the daemon runs for other projects.
 func serverNames(ctx context.Context, configFile string) []string {
 	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
-	caller, err := newCaller(configFile)
+	places, err := paths.Find()
 	if err != nil {
 		return nil
 	}
-	daemon, err := dialDaemon(ctx)
-	if err != nil {
-		return nil
-	}
-	defer daemon.Close()
-	current, _ := daemon.status(ctx, caller)
 	var names []string
-	for _, server := range current.GetServers() {
-		names = append(names, server.Name)
+	dir, _ := os.Getwd()
+	for _, file := range filesInUse(places, dir, configFile) {
+		for _, entry := range file.Servers {
+			names = append(names, entry.Name)
+		}
+	}
+	if configFile != "" {
+		return names
+	}
+	if daemon, err := dialDaemon(ctx); err == nil {
+		defer daemon.Close()
+		current, _ := daemon.status(ctx, nil)
+		for _, server := range current.GetServers() {
+			names = append(names, server.Name)
+		}
 	}
 	return names
 }

@@ -13,12 +13,13 @@ import (
 
 // The states of a server that mcpctl tells apart.
 const (
-	stateIdle     = "idle"
-	stateReady    = "ready"
-	stateStopped  = "stopped"
-	stateFailed   = "failed"
-	stateWithheld = "withheld"
-	stateDisabled = "disabled"
+	stateIdle       = "idle"
+	stateReady      = "ready"
+	stateRestarting = "restarting"
+	stateStopped    = "stopped"
+	stateFailed     = "failed"
+	stateWithheld   = "withheld"
+	stateDisabled   = "disabled"
 )
 
 func stateText(state string) ui.Text {
@@ -94,4 +95,6 @@ func reportStarted(c *ui.Console, servers []*pb.Server, named bool) error {
 // withoutName drops the server's name from the front of a message that is printed under that name.
 func withoutName(server, message string) string { return strings.TrimPrefix(message, server+": ") }
 
-func describeDaemon(d *pb.Daemon) string { return fmt.Sprintf("pid %d, version %s", d.GetPid(), d.GetVersion()) }
+func describeDaemon(d *pb.Daemon) string {
+	return fmt.Sprintf("pid %d, version %s", d.GetPid(), d.GetVersion())
+}

@@ -46,9 +46,9 @@ one set of servers.`,
 
 	addGroup(root, "Run:", newStatusCommand(), newStartCommand(), newStopCommand(), newRestartCommand(), newReloadCommand())
 
-	addGroup(root, "Inspect:", newTopCommand(), newLogsCommand(), newEventsCommand(), newToolsCommand(), newCallCommand())
+	addGroup(root, "Inspect:", newTopCommand(), newLogsCommand(), newEventsCommand(), newToolsCommand(), newCallCommand(), newDoctorCommand())
 
-	addGroup(root, "Approve and sign in:", newApproveCommand())
+	addGroup(root, "Approve and sign in:", newTrustCommand(), newApproveCommand())
 
 	markRunErrors(root)
 	return root
