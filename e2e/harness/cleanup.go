@@ -80,8 +80,17 @@ func (h *Home) Alive(pid int) bool {
 func (h *Home) WaitGone(pids ...int) {
 	h.tb.Helper()
 	for _, pid := range pids {
-		Eventually(h.tb, fmt.Sprintf("the end of process %d", pid), func() bool { return !h.Alive(pid) })
+		Eventually(h.tb, fmt.Sprintf("the end of process %d", pid), func() bool { return !h.Alive(pid) && !exiting(pid) })
 	}
+}
+
+var reapable = regexp.MustCompile(`(?s)State:\s+Z.*Threads:\s+1\n`)
+
+// exiting reports a process that has lost its memory, and so its mark, but may
+// still hold its files and sockets.
+func exiting(pid int) bool {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	return err == nil && !bytes.Contains(status, []byte("VmSize")) && !reapable.Match(status)
 }
 
 // Signal signals a process, provided that it belongs to this home.

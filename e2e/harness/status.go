@@ -43,7 +43,7 @@ func (h *Home) CtlStatus(args ...string) Status {
 // Status asks the daemon directly, as a caller in Work. It is cheaper than CtlStatus.
 func (h *Home) Status() Status {
 	h.tb.Helper()
-	status, err := h.tryStatus()
+	status, err := h.TryStatus()
 	h.check(err)
 	return status
 }
@@ -54,7 +54,7 @@ func (h *Home) WaitStatus(what string, holds func(Status) bool) Status {
 	var status Status
 	var err error
 	if !poll(Patience, func() bool {
-		status, err = h.tryStatus()
+		status, err = h.TryStatus()
 		return err == nil && holds(status)
 	}) {
 		h.tb.Fatalf("waited %v for %s; error: %v; status: %v", Patience, what, err, status)
@@ -114,7 +114,8 @@ func (h *Home) dial(ctx context.Context) (*grpc.ClientConn, error) {
 	return ipc.Client(conn)
 }
 
-func (h *Home) tryStatus() (Status, error) { return h.askStatus(h.Caller()) }
+// TryStatus is Status with an error.
+func (h *Home) TryStatus() (Status, error) { return h.askStatus(h.Caller()) }
 
 func (h *Home) askStatus(caller *mcpmuxv1.Caller) (Status, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), Patience)

@@ -158,6 +158,19 @@ func (c *Client) Messages() []Message {
 	return messages
 }
 
+// Unclaimed returns the messages that no wait has taken.
+func (c *Client) Unclaimed() []Message {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var messages []Message
+	for _, entry := range c.heard {
+		if !entry.taken {
+			messages = append(messages, entry.Message)
+		}
+	}
+	return messages
+}
+
 // Received returns the notifications or questions of a method so far.
 func (c *Client) Received(method string) []Message {
 	return slices.DeleteFunc(c.Messages(), func(m Message) bool { return m.Method() != method })

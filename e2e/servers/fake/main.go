@@ -24,8 +24,8 @@
 //	close_stdout                        closes stdout and lives on
 //	stop_reading  until                 reads no more input until that gate opens
 //
-// Any other listed tool acts as whoami. Every tool takes gate, at which it
-// waits before it acts, and then, at which it waits before it responds. A gate
+// Any other listed tool acts as whoami. Every tool takes delay (in ms) and gate,
+// for which it waits before it acts, and then, a gate before its response. A gate
 // is open once a file of that name exists in the folder given with -gates.
 // A cancellation ends the wait without a response, unless stubborn is true.
 //

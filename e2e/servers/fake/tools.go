@@ -73,6 +73,7 @@ func (s *server) call(r request, cancelled <-chan struct{}) {
 	if !pass(c.text("gate"), c.cancelled) {
 		return
 	}
+	time.Sleep(time.Duration(c.args.Get("delay").Int()) * time.Millisecond)
 	text := tool(c)
 	switch {
 	case !pass(c.text("then"), c.cancelled):
