@@ -68,3 +68,17 @@ bench-search: bench-programs e2e/bench/catalogs/node_modules
 
 soak: bench-programs
 	'$(BIN)/bench/bench' -bin '$(BIN)' -cases soak $(BENCHFLAGS)
+
+.PHONY: conformance
+
+e2e/conformance/node_modules: e2e/conformance/package-lock.json
+	cd e2e/conformance && npm ci --ignore-scripts --no-audit --no-fund
+	touch $@
+
+# The suite needs Node.js 22; one in .tools/node comes before the system's.
+conformance: e2e/conformance/node_modules
+	PATH="$(CURDIR)/.tools/node/bin:$$PATH" go test -tags conformance -count=1 -v $(TESTFLAGS) ./e2e/conformance
+
+# The Python SDK, for the test of a server built on it.
+.tools/python:
+	micromamba create -q -y -p '$(CURDIR)/$@' -c conda-forge python=3.12 mcp=1.28.1

@@ -161,7 +161,7 @@ func (s *server) dispatch(r request) {
 		s.subscribed[uri] = method == "resources/subscribe"
 		s.result(r, "")
 	default:
-		s.fail(r, -32601, "Method not found")
+		s.extension(r)
 	}
 }
 
