@@ -112,12 +112,17 @@ func (e *examination) checkApprovals(file *config.File) map[string]bool {
 	return waiting
 }
 
-func (e *examination) checkEntry(file *config.File, entry *config.Entry) {
+// expandEntry fills in an entry as for a client started in dir with this process's environment.
+func expandEntry(places paths.Places, dir string, file *config.File, entry *config.Entry) (config.Expanded, error) {
 	home, _ := os.UserHomeDir()
-	expanded, err := entry.Expand(config.Sources{
-		Dir: filepath.Dir(file.Path), Home: home, Root: config.FindProject(string(e.caller.Dir)).Root,
-		Variables: config.Variables(os.Environ()), Secret: secret.Open(e.places).Get, ReadFile: config.ReadFile,
+	return entry.Expand(config.Sources{
+		Dir: filepath.Dir(file.Path), Home: home, Root: config.FindProject(dir).Root,
+		Variables: config.Variables(os.Environ()), Secret: secret.Open(places).Get, ReadFile: config.ReadFile,
 	})
+}
+
+func (e *examination) checkEntry(file *config.File, entry *config.Entry) {
+	expanded, err := expandEntry(e.places, string(e.caller.Dir), file, entry)
 	if err != nil {
 		e.explained[entry.Name] = true
 		e.fail("servers", entry.Name+": "+withoutName(entry.Name, err.Error()), "")

@@ -48,7 +48,7 @@ one set of servers.`,
 
 	addGroup(root, "Inspect:", newTopCommand(), newLogsCommand(), newEventsCommand(), newToolsCommand(), newCallCommand(), newDoctorCommand())
 
-	addGroup(root, "Approve and sign in:", newTrustCommand(), newApproveCommand())
+	addGroup(root, "Approve and sign in:", newTrustCommand(), newApproveCommand(), newLoginCommand(), newLogoutCommand(), newSecretCommand())
 
 	markRunErrors(root)
 	return root

@@ -21,9 +21,8 @@ var ErrLogin = errors.New("a login is needed")
 type Source struct {
 	server Server
 	login  *login
-	// loaded says that this Source has read the store, which is how a restart
-	// takes up a login or a logout. It is guarded by login.turn.
-	loaded bool
+	// revision is the store's when this Source last read it. It is guarded by login.turn.
+	revision string
 }
 
 // login is shared by all the instances of an entry, since a refresh token may be single-use.
@@ -77,11 +76,11 @@ func (s *Source) token(ctx context.Context, replace bool, refused string) (strin
 	case <-ctx.Done():
 		return "", ctx.Err()
 	}
-	if !s.loaded || replace || l.grant != nil && expiring(l.grant.Token) {
+	if revision := l.store.Revision(); revision != s.revision || replace || l.grant != nil && expiring(l.grant.Token) {
 		if err := l.load(); err != nil {
 			return "", fmt.Errorf("%w: reading the last one: %w", ErrLogin, err)
 		}
-		s.loaded = true
+		s.revision = revision
 	}
 	if l.grant == nil {
 		return "", nil

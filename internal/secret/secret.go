@@ -70,6 +70,15 @@ func (s *Store) Backend() string {
 
 func (s *Store) hasKeyring() bool { return !s.fileOnly && s.keyring.exists() }
 
+// Revision changes whenever a value does. It costs one look at the disk, and none at the keyring.
+func (s *Store) Revision() string {
+	info, err := os.Stat(s.file)
+	if err != nil {
+		return "none"
+	}
+	return fmt.Sprint(info.ModTime().UnixNano(), info.Size())
+}
+
 // List returns the names, sorted.
 func (s *Store) List() ([]string, error) {
 	entries, err := s.load()

@@ -52,7 +52,9 @@ func (t tap) RoundTrip(original *http.Request) (*http.Response, error) {
 		return t.listen(original.Context(), out)
 	}
 	response, err := t.web.do(original.Context(), out)
-	if err != nil {
+	if err != nil && x != nil {
+		return nil, t.web.broken(fmt.Errorf("resuming it: %w", err))
+	} else if err != nil {
 		return nil, err
 	}
 	return t.events(response, x)

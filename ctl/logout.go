@@ -1,0 +1,58 @@
+package ctl
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcpmux/mcpmux/internal/oauth"
+	"github.com/mcpmux/mcpmux/internal/paths"
+	"github.com/mcpmux/mcpmux/internal/secret"
+)
+
+func newLogoutCommand() *cobra.Command {
+	var configFile string
+	cmd := &cobra.Command{
+		Use:   "logout SERVER",
+		Short: "Forget a remote server's login",
+		Long: `Forget a remote server's tokens. A running daemon stops using them at once.
+
+If the config has no usable entry of that name, every login stored under the
+name is forgotten.`,
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: completeServer,
+	}
+	configFlag(cmd, &configFile)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		name := args[0]
+		places, err := paths.Find()
+		if err != nil {
+			return err
+		}
+		caller, err := newCaller(configFile)
+		if err != nil {
+			return err
+		}
+		server, unusable := remoteServer(places, caller, name)
+		if unusable != nil {
+			server = oauth.Server{Name: name}
+		}
+		found, err := oauth.Logout(secret.Open(places), server)
+		switch {
+		case err != nil:
+			return fmt.Errorf("%s: %w", name, err)
+		case !found && errors.Is(unusable, errNoEntry):
+			return fmt.Errorf("%s: %w, and no login under that name", name, unusable)
+		case !found:
+			console(cmd).Out.Printf("%s has no login.\n", name)
+			return nil
+		}
+		console(cmd).Out.Printf("Logged out of %s.\n", name)
+		if unusable == nil {
+			_, err = restartIfRunning(cmd.Context(), caller, name)
+		}
+		return err
+	}
+	return cmd
+}
