@@ -128,16 +128,15 @@ type expander struct {
 }
 
 func (x *expander) fault(format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); !slices.Contains(x.faults, text) {
-		x.faults = append(x.faults, text)
-	}
+	x.faults = append(x.faults, fmt.Sprintf(format, args...))
 }
 
 func (x *expander) err() error {
 	if len(x.faults) == 0 {
 		return nil
 	}
-	return errors.New(strings.Join(x.faults, "; "))
+	slices.Sort(x.faults)
+	return errors.New(strings.Join(slices.Compact(x.faults), "; "))
 }
 
 // text expands a template. With tilde, a ~ at its start is the home folder.
@@ -172,17 +171,10 @@ func (x *expander) home() string {
 
 // path returns "" if the template could not be expanded.
 func (x *expander) path(template string) string {
-	// Its own list of faults, since one that was reported before would not be added again.
-	earlier := x.faults
-	x.faults = nil
+	earlier := len(x.faults)
 	path := x.text(template, true)
-	own := x.faults
-	x.faults = earlier
-	for _, text := range own {
-		x.fault("%s", text)
-	}
 	switch {
-	case len(own) > 0:
+	case len(x.faults) > earlier:
 		return ""
 	case path == "":
 		x.fault("a path is empty once its variables are expanded")

@@ -101,6 +101,9 @@ type Inherit struct {
 	Names []string
 }
 
+// TenantKey is the key of the TenantContext block.
+const TenantKey = "tenantContext"
+
 // TenantContext configures the get_tenant_context tool.
 type TenantContext struct {
 	Line    int    `json:"line"`
@@ -152,14 +155,14 @@ func (f *File) Errors() []Diagnostic {
 	return slices.DeleteFunc(slices.Clone(f.Diagnostics), func(d Diagnostic) bool { return d.Severity != Error })
 }
 
-// MayDefine reports whether a broken file could hold a server of this name once it is mended.
+// MayDefine reports whether a broken file's text seems to hold a server of this name.
 func (f *File) MayDefine(name string) bool {
 	if !f.Broken {
 		return false
 	}
 	word := regexp.QuoteMeta(name)
 	asKeyOrName, err := regexp.Compile(`[\s{,"'“]` + word + `["'”]?\s*[:={]|name["'”]?\s*:?\s*["'“]?` + word + `(?:["'”,\s]|$)`)
-	return f.text == nil || err != nil || asKeyOrName.Match(f.text)
+	return err != nil || asKeyOrName.Match(f.text)
 }
 
 // UserConfigWarning says what would go wrong if the entry stood in the user config, or returns "".

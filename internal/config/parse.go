@@ -124,10 +124,8 @@ func (r *reader) finish() *File {
 	slices.SortStableFunc(r.file.Diagnostics, func(a, b Diagnostic) int { return a.Line - b.Line })
 	if r.file.Broken {
 		r.file.Servers, r.file.TenantContext = nil, nil
-		// Text in an unknown encoding says nothing about the names in it.
-		if bytes.IndexByte(r.text, 0) < 0 {
-			r.file.text = r.text
-		}
+		// Names can be found in UTF-16 too, once the NULs between their letters are gone.
+		r.file.text = bytes.ReplaceAll(r.text, []byte{0}, nil)
 	}
 	return r.file
 }

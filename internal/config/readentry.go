@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -71,8 +72,9 @@ var oauthKeys = keys[OAuth]{
 
 // addEntry reads the server that starts at the given place.
 func (r *reader) addEntry(name string, at, body hujson.Value) {
-	if strings.TrimSpace(name) == "" || strings.ContainsFunc(name, unicode.IsControl) {
-		r.fail(at, `a server needs a "name" that is not empty and has no control characters`)
+	const longestName = 128
+	if strings.TrimSpace(name) == "" || utf8.RuneCountInString(name) > longestName || strings.ContainsFunc(name, unicode.IsControl) {
+		r.fail(at, `a server needs a "name" of 1 to %d characters, none of them a control character`, longestName)
 		return
 	}
 	r.server = name

@@ -21,7 +21,7 @@ var fileKeys = keys[File]{
 		"maxNameLength":    func(f field, c *File) { f.number(&c.MaxNameLength, 16, 1024) },
 		"ignoreEnv":        func(f field, c *File) { c.IgnoreEnv = f.list(nil) },
 		"pin":              func(f field, c *File) { c.Pin = f.boolean() },
-		"tenantContext":    func(f field, c *File) { c.TenantContext = readTenant(f) },
+		TenantKey:          func(f field, c *File) { c.TenantContext = readTenant(f) },
 	},
 	foreign: strings.Fields("inputs globalShortcut preferences name version description"),
 }
@@ -72,7 +72,7 @@ func (r *reader) misplacedServers(member hujson.ObjectMember, hasBlock bool) boo
 		}
 		return true
 	}
-	if hasBlock || isComment(key) || member.Value.Find("/command") == nil && member.Value.Find("/url") == nil || key == "tenantContext" {
+	if hasBlock || isComment(key) || member.Value.Find("/command") == nil && member.Value.Find("/url") == nil || key == TenantKey {
 		return false
 	}
 	r.breakAt(r.line(member.Name), `%q looks like a server; move it inside "servers": {...}`, key)

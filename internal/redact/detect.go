@@ -10,7 +10,9 @@ import (
 var (
 	credentialEndings = strings.Fields(`token tokens secret secrets password passwd passphrase apikey accesskey privatekey
 		secretkey credential credentials authorization cookie signature`)
-	credentialWords = strings.Fields(`key keys pass pw auth bearer jwt pat sig dsn session`)
+	credentialWords = strings.Fields(`key keys pass pw pwd auth bearer jwt pat sig dsn session`)
+	// A name that ends so tells of a credential, and holds none: TOKEN_FILE, but not TOKEN_PROD.
+	aboutCredentials = strings.Fields(`file path dir url uri endpoint name type limit stdin env store helper provider`)
 
 	// An assignment is NAME=value or "name": "value" inside an argument: a flag, a DSN, a script or JSON.
 	assignment = regexp.MustCompile(`([A-Za-z][\w.-]*)(?:=|"\s*:\s*)(?:"([^"]*)"|'([^']*)'|([^\s;&"',{]+))`)
@@ -23,19 +25,18 @@ var (
 
 // IsCredentialName reports whether a variable, flag, header or query parameter of this name holds a credential.
 func IsCredentialName(name string) bool {
-	words := strings.FieldsFunc(strings.ToLower(name), func(c rune) bool { return c == '_' || c == '-' || c == '.' })
+	words := strings.FieldsFunc(strings.ToLower(name), func(c rune) bool { return c < 'a' || c > 'z' })
 	if len(words) == 0 || words[0] == "no" || words[0] == "max" {
 		return false
 	}
-	last := strings.TrimRight(words[len(words)-1], "0123456789")
-	return slices.Contains(credentialWords, last) ||
-		last == "pwd" && name != "PWD" ||
-		strings.HasSuffix(name, "Key") ||
-		strings.HasPrefix(name, "OP_SESSION_") ||
-		slices.ContainsFunc(credentialEndings, func(ending string) bool { return strings.HasSuffix(last, ending) }) ||
-		// TOKEN_PROD is one, and TOKEN_FILE is not.
-		slices.ContainsFunc(words, func(word string) bool { return word == "token" || word == "secret" || word == "password" }) &&
-			!slices.Contains([]string{"file", "path", "dir", "url", "uri", "endpoint", "name", "type", "limit", "stdin", "env", "store"}, last)
+	last := words[len(words)-1]
+	if slices.Contains(aboutCredentials, last) || name == "PWD" || name == "DESKTOP_SESSION" {
+		return false
+	}
+	return slices.Contains(credentialWords, last) || strings.HasSuffix(name, "Key") || strings.HasPrefix(name, "OP_SESSION_") ||
+		slices.ContainsFunc(words, func(word string) bool {
+			return slices.ContainsFunc(credentialEndings, func(ending string) bool { return strings.HasSuffix(word, ending) })
+		})
 }
 
 // InArgs returns the credentials that stand in a command's arguments.

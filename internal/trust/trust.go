@@ -79,6 +79,11 @@ func (a Approvals) Tenant(tenant *config.TenantContext) State {
 	return a.state(tenant.Fingerprint, func(r Record) string { return r.Tenant })
 }
 
+// Knows reports whether some version of the named server, or of the tenantContext, was approved.
+func (a Approvals) Knows(name string) bool {
+	return slices.ContainsFunc(a, func(r Record) bool { return r.Servers[name] != "" || name == config.TenantKey && r.Tenant != "" })
+}
+
 func (a Approvals) state(fingerprint string, approved func(Record) string) State {
 	state := New
 	for _, record := range a {
@@ -111,7 +116,7 @@ func (a Approvals) Review(file *config.File) []Item {
 		}
 	}
 	if tenant := file.TenantContext; tenant != nil && tenant.Fault == "" {
-		items = append(items, Item{Name: "tenantContext", Tenant: tenant, State: a.Tenant(tenant)})
+		items = append(items, Item{Name: config.TenantKey, Tenant: tenant, State: a.Tenant(tenant)})
 	}
 	return items
 }

@@ -10,15 +10,13 @@ import (
 
 	"github.com/tidwall/match"
 
+	"github.com/mcpmux/mcpmux/internal/baseenv"
 	"github.com/mcpmux/mcpmux/internal/config"
 )
 
 // Base keeps of an environment what a service would be given.
 func Base(environ []string) map[string]string {
-	variables := config.Variables(environ)
-	base := selected(variables, baseVariables)
-	maps.Copy(base, selected(variables, networkVariables))
-	return base
+	return config.Variables(baseenv.Filter(environ))
 }
 
 // Home returns the home folder that an environment names.
@@ -40,7 +38,7 @@ func (p *planner) inherit(inherit config.Inherit, ignoreEnv []string) map[string
 	for _, pattern := range inherit.Names {
 		// "*" brings no bookkeeping back, but "TERM" and "CLAUDE_*" ask for it.
 		candidates, literal := p.sessionEnv(), !strings.ContainsAny(pattern, "*?")
-		if pattern != "PATH" && literal || bookkeeping.has(pattern) {
+		if bookkeeping.has(pattern) {
 			candidates = p.variables
 		}
 		for name, value := range candidates {

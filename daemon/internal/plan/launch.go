@@ -78,7 +78,9 @@ func servesItself(e config.Entry, file string) bool {
 	if config.Program(e.Command) != "mcpmux" || e.Env[paths.HomeVariable] != "" {
 		return false
 	}
-	if slices.ContainsFunc(e.Args, func(arg string) bool { return strings.HasPrefix(arg, "--only") || strings.HasPrefix(arg, "--passthrough") }) {
+	if slices.ContainsFunc(e.Args, func(arg string) bool {
+		return strings.HasPrefix(arg, "--only") || strings.HasPrefix(arg, "--passthrough")
+	}) {
 		return false
 	}
 	return !slices.ContainsFunc(e.Args, func(arg string) bool { return strings.HasPrefix(arg, "--config") }) ||

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/mcpmux/mcpmux/internal/config"
@@ -69,12 +70,21 @@ type planner struct {
 // holds the files that entries refer to; the caller adds the config files.
 func Make(host Host, sources []Source, session *Session, root string) Plan {
 	p := &planner{host: host, session: session, root: root, comparedPaths: map[string]string{}}
-	var only []string
+	var only, except []string
 	if session != nil {
-		p.variables, only = config.Variables(session.Env), session.Only
+		p.variables = config.Variables(session.Env)
+		for _, name := range session.Only {
+			if excluded, ok := strings.CutPrefix(name, "!"); ok {
+				except = append(except, excluded)
+			} else {
+				only = append(only, name)
+			}
+		}
 	}
 	result := Plan{IdleTimeout: idleTimeout(sources), Tenant: p.tenant(sources)}
-	wanted := func(name string) bool { return len(only) == 0 || slices.Contains(only, name) }
+	wanted := func(name string) bool {
+		return (len(only) == 0 || slices.Contains(only, name)) && !slices.Contains(except, name)
+	}
 	servers := map[string]Server{}
 	for i, source := range slices.Backward(sources) {
 		result.Problems = append(result.Problems, source.problems()...)
@@ -94,7 +104,7 @@ func Make(host Host, sources []Source, session *Session, root string) Plan {
 		}
 	}
 	for _, name := range only {
-		if _, known := servers[name]; !known {
+		if _, known := servers[name]; !known && wanted(name) {
 			servers[name] = unavailable(name, "", "the config has no server of this name; see `mcpctl check`")
 		}
 	}
@@ -111,7 +121,7 @@ func unavailable(name, file, reason string) Server {
 // project's db must not turn into production's for the want of a comma.
 func obscuredBy(sources []Source, name string) *config.File {
 	for _, source := range sources {
-		if source.InForce.MayDefine(name) {
+		if source.InForce.MayDefine(name) || source.InForce.Broken && source.Approvals.Knows(name) {
 			return source.InForce
 		}
 	}
@@ -201,7 +211,7 @@ func (p *planner) tenant(sources []Source) *Tenant {
 		if block == nil {
 			continue
 		}
-		if file := obscuredBy(sources[i+1:], "tenantContext"); file != nil {
+		if file := obscuredBy(sources[i+1:], config.TenantKey); file != nil {
 			return &Tenant{Withheld: obscured(file)}
 		}
 		if block.Fault != "" {

@@ -17,6 +17,7 @@ type Session struct {
 	// ConfigFile is the absolute path given with --config, if any.
 	ConfigFile string
 	// Only limits the plan to these servers. An unknown name is withheld, with the reason.
+	// A name after "!" is left out instead; if all are such, every other server stays.
 	Only []string
 }
 

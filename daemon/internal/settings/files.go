@@ -11,7 +11,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
@@ -48,22 +47,21 @@ type file struct {
 type snapshot struct {
 	content []byte
 	err     error
+	// listed says that the folder has something of this name, readable or not.
+	listed bool
 }
 
 func take(path string) snapshot {
 	content, err := config.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, fs.ErrPermission) {
-		// What cannot even be listed is missing. A dangling link is a file that cannot be read.
-		if _, unlisted := os.Lstat(path); unlisted != nil {
-			err = fs.ErrNotExist
-		} else if errors.Is(err, fs.ErrNotExist) {
-			err = errors.New("it is a link to a file that does not exist")
-		}
+	if err == nil {
+		return snapshot{content: content, listed: true}
 	}
-	return snapshot{content, err}
+	_, unlisted := os.Lstat(path)
+	if unlisted == nil && errors.Is(err, fs.ErrNotExist) {
+		err = errors.New("it is a link to a file that does not exist")
+	}
+	return snapshot{err: err, listed: unlisted == nil}
 }
-
-func (s snapshot) missing() bool { return errors.Is(s.err, fs.ErrNotExist) }
 
 func (s snapshot) equal(other snapshot) bool {
 	return bytes.Equal(s.content, other.content) && (s.err == nil) == (other.err == nil) &&
@@ -108,7 +106,8 @@ func (c *files) content(path string) ([]byte, error) {
 func (c *files) source(path string, origin plan.Origin) []plan.Source {
 	f := c.refresh(path)
 	defer f.mu.Unlock()
-	if f.missing() {
+	// A folder on the way up that is closed to the user holds no project file of theirs.
+	if errors.Is(f.err, fs.ErrNotExist) || origin == plan.Found && !f.listed {
 		f.lastGood = nil
 		if origin != plan.Given {
 			return nil

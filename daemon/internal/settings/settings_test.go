@@ -1,0 +1,236 @@
+//go:build unix
+
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/mcpmux/mcpmux/daemon/internal/plan"
+	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/paths"
+	"github.com/mcpmux/mcpmux/internal/trust"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// A home is a scratch home with a daemon's settings and a project folder p.
+type home struct {
+	*Settings
+	t   testing.TB
+	dir string
+}
+
+func newHome(t testing.TB) *home {
+	h := &home{t: t, dir: config.RealPath(t.TempDir())}
+	h.write("p/.git/HEAD", "")
+	h.write("shell", "#!/bin/sh\nexit 1\n")
+	h.start(nil)
+	return h
+}
+
+func (h *home) start(secret func(string) (string, error)) {
+	h.Settings = New(Options{
+		Places: paths.Under(h.at("mux")), Secret: secret,
+		BaseEnv: []string{"HOME=" + h.dir, "SHELL=" + h.at("shell"), "PATH=/usr/bin:/bin"},
+	})
+	h.t.Cleanup(h.Close)
+}
+
+func (h *home) at(name string) string { return filepath.Join(h.dir, name) }
+
+func (h *home) check(errs ...error) {
+	h.t.Helper()
+	if err := errors.Join(errs...); err != nil {
+		h.t.Fatal(err)
+	}
+}
+
+func (h *home) write(name, content string) {
+	h.t.Helper()
+	h.check(os.MkdirAll(filepath.Dir(h.at(name)), 0o700), os.WriteFile(h.at(name), []byte(content), 0o700))
+}
+
+func (h *home) link(target, name string) {
+	h.t.Helper()
+	h.check(os.MkdirAll(filepath.Dir(h.at(name)), 0o700), os.Symlink(target, h.at("new-link")), os.Rename(h.at("new-link"), h.at(name)))
+}
+
+func (h *home) approve() {
+	h.t.Helper()
+	file, err := config.Load(h.at("p/.mcp-mux.json"))
+	h.check(err)
+	h.check(trust.Approve(h.places, file))
+}
+
+func (h *home) plan(env ...string) plan.Plan { return h.Plan(plan.Session{Dir: h.at("p"), Env: env}) }
+
+func running(command string) string { return `{"servers":{"a":{"command":"` + command + `"}}}` }
+
+// command returns what the only server would run, "withheld", or "" if there is no server.
+func command(p plan.Plan) string {
+	switch {
+	case len(p.Servers) == 0:
+		return ""
+	case p.Servers[0].Launch == nil:
+		return "withheld"
+	}
+	return p.Servers[0].Launch.Command
+}
+
+func TestASameSizeSaveWithinOneTickIsSeen(t *testing.T) {
+	h := newHome(t)
+	tick := time.Now()
+	for i, name := range []string{"one", "two"} {
+		h.write("mux/config.json", running(name))
+		h.check(os.Chtimes(h.places.ConfigFile, tick, tick))
+		if got := command(h.plan()) + command(h.Baseline()); got != name+name || h.Revision() != uint64(i) {
+			t.Errorf("got %s at revision %d, want %s at %d", got, h.Revision(), name, i)
+		}
+	}
+}
+
+func TestTheLastGoodFileStaysInForce(t *testing.T) {
+	h := newHome(t)
+	for _, step := range []struct{ content, command, problem string }{
+		{"{", "", "config.json:1: unexpected end"},
+		{running("one"), "one", ""},
+		{"{\n,", "one", "config.json:2: invalid JSON"},
+		{strings.Repeat(" ", config.MaxFileBytes+1), "one", "last good version stays in force"},
+		{running("two"), "two", ""},
+		{"", "", ""},
+	} {
+		h.write("mux/config.json", step.content)
+		p := h.plan()
+		if problems := strings.Join(p.Problems, ""); command(p) != step.command || !strings.Contains(problems, step.problem) || (problems == "") != (step.problem == "") {
+			t.Errorf("after %.20q: got %s, %q", step.content, command(p), problems)
+		}
+	}
+}
+
+func TestAGivenFileStandsAloneAndNeedsNoApproval(t *testing.T) {
+	h := newHome(t)
+	h.write("mux/config.json", `{"servers":{"user":{"command":"x"}}}`)
+	session := plan.Session{Dir: h.at("p"), ConfigFile: h.at("given/c.json")}
+	if p := h.Plan(session); len(p.Servers) > 0 || len(p.Problems) != 1 || !slices.Contains(p.Watch, session.ConfigFile) {
+		t.Errorf("a missing file gave %+v", p)
+	}
+	h.write("given/c.json", running("given"))
+	if p := h.Plan(session); len(p.Servers) != 1 || command(p) != "given" || p.Servers[0].Launch.Dir != h.at("given") || p.ProjectFile != session.ConfigFile {
+		t.Errorf("got %+v", p)
+	}
+}
+
+func TestADamagedStoreApprovesNothing(t *testing.T) {
+	h := newHome(t)
+	h.write("p/.mcp-mux.json", running("x"))
+	h.approve()
+	h.write("mux/approvals.json", "{")
+	if p := h.plan(); command(p) != "withheld" || !strings.Contains(fmt.Sprint(p.Problems), "damaged") {
+		t.Errorf("got %+v", p)
+	}
+	h.approve()
+	if p := h.plan(); command(p) != "x" || len(p.Problems) > 0 {
+		t.Errorf("after a new approval: %+v", p)
+	}
+}
+
+func TestPathIsComparedByWhereItsLinksLeadNow(t *testing.T) {
+	h := newHome(t)
+	h.write("mux/config.json", `{"servers":{"a":{"command":"x","mode":"per-project"}}}`)
+	h.write("v1/node", "")
+	h.write("v2/node", "")
+	identity := func(dir string) string { return h.plan("PATH=" + h.at(dir)).Servers[0].Launch.Identity }
+	for _, version := range []string{"v1", "v2"} {
+		h.link(version, "current")
+		if identity("current") != identity(version) || identity("v1") == identity("v2") {
+			t.Errorf("the link to %s was not resolved", version)
+		}
+	}
+}
+
+func TestSecretsAreKeptUntilForgottenAndMissesAreNot(t *testing.T) {
+	h := newHome(t)
+	lookups := 0
+	h.start(func(string) (string, error) {
+		if lookups++; lookups == 1 {
+			return "", errors.New("not found")
+		}
+		return fmt.Sprint("v", lookups), nil
+	})
+	h.write("mux/config.json", running("${secret:k}"))
+	got := []string{command(h.plan()), command(h.plan()), command(h.plan())}
+	h.Forget()
+	if got = append(got, command(h.plan())); !slices.Equal(got, []string{"withheld", "v2", "v2", "v3"}) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestFixed(t *testing.T) {
+	dir := config.RealPath(t.TempDir())
+	if _, err := Fixed([]byte("{\n,"), dir); err == nil || !strings.Contains(err.Error(), ":2:") {
+		t.Errorf("a broken config gave %v", err)
+	}
+	s, err := Fixed([]byte(running("${X}")), dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	p := s.Plan(plan.Session{Dir: dir, Env: []string{"X=x"}})
+	s.Watch(p.Watch)
+	if written, _ := os.ReadDir(dir); command(p) != "x" || p.Servers[0].Launch.Dir != dir || len(written) > 0 {
+		t.Errorf("got %+v, and the files %v", p, written)
+	}
+}
+
+func TestConcurrentPlansDuringSavesSeeWholeVersions(t *testing.T) {
+	h := newHome(t)
+	h.write("mux/config.json", running("v"))
+	var group sync.WaitGroup
+	for range 4 {
+		group.Go(func() {
+			for range 100 {
+				p := h.plan()
+				h.Watch(p.Watch)
+				if !strings.HasPrefix(command(p), "v") {
+					t.Errorf("got %+v", p)
+				}
+			}
+		})
+	}
+	for i := range 50 {
+		h.write("draft", running(fmt.Sprint("v", i)))
+		h.check(os.Rename(h.at("draft"), h.places.ConfigFile))
+	}
+	group.Wait()
+	if got := command(h.plan()); got != "v49" {
+		t.Errorf("the last save gave %s", got)
+	}
+}
+
+func BenchmarkPlan(b *testing.B) {
+	h := newHome(b)
+	var servers []string
+	for i := range 9 {
+		servers = append(servers, fmt.Sprintf(`"s%d":{"command":"npx","args":["-y","package"],"env":{"TOKEN":"${V1}"}}`, i))
+	}
+	h.write("p/.mcp-mux.json", `{"servers":{`+strings.Join(servers, ",")+`}}`)
+	h.approve()
+	env := []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
+	for i := range 60 {
+		env = append(env, fmt.Sprintf("V%d=some value", i))
+	}
+	b.ReportAllocs()
+	for b.Loop() {
+		h.plan(env...)
+	}
+}

@@ -1,0 +1,74 @@
+package config
+
+import (
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+	"github.com/google/jsonschema-go/jsonschema"
+	"github.com/tailscale/hujson"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func loadSchema(t *testing.T) *jsonschema.Schema {
+	t.Helper()
+	var schema jsonschema.Schema
+	if err := json.Unmarshal(must(os.ReadFile("../../docs/config.schema.json")), &schema); err != nil {
+		t.Fatal(err)
+	}
+	return &schema
+}
+
+func TestSchemaAndManualHaveTheReadersKeys(t *testing.T) {
+	schema, manual := loadSchema(t), string(must(os.ReadFile("../../docs/config.md")))
+	server := schema.Definitions["server"]
+	for described, keys := range map[*jsonschema.Schema][]string{
+		schema:                       slices.AppendSeq(slices.Clone(serverBlocks), maps.Keys(fileKeys.own)),
+		schema.Properties[TenantKey]: slices.Collect(maps.Keys(tenantKeys.own)),
+		server:                       slices.Collect(maps.Keys(entryKeys.own)),
+		server.Properties["oauth"]:   slices.Collect(maps.Keys(oauthKeys.own)),
+	} {
+		slices.Sort(keys)
+		if got := slices.Sorted(maps.Keys(described.Properties)); !slices.Equal(got, keys) {
+			t.Errorf("the schema has %v, and the reader %v", got, keys)
+		}
+		for _, key := range keys {
+			if !strings.Contains(manual, "`"+key+"`") {
+				t.Errorf("docs/config.md does not describe %s", key)
+			}
+		}
+	}
+}
+
+func TestSchemaAndReaderAgree(t *testing.T) {
+	schema := must(loadSchema(t).Resolve(nil))
+	for text, valid := range map[string]bool{
+		string(must(os.ReadFile("../../config.example.json"))): true,
+
+		`{"servers":[{"name":"a","command":"x","args":[1],"inheritEnv":["A"]}]}`: true,
+		`{"servers":[{"command":"x"}]}`:                                          false,
+		`{"mcpServers":{"a":{}}}`:                                                false,
+		`{"servers":{"a":{"command":"x","url":"https://h"}}}`:                    false,
+		`{"servers":{"a":{"command":"x","mode":"all"}}}`:                         false,
+		`{"maxNameLength":15}`:                                                   false,
+		`{"tenantContext":{}}`:                                                   false,
+	} {
+		diagnostics := parse(text).Diagnostics
+		var value any
+		if err := json.Unmarshal(must(hujson.Standardize([]byte(text))), &value); err != nil {
+			t.Fatal(err)
+		}
+		if err := schema.Validate(value); (err == nil) != valid || (len(diagnostics) == 0) != valid {
+			t.Errorf("%s: the schema says %v, and the reader %v", text, err, diagnostics)
+		}
+	}
+}
