@@ -60,7 +60,7 @@ func New(tb testing.TB) *Home {
 	if node, err := node(); err == nil {
 		path += ":" + filepath.Dir(node)
 	}
-	h.Env = []string{"PATH=" + path, "SHELL=/bin/sh"}
+	h.Env = []string{"PATH=" + path, "SHELL=/bin/sh", "MCPMUX_KEYRING=off"}
 	if Race() {
 		h.Env = append(h.Env, "GORACE=atexit_sleep_ms=0 log_path="+h.Path(raceLog))
 	}

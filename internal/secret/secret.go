@@ -123,10 +123,10 @@ func (s *Store) Set(name, value string) error {
 		return err
 	}
 	defer unlock()
-	return s.put(entries, name, value)
+	return s.put(entries, name, value, value != "" && s.hasKeyring())
 }
 
-// Swap stores next only if the value is still old, and reports whether it was.
+// Swap stores next where old is kept, provided that the value is still old, and reports whether it did.
 func (s *Store) Swap(name, old, next string) (bool, error) {
 	entries, unlock, err := s.lock()
 	if err != nil {
@@ -138,22 +138,20 @@ func (s *Store) Swap(name, old, next string) (bool, error) {
 		return false, nil
 	}
 	if err == nil {
-		err = s.put(entries, name, next)
+		err = s.put(entries, name, next, entries[name].Items != nil)
 	}
 	return err == nil, err
 }
 
-func (s *Store) put(entries index, name, value string) error {
-	old, replaces := entries[name]
-	next := entry{Value: []byte(value)}
-	if value != "" && s.hasKeyring() {
+func (s *Store) put(entries index, name, value string, inKeyring bool) error {
+	old, next := entries[name], entry{Value: []byte(value)}
+	if inKeyring {
 		items, err := s.keyring.write(name, value)
-		// A keyring that refuses is no reason to put in the file what was not there before.
-		if err == nil {
-			next = entry{Items: items}
-		} else if !replaces || old.Items != nil {
+		if err != nil {
+			// The user may have declined to unlock it, which is no consent to a file.
 			return fmt.Errorf("the OS keyring did not take the value (%w); unlock it, or set %s=off to use a private file", err, KeyringVariable)
 		}
+		next = entry{Items: items}
 	}
 	entries[name] = next
 	if err := statefile.Save(s.file, format, entries); err != nil {

@@ -122,6 +122,19 @@ func TestKeyringOutOfReachIsNotAMissingValue(t *testing.T) {
 	wantValue(t, store, "key", "in the file")
 }
 
+func TestSwapKeepsAValueWhereItIs(t *testing.T) {
+	store, ring := withKeyring(t)
+	ring.absent = true
+	mustSet(t, store, "key", "first")
+	ring.absent = false
+	for _, want := range []bool{true, false} {
+		if swapped, err := store.Swap("key", "first", "second"); swapped != want || err != nil || len(ring.items) != 0 {
+			t.Errorf("Swap: %v, %v, with %d items in the keyring", swapped, err, len(ring.items))
+		}
+	}
+	wantValue(t, store, "key", "second")
+}
+
 func TestLockedKeyringKeepsTheOldValue(t *testing.T) {
 	store, ring := withKeyring(t)
 	mustSet(t, store, "key", "old")
