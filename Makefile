@@ -24,11 +24,7 @@ e2e/clients/node_modules: e2e/clients/package-lock.json
 clients: build e2e/node_modules e2e/clients/node_modules
 	go test -tags clients -count=1 -v -exec '$(CURDIR)/e2e/clients/offline' ./e2e/clients
 
-.PHONY: install test lint demo
-
-install: build
-	mkdir -p '$(DESTDIR)$(PREFIX)/bin'
-	install -m 755 '$(BIN)/mcpmuxd' '$(BIN)/mcpmux' '$(BIN)/mcpctl' '$(DESTDIR)$(PREFIX)/bin/'
+.PHONY: test lint demo
 
 e2e/node_modules: e2e/package.json e2e/package-lock.json
 	cd e2e && npm ci --ignore-scripts --no-audit --no-fund
@@ -82,3 +78,49 @@ conformance: e2e/conformance/node_modules
 # The Python SDK, for the test of a server built on it.
 .tools/python:
 	micromamba create -q -y -p '$(CURDIR)/$@' -c conda-forge python=3.12 mcp=1.28.1
+
+.PHONY: install uninstall extras dist cross breaking api-snapshot
+
+DIST    ?= dist
+TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+NFPM    ?= $(CURDIR)/.tools/nfpm-2.48.0/nfpm
+EXTRAS  := .tools/extras
+# A shell such as zsh leaves the ~ of PREFIX=~/opt as it is.
+INTO    := $(DESTDIR)$(if $(filter ~/%,$(firstword $(PREFIX))),$(subst ~/,$(HOME)/,$(PREFIX)),$(PREFIX))
+
+extras:
+	rm -rf $(EXTRAS)
+	umask 022 && CGO_ENABLED=0 go run -trimpath -tags grpcnotrace ./packaging/generate $(EXTRAS)
+
+install uninstall: export INTO := $(INTO)
+
+# install(1) replaces a file rather than writing into it, so running programs go on.
+install: extras
+	$(MAKE) build CHANNEL=release BIN=.tools/release
+	mkdir -p "$$INTO/bin" "$$INTO/share"
+	install -m 755 .tools/release/* "$$INTO/bin/"
+	cp -R $(EXTRAS)/share/. "$$INTO/share/"
+
+# Run mcpctl service uninstall or mcpctl stop first.
+uninstall:
+	cd "$$INTO" && rm -f bin/mcpmuxd bin/mcpmux bin/mcpctl share/man/man1/mcpmux.1 share/man/man1/mcpmuxd.1 share/man/man1/mcpctl.1 share/man/man1/mcpctl-*.1 \
+		share/bash-completion/completions/mcpctl share/zsh/site-functions/_mcpctl share/fish/vendor_completions.d/mcpctl.fish
+
+dist: extras
+	test -x '$(NFPM)' || CGO_ENABLED=0 GOBIN="$$(dirname '$(NFPM)')" go install -trimpath github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
+	VERSION='$(VERSION)' DIST='$(DIST)' TARGETS='$(TARGETS)' EXTRAS=$(EXTRAS) NFPM='$(NFPM)' RELEASE_URL='$(RELEASE_URL)' packaging/dist
+
+# With the flags of the build, vet reuses what that has compiled.
+cross:
+	for target in darwin/arm64 windows/amd64; do \
+		export GOOS=$${target%/*} GOARCH=$${target#*/} CGO_ENABLED=0; \
+		$(MAKE) build BIN=.tools/cross/$$GOOS && \
+		go vet -trimpath -tags grpcnotrace $$(go list ./... | grep -v /e2e) || exit; \
+	done
+
+# Running shims of a release must go on working with every later daemon.
+breaking:
+	$(BUF) breaking --against proto/released.binpb
+
+api-snapshot:
+	$(BUF) build --exclude-source-info -o proto/released.binpb

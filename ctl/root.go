@@ -44,7 +44,7 @@ one set of servers.`,
 
 	addGroup(root, "Set up:")
 
-	addGroup(root, "Run:", newStatusCommand(), newStartCommand(), newStopCommand(), newRestartCommand(), newReloadCommand())
+	addGroup(root, "Run:", newStatusCommand(), newStartCommand(), newStopCommand(), newRestartCommand(), newReloadCommand(), newServiceCommand())
 
 	addGroup(root, "Inspect:", newTopCommand(), newLogsCommand(), newEventsCommand(), newToolsCommand(), newCallCommand(), newDoctorCommand())
 

@@ -60,6 +60,15 @@ func Dial(ctx context.Context, places paths.Places, origin ipc.Origin) (net.Conn
 
 // start gives ipc.ErrDown if it is worth another try.
 func start(ctx context.Context, places paths.Places, origin ipc.Origin) (net.Conn, error) {
+	if m := Manager(); !places.Separate && m != nil && m.Installed() && m.Check(ctx) == nil {
+		// A broken service is no reason to leave a client without its tools.
+		if conn, err := throughManager(ctx, places, m); !errors.Is(err, ipc.ErrDown) {
+			return conn, err
+		}
+	}
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
 	return spawn(ctx, places, origin)
 }
 

@@ -67,6 +67,12 @@ func spawn(ctx context.Context, places paths.Places, origin ipc.Origin) (net.Con
 	if places.Separate {
 		daemon.Env = append(daemon.Env, paths.HomeVariable+"="+places.StateDir)
 	}
+	// These steer only the instruments of a build with -race or -cover.
+	for _, name := range []string{"GORACE", "GOCOVERDIR"} {
+		if value := os.Getenv(name); value != "" {
+			daemon.Env = append(daemon.Env, name+"="+value)
+		}
+	}
 	if err := errors.Join(detach(&daemon), stdout.Close()); err != nil {
 		return nil, fmt.Errorf("starting %s: %w", path, err)
 	}

@@ -88,7 +88,7 @@ func (g *guard) startWatcher() (*exec.Cmd, error) {
 		Path: "/bin/sh", Args: []string{"sh", "-c", `eval "$SCRIPT"`, "mcpmux-watcher", g.id}, Dir: "/", Stdin: theirs,
 		Env: []string{
 			"SCRIPT=list_marked() { " + listMarked + "; }\n" + watcherScript,
-			"PATH=/usr/bin:/bin:" + os.Getenv("PATH"), "LC_ALL=C",
+			"PATH=/usr/bin:/bin:" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME"), "LC_ALL=C",
 		},
 		ExtraFiles:  []*os.File{g.lock},
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},

@@ -1,0 +1,51 @@
+package autostart
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"runtime"
+	"time"
+
+	"github.com/mcpmux/mcpmux/internal/ipc"
+	"github.com/mcpmux/mcpmux/internal/manager"
+	"github.com/mcpmux/mcpmux/internal/paths"
+	"github.com/mcpmux/mcpmux/launchd"
+	"github.com/mcpmux/mcpmux/systemd"
+)
+
+// Manager returns this system's service manager, or nil if mcpmux knows none.
+func Manager() manager.Manager {
+	home, err := os.UserHomeDir()
+	switch {
+	case err != nil:
+	case runtime.GOOS == "linux":
+		return systemd.Manager{Home: home}
+	case runtime.GOOS == "darwin":
+		return launchd.Manager{Home: home, Launchctl: "/bin/launchctl"}
+	}
+	return nil
+}
+
+// throughManager gives ipc.ErrDown if the manager does not bring the daemon up.
+func throughManager(ctx context.Context, places paths.Places, m manager.Manager) (net.Conn, error) {
+	// The rest of the time is for starting the daemon without it.
+	ctx, cancel := context.WithTimeout(ctx, ipc.ExitWait)
+	defer cancel()
+	// Asking again covers a manager that had not yet seen the last daemon exit,
+	// and a start that it dropped for a stop.
+	const attempts, patience = 20, 250 * time.Millisecond
+	for attempt, failures := 0, 0; attempt < attempts && failures < 2 && m.Installed(); attempt++ {
+		if m.Start(ctx) != nil {
+			failures++
+			continue
+		}
+		impatient := make(chan struct{})
+		time.AfterFunc(patience, func() { close(impatient) })
+		if conn, err := await(ctx, places, impatient); err == nil || ctx.Err() == nil && !errors.Is(err, ipc.ErrDown) {
+			return conn, err
+		}
+	}
+	return ipc.Dial(context.WithoutCancel(ctx), places)
+}

@@ -1,0 +1,126 @@
+//go:build unix
+
+package ipc
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gofrs/flock"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/status"
+
+	"github.com/mcpmux/mcpmux/internal/paths"
+)
+
+func mustListen(t *testing.T, places paths.Places) net.Listener {
+	t.Helper()
+	l, err := Listen(places)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = l.Close() })
+	return l
+}
+
+func mustDial(t *testing.T, places paths.Places) net.Conn {
+	t.Helper()
+	conn, err := Dial(t.Context(), places)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = conn.Close() })
+	return conn
+}
+
+func TestOnePrivateDaemonPerFolderOfAnyLength(t *testing.T) {
+	for _, name := range []string{"a", strings.Repeat("long", 60)} {
+		places := paths.Under(filepath.Join(t.TempDir(), name))
+		if _, err := Dial(t.Context(), places); !errors.Is(err, ErrDown) {
+			t.Errorf("before the start: %v", err)
+		}
+		if err := errors.Join(os.Mkdir(places.StateDir, 0o755), os.WriteFile(places.State(socketName), nil, 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		l := mustListen(t, places)
+		_ = mustDial(t, places).Close()
+		conn, err := l.Accept()
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, _ = io.Copy(io.Discard, conn)
+		_ = conn.Close()
+		for _, path := range []string{places.StateDir, places.State(socketName)} {
+			if info, err := os.Stat(path); err != nil || info.Mode().Perm()&0o077 != 0 {
+				t.Errorf("%s: %v, %v", path, info, err)
+			}
+		}
+		if _, err := Listen(places); !errors.Is(err, ErrRunning) {
+			t.Errorf("a second daemon: %v", err)
+		}
+		_ = l.Close()
+		if _, err := Dial(t.Context(), places); !errors.Is(err, ErrDown) {
+			t.Errorf("after Close: %v", err)
+		}
+		if free, _ := flock.New(places.State("mcpmuxd.lock")).TryLock(); free {
+			t.Error("Close released the lock")
+		}
+	}
+}
+
+func TestListenWaitsForAnExitingDaemon(t *testing.T) {
+	places := paths.Under(t.TempDir())
+	exiting := flock.New(places.State("mcpmuxd.lock"))
+	if err := exiting.Lock(); err != nil {
+		t.Fatal(err)
+	}
+	time.AfterFunc(100*time.Millisecond, func() { _ = exiting.Unlock() })
+	if mustListen(t, places); exiting.Locked() {
+		t.Error("two daemons overlap")
+	}
+}
+
+func TestAnotherUserIsRefused(t *testing.T) {
+	places := paths.Under(t.TempDir())
+	mustListen(t, places)
+	if err := checkPeer(mustDial(t, places).(*net.UnixConn), os.Geteuid()+1); err == nil || !strings.Contains(err.Error(), "same user") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestClientTakesLargeMessagesAndNeverRedials(t *testing.T) {
+	places := paths.Under(t.TempDir())
+	server := grpc.NewServer(ServerOptions()...)
+	grpc_health_v1.RegisterHealthServer(server, health.NewServer())
+	l := mustListen(t, places)
+	go func() { _ = server.Serve(l) }()
+	defer server.Stop()
+	conn := mustDial(t, places)
+	client, err := Client(conn)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	check := func(service string) codes.Code {
+		_, err := grpc_health_v1.NewHealthClient(client).Check(t.Context(), &grpc_health_v1.HealthCheckRequest{Service: service})
+		return status.Code(err)
+	}
+	if got := check(strings.Repeat("x", 9<<20)); got != codes.NotFound {
+		t.Errorf("a large request: %v", got)
+	}
+	_ = conn.Close()
+	for range 3 {
+		if got := check(""); got != codes.Unavailable {
+			t.Errorf("after the break: %v", got)
+		}
+	}
+}
