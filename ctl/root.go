@@ -42,7 +42,8 @@ one set of servers.`,
 	}
 	root.SetVersionTemplate("mcpctl {{.Version}}\n")
 
-	addGroup(root, "Set up:")
+	addGroup(root, "Set up:", newImportCommand(), newConnectCommand(), newAddCommand(), newRemoveCommand(),
+		newEnableCommand(), newDisableCommand(), newCheckCommand())
 
 	addGroup(root, "Run:", newStatusCommand(), newStartCommand(), newStopCommand(), newRestartCommand(), newReloadCommand(), newServiceCommand())
 

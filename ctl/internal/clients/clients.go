@@ -28,8 +28,6 @@ type Client struct {
 	// ID is its name on the command line.
 	ID, Name string
 	Passing  Passing
-	// Roots says that it tells servers which folders are open.
-	Roots bool
 	// Editor says that it starts a user-level server outside the open project, and
 	// that it keeps switches for servers and tools in a database of its own.
 	Editor bool
@@ -47,7 +45,7 @@ type Client struct {
 // The clients.
 var (
 	ClaudeCode = &Client{
-		ID: "claude-code", Name: "Claude Code", aliases: []string{"claude"}, Roots: true,
+		ID: "claude-code", Name: "Claude Code", aliases: []string{"claude"},
 		key: "mcpServers", projectFile: ".mcp.json", typed: true, ownKeys: []string{"alwaysLoad"},
 		userFile: func(m Machine) string {
 			return filepath.Join(cmp.Or(m.Getenv("CLAUDE_CONFIG_DIR"), m.Home), ".claude.json")
@@ -58,11 +56,11 @@ var (
 		userFile: func(m Machine) string { return filepath.Join(m.appData(), "Claude", "claude_desktop_config.json") },
 	}
 	Cursor = &Client{
-		ID: "cursor", Name: "Cursor", Roots: true, Editor: true, key: "mcpServers", projectFile: ".cursor/mcp.json",
+		ID: "cursor", Name: "Cursor", Editor: true, key: "mcpServers", projectFile: ".cursor/mcp.json",
 		userFile: func(m Machine) string { return filepath.Join(m.Home, ".cursor", "mcp.json") },
 	}
 	VSCode = &Client{
-		ID: "vscode", Name: "VS Code", aliases: []string{"vs-code", "code"}, Roots: true, Editor: true,
+		ID: "vscode", Name: "VS Code", aliases: []string{"vs-code", "code"}, Editor: true,
 		key: "servers", projectFile: ".vscode/mcp.json", typed: true, ownKeys: []string{"gallery", "version"},
 		userFile: func(m Machine) string { return filepath.Join(m.appData(), "Code", "User", "mcp.json") },
 	}
@@ -74,7 +72,7 @@ var (
 		},
 	}
 	Gemini = &Client{
-		ID: "gemini", Name: "Gemini CLI", aliases: []string{"gemini-cli"}, Passing: PassesNoSecrets, Roots: true,
+		ID: "gemini", Name: "Gemini CLI", aliases: []string{"gemini-cli"}, Passing: PassesNoSecrets,
 		key: "mcpServers", projectFile: ".gemini/settings.json", ownKeys: []string{"trust"},
 		userFile: func(m Machine) string {
 			return filepath.Join(cmp.Or(m.Getenv("GEMINI_CLI_HOME"), m.Home), ".gemini", "settings.json")
@@ -88,6 +86,9 @@ var (
 	// All is in the order in which clients get to keep a contested name.
 	All = []*Client{ClaudeCode, ClaudeDesktop, Cursor, VSCode, Codex, Gemini, Windsurf}
 )
+
+// KnowsProjects reports whether the client works in a project's folder.
+func (c *Client) KnowsProjects() bool { return c.projectFile != "" }
 
 // IDs lists the names that Named takes.
 func IDs() []string {
@@ -138,12 +139,4 @@ func (m Machine) appData() string {
 		return cmp.Or(m.Getenv("APPDATA"), filepath.Join(m.Home, "AppData", "Roaming"))
 	}
 	return cmp.Or(m.Getenv("XDG_CONFIG_HOME"), filepath.Join(m.Home, ".config"))
-}
-
-// Short writes a path under the home folder with a tilde.
-func (m Machine) Short(path string) string {
-	if relative, err := filepath.Rel(m.Home, path); err == nil && filepath.IsLocal(relative) {
-		return filepath.Join("~", relative)
-	}
-	return path
 }

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
 )
 
@@ -50,26 +51,15 @@ func (m Machine) Scopes() []*Scope {
 		users[client] = openScope(client, client.userFile(m))
 	}
 	current := m.currentFolders()
-	projects := slices.Clone(current)
+	projects := m.Projects([]*Scope{users[ClaudeCode], users[Codex]})
 	var local []*Scope
-	for _, user := range []*Scope{users[ClaudeCode], users[Codex]} {
-		if user.Doc == nil {
-			continue
-		}
-		for _, project := range edit.Members(user.Doc.Get("projects")) {
-			if info, err := os.Stat(project.Name); err != nil || !info.IsDir() || !filepath.IsAbs(project.Name) {
-				continue
-			}
-			scope := *user
-			scope.Path, scope.Project = []string{"projects", project.Name, "mcpServers"}, edit.Resolve(filepath.Clean(project.Name))
-			scope.Current = slices.Contains(current, scope.Project)
-			if projects = append(projects, scope.Project); len(scope.members()) > 0 {
-				local = append(local, &scope)
-			}
+	for _, project := range users[ClaudeCode].projects() {
+		scope := *users[ClaudeCode]
+		scope.Path, scope.Project = []string{"projects", project, "mcpServers"}, edit.Resolve(filepath.Clean(project))
+		if scope.Current = slices.Contains(current, scope.Project); len(scope.members()) > 0 {
+			local = append(local, &scope)
 		}
 	}
-	slices.Sort(projects)
-	projects = slices.Compact(projects)
 
 	var scopes []*Scope
 	for _, client := range All {
@@ -89,6 +79,32 @@ func (m Machine) Scopes() []*Scope {
 	return scopes
 }
 
+// Projects returns the current project's folders, and those that the scopes' clients remember.
+func (m Machine) Projects(scopes []*Scope) []string {
+	projects := m.currentFolders()
+	for _, scope := range scopes {
+		for _, project := range scope.projects() {
+			projects = append(projects, edit.Resolve(filepath.Clean(project)))
+		}
+	}
+	slices.Sort(projects)
+	return slices.Compact(projects)
+}
+
+// projects returns the folders, as written, that a user-level file has settings for and that still exist.
+func (s *Scope) projects() []string {
+	if s.Doc == nil || s.Project != "" {
+		return nil
+	}
+	var folders []string
+	for _, project := range edit.Members(s.Doc.Get("projects")) {
+		if info, err := os.Stat(project.Name); err == nil && info.IsDir() && filepath.IsAbs(project.Name) {
+			folders = append(folders, project.Name)
+		}
+	}
+	return folders
+}
+
 func openScope(client *Client, file string) *Scope {
 	scope := &Scope{Client: client, File: file, Path: []string{client.key}}
 	if scope.Doc, scope.Err = edit.Open(file); scope.Err == nil {
@@ -104,22 +120,8 @@ func openScope(client *Client, file string) *Scope {
 func (m Machine) currentFolders() []string {
 	dir := edit.Resolve(m.Dir)
 	folders := []string{dir}
-	for root := Checkout(dir); root != "" && dir != root; folders = append(folders, dir) {
+	for root := configfile.Checkout(dir); root != "" && dir != root; folders = append(folders, dir) {
 		dir = filepath.Dir(dir)
 	}
 	return folders
-}
-
-// Checkout returns the nearest folder at or above dir that has a .git, or "".
-func Checkout(dir string) string {
-	for {
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
-			return dir
-		}
-		parent := filepath.Dir(dir)
-		if parent == dir {
-			return ""
-		}
-		dir = parent
-	}
 }

@@ -7,12 +7,14 @@ import (
 	"testing"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
+	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 )
 
 // scratch makes a home with these files, in which HOME stands for its path. The current folder is ~/app.
 func scratch(t *testing.T, files map[string]string) Machine {
 	t.Helper()
 	home := edit.Resolve(t.TempDir())
+	t.Setenv("HOME", home)
 	files["app/.git/HEAD"] = ""
 	for name, content := range files {
 		path := filepath.Join(home, name)
@@ -38,7 +40,7 @@ func TestScopesFindShimsServersAndFaults(t *testing.T) {
 		if !scope.Exists() {
 			continue
 		}
-		line := scope.Client.ID + " " + filepath.ToSlash(m.Short(scope.File)) + strings.Repeat(" server", scope.ServerCount())
+		line := scope.Client.ID + " " + filepath.ToSlash(ui.Path(scope.File)) + strings.Repeat(" server", scope.ServerCount())
 		for _, shim := range scope.Shims() {
 			line += map[bool]string{true: " gateway", false: " single"}[shim.Gateway()] + map[bool]string{false: " missing"}[shim.Found()]
 		}

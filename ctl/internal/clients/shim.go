@@ -14,10 +14,11 @@ const ShimName = "mcpmux"
 
 // Shim is an entry of a client that starts the shim.
 type Shim struct {
-	Name    string         `json:"-"`
-	Command string         `json:"command"`
-	Args    []string       `json:"args"`
-	Raw     jsontext.Value `json:"-"`
+	Name    string            `json:"-"`
+	Command string            `json:"command"`
+	Args    []string          `json:"args"`
+	Env     map[string]string `json:"env"`
+	Raw     jsontext.Value    `json:"-"`
 }
 
 // Shims returns the entries that start the shim.

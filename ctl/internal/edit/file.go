@@ -151,65 +151,6 @@ func Update(path string, change func(*File) error) error {
 	}
 }
 
-// Equal reports whether two JSON values mean the same. Nil equals only nil.
-func Equal(a, b jsontext.Value) bool {
-	canonical := func(value jsontext.Value) []byte {
-		value = value.Clone()
-		_ = value.Canonicalize(jsontext.AllowDuplicateNames(true), jsontext.CanonicalizeRawInts(false))
-		return value
-	}
-	return bytes.Equal(canonical(a), canonical(b))
-}
-
-// Marshal encodes strings, numbers, and the lists, maps and structs made of them.
-func Marshal(value any) jsontext.Value {
-	encoded, err := json.Marshal(value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-	if err != nil {
-		panic(fmt.Sprintf("edit: encoding a %T: %v", value, err))
-	}
-	return encoded
-}
-
-// Member is one member of an object.
-type Member struct {
-	Name  string
-	Value jsontext.Value
-}
-
-// Members returns the members of a plain JSON object in their order, and nil for any other value.
-// Where a name repeats its last value counts, as it does for the clients.
-func Members(object jsontext.Value) []Member {
-	if object.Kind() != '{' {
-		return nil
-	}
-	decoder := jsontext.NewDecoder(bytes.NewReader(object), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	_, err := decoder.ReadToken()
-	var members []Member
-	positions := map[string]int{}
-	for err == nil && decoder.PeekKind() == '"' {
-		token, _ := decoder.ReadToken()
-		member := Member{Name: token.String()}
-		member.Value, err = decoder.ReadValue()
-		member.Value = member.Value.Clone()
-		if i, repeated := positions[member.Name]; repeated {
-			members[i] = member
-			continue
-		}
-		positions[member.Name] = len(members)
-		members = append(members, member)
-	}
-	return members
-}
-
-// Object is the reverse of Members.
-func Object(members ...Member) jsontext.Value {
-	encoded := make([]string, len(members))
-	for i, member := range members {
-		encoded[i] = string(Marshal(member.Name)) + ":" + string(member.Value)
-	}
-	return jsontext.Value("{" + strings.Join(encoded, ",") + "}")
-}
-
 func lineEnding(text string) string {
 	if strings.Contains(text, "\r\n") {
 		return "\r\n"

@@ -37,7 +37,7 @@ func parseJSON(path, text string) (*jsonDocument, error) {
 		root, err = hujson.Parse([]byte(text + d.appended))
 	}
 	if errors.Is(err, io.ErrUnexpectedEOF) {
-		return nil, fmt.Errorf("%s:%d: the JSON ends too early; a bracket, quote or comment is not closed", path, strings.Count(text, "\n")+1)
+		return nil, fmt.Errorf("%s:%d: the JSON ends too early; a bracket, quote or comment is not closed", path, strings.Count(strings.TrimRight(text, " \t\r\n"), "\n")+1)
 	}
 	if err != nil {
 		// The parser's own words could quote a secret.

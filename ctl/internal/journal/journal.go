@@ -1,0 +1,159 @@
+// Package journal changes several files as one step, after a backup from which it can undo that step.
+package journal
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/gofrs/flock"
+
+	"github.com/mcpmux/mcpmux/ctl/internal/edit"
+	"github.com/mcpmux/mcpmux/internal/paths"
+	"github.com/mcpmux/mcpmux/internal/statefile"
+)
+
+const (
+	formatVersion = 1
+	folder        = "backups"
+)
+
+// Edit replaces one entry of a file. A nil value is no entry.
+type Edit struct {
+	Path   []string       `json:"path"`
+	Before jsontext.Value `json:"before,omitzero"`
+	After  jsontext.Value `json:"after,omitzero"`
+	// Source is Before as it was written.
+	Source string `json:"source,omitzero"`
+}
+
+// Change is what happens to one file: Edits, or else Lines added to plain text.
+type Change struct {
+	File  string   `json:"file"`
+	Edits []Edit   `json:"edits,omitzero"`
+	Lines []string `json:"lines,omitzero"`
+	// Private takes the file from the sight of other users.
+	Private bool `json:"private,omitzero"`
+
+	Before edit.Snapshot `json:"before"`
+	After  edit.Snapshot `json:"after"`
+}
+
+// Step is a backup: the changes of one command, in the order in which they are made.
+type Step struct {
+	Command string    `json:"command"`
+	Time    time.Time `json:"time"`
+	Changes []*Change `json:"changes"`
+}
+
+// Prepare works out Before and After from the file as it is now. Clients rewrite their files
+// at any time, so the rest of it may differ from when the edits were planned; their entries may not.
+func (c *Change) Prepare() (err error) {
+	if c.Before, err = edit.Read(c.File); err != nil {
+		return err
+	}
+	if c.Lines != nil {
+		content := slices.Clone(c.Before.Content)
+		if len(content) > 0 && !bytes.HasSuffix(content, []byte("\n")) {
+			content = append(content, '\n')
+		}
+		c.After = edit.Snapshot{Exists: true, Content: append(content, strings.Join(c.Lines, "\n")+"\n"...), Mode: c.Before.Mode}
+		return nil
+	}
+	doc, err := edit.Parse(c.File, c.Before)
+	if err != nil {
+		return err
+	}
+	for i := range c.Edits {
+		e := &c.Edits[i]
+		if !edit.Equal(doc.Get(e.Path...), e.Before) {
+			return fmt.Errorf("%s: the entry %q has changed meanwhile; run the command again", c.File, e.name())
+		}
+		e.Source = doc.Source(e.Path)
+		if err := doc.Set(e.Path, e.After); err != nil {
+			return err
+		}
+		// In an array, the entry has gained its name.
+		e.After = doc.Get(e.Path...)
+	}
+	if c.Private {
+		doc.Mode &^= 0o077
+	}
+	c.After = doc.Snapshot()
+	return nil
+}
+
+func (e *Edit) name() string { return e.Path[len(e.Path)-1] }
+
+// Apply makes all of the changes or none, and returns the backup's path. If the
+// process is killed half way, the backup is there for Undo.
+func Apply(places paths.Places, command string, changes []*Change) (backup string, err error) {
+	unlock, err := lock(places)
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	const attempts = 5
+	for attempt := 1; ; attempt++ {
+		step := Step{Command: command, Time: time.Now().UTC(), Changes: changes}
+		if backup, err = apply(places, step); backup != "" || !errors.Is(err, edit.ErrChanged) || attempt == attempts {
+			return backup, err
+		}
+	}
+}
+
+func apply(places paths.Places, step Step) (string, error) {
+	for _, change := range step.Changes {
+		if err := change.Prepare(); err != nil {
+			return "", fmt.Errorf("%w; nothing was changed", err)
+		}
+	}
+	number := 1
+	if existing := backups(places); len(existing) > 0 {
+		_, _ = fmt.Sscanf(existing[len(existing)-1], "%d", &number)
+		number++
+	}
+	backup := places.State(folder, fmt.Sprintf("%06d.json", number))
+	if err := statefile.Save(backup, formatVersion, step); err != nil {
+		return "", fmt.Errorf("making the backup: %w; nothing was changed", err)
+	}
+	for i, change := range step.Changes {
+		err := edit.Swap(change.File, change.Before, change.After)
+		if err == nil {
+			continue
+		}
+		if _, undoErr := undo(step.Changes[:i], false); undoErr != nil {
+			return backup, fmt.Errorf("%w; the files changed before it could not be put back (%w); run `mcpctl import --undo`", err, undoErr)
+		}
+		return "", errors.Join(fmt.Errorf("%w; nothing was changed", err), os.Remove(backup))
+	}
+	return backup, nil
+}
+
+func lock(places paths.Places) (unlock func(), err error) {
+	if err := os.MkdirAll(places.State(folder), 0o700); err != nil {
+		return nil, fmt.Errorf("making the folder for backups: %w", err)
+	}
+	held := flock.New(places.State(folder, "lock"))
+	if err := held.Lock(); err != nil {
+		return nil, fmt.Errorf("locking the backups: %w", err)
+	}
+	return func() { _ = held.Close() }, nil
+}
+
+// backups returns the names of the steps that can be undone, oldest first.
+func backups(places paths.Places) []string {
+	entries, _ := os.ReadDir(places.State(folder))
+	var names []string
+	for _, entry := range entries {
+		if strings.HasSuffix(entry.Name(), ".json") {
+			names = append(names, entry.Name())
+		}
+	}
+	return names
+}
