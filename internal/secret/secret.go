@@ -19,7 +19,7 @@ import (
 	"github.com/mcpmux/mcpmux/internal/statefile"
 )
 
-// KeyringVariable, set to "off", sends new values to the file even where there is a keyring.
+// KeyringVariable sends new values to the file, even where there is a keyring, if it is "off".
 const KeyringVariable = "MCPMUX_KEYRING"
 
 // ErrNotFound means that no value of that name is stored.

@@ -143,6 +143,7 @@ func (c *carrier) initialize(x *exchange) error {
 		}
 		return c.post(x)
 	}
+	//nolint:staticcheck // The GET stream is deprecated with the revisions that this session speaks.
 	session, err := c.streamable(transport.WithContinuousListening(), transport.WithContinuousListeningBackoff(time.Second, 30*time.Second))
 	if err != nil {
 		return err
@@ -155,10 +156,12 @@ func (c *carrier) initialize(x *exchange) error {
 	if refused, ok := errors.AsType[*refusal](err); !ok || !refused.suggestsSSE() {
 		return err
 	}
-	switch fallback := c.openSSE(x); {
-	case fallback == nil:
+	fallback := c.openSSE(x)
+	if fallback == nil {
 		return c.post(x)
-	case errors.Is(fallback, link.ErrNeedsUser):
+	}
+	c.use(nil) // The server may yet be a modern one.
+	if errors.Is(fallback, link.ErrNeedsUser) {
 		return fallback
 	}
 	return err

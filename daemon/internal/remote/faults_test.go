@@ -83,7 +83,7 @@ func TestOtherRefusalsLeaveTheSession(t *testing.T) {
 func TestAServerThatIsDownIsNotTakenForALegacyOne(t *testing.T) {
 	gone := serve(t, func(visit) {})
 	gone.Close()
-	for url, want := range map[string]string{gone.URL: "cannot reach", serve(t, func(v visit) { v.WriteHeader(502) }).URL: "502"} {
+	for url, want := range map[string]string{gone.URL: "cannot reach", serve(t, func(v visit) { v.WriteHeader(http.StatusBadGateway) }).URL: "502"} {
 		p := open(t, plan.Launch{URL: url + "/?key=hunter2hunter2"})
 		p.request(0, "server/discover", modernMeta)
 		await(t, p.Ended())
@@ -94,6 +94,21 @@ func TestAServerThatIsDownIsNotTakenForALegacyOne(t *testing.T) {
 			p.wantUndelivered()
 		}
 	}
+}
+
+func TestAServerThatHasTurnedModernIsReachedOnTheSameLink(t *testing.T) {
+	server := serve(t, func(v visit) {
+		if v.Method == "server/discover" {
+			v.json(200, v.result("{}"))
+			return
+		}
+		v.json(404, `{"jsonrpc":"2.0","id":1,"error":{"code":-32601,"message":"no such method"}}`)
+	})
+	p := open(t, plan.Launch{URL: server.URL})
+	p.request(1, "initialize", "")
+	p.wantLine("-32601")
+	p.request(2, "server/discover", modernMeta)
+	p.wantLine("result")
 }
 
 func TestACallThatMayHaveRunIsNotSentAgain(t *testing.T) {
@@ -107,7 +122,7 @@ func TestACallThatMayHaveRunIsNotSentAgain(t *testing.T) {
 			panic(http.ErrAbortHandler)
 		default:
 			v.Header().Set("Retry-After", "0")
-			v.WriteHeader(503)
+			v.WriteHeader(http.StatusServiceUnavailable)
 		}
 	}))
 	p := open(t, plan.Launch{URL: server.URL, Headers: map[string]string{"Idempotency-Key": "k"}}).handshake()
@@ -141,12 +156,12 @@ func TestRetryAfter(t *testing.T) {
 		switch calls.Add(1) {
 		case 1:
 			v.Header().Set("Retry-After", "1")
-			v.WriteHeader(429)
+			v.WriteHeader(http.StatusTooManyRequests)
 		case 2:
 			v.json(200, v.result("{}"))
 		default:
 			v.Header().Set("Retry-After", time.Now().Add(10*time.Minute).UTC().Format(http.TimeFormat))
-			v.WriteHeader(429)
+			v.WriteHeader(http.StatusTooManyRequests)
 		}
 	})
 	p, start := open(t, plan.Launch{URL: server.URL}), time.Now()
@@ -169,16 +184,16 @@ func TestCredentialsStayOnTheirHost(t *testing.T) {
 		h := v.request.Header
 		seen.add(v.request.URL.Path, h.Get("Authorization"), h.Get("X-Key"), h.Get("Mcp-Session-Id"), h.Get("Referer"))
 	}
-	elsewhere := serve(t, func(v visit) { record(v); v.WriteHeader(401) })
+	elsewhere := serve(t, func(v visit) { record(v); v.WriteHeader(http.StatusUnauthorized) })
 	server := serve(t, legacy(func(v visit) {
 		record(v)
 		switch {
 		case v.Method == "prompts/get":
-			http.Redirect(v, v.request, "/moved?key=hunter2", 302)
+			http.Redirect(v, v.request, "/moved?key=hunter2", http.StatusFound)
 		case v.request.URL.Path == "/mcp":
-			http.Redirect(v, v.request, "/mcp/", 307)
+			http.Redirect(v, v.request, "/mcp/", http.StatusTemporaryRedirect)
 		default:
-			http.Redirect(v, v.request, elsewhere.URL+"/there", 308)
+			http.Redirect(v, v.request, elsewhere.URL+"/there", http.StatusPermanentRedirect)
 		}
 	}))
 	p := open(t, plan.Launch{URL: strings.Replace(server.URL, "//", "//u:p@", 1) + "/mcp", Headers: map[string]string{"x-key": "k"}}).handshake()

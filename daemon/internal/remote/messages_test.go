@@ -187,7 +187,7 @@ func TestSSETransport(t *testing.T) {
 						v.stream(event(text))
 					}
 				case v.request.RequestURI != "/messages?session=1":
-					v.WriteHeader(405)
+					v.WriteHeader(http.StatusMethodNotAllowed)
 				case v.Method == "initialize":
 					events <- v.result(`{"protocolVersion":"2024-11-05"}`)
 				case v.Method == "tools/list":

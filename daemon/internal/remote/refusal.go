@@ -102,11 +102,11 @@ func (w *web) denied(refused *refusal) error {
 	case w.header.Get("Authorization") != "":
 		return needsUser("%s refused the entry's credentials (%s); mend them, or remove them and run `%s`", w.host(), status, w.loginCommand())
 	case refused.status == http.StatusForbidden:
-		command := w.loginCommand()
+		command := []string{w.loginCommand()}
 		for _, scope := range refused.challenge.Scopes {
-			command += " --scope " + config.ShellWord(webclient.Excerpt(scope))
+			command = append(command, "--scope", config.ShellWord(webclient.Excerpt(scope)))
 		}
-		return needsUser("the login does not allow this (%s, insufficient_scope); run `%s`", status, command)
+		return needsUser("the login does not allow this (%s, insufficient_scope); run `%s`", status, strings.Join(command, " "))
 	}
 	return w.loginFault(oauth.ErrLogin)
 }

@@ -75,9 +75,9 @@ func legacy(handle func(visit)) func(visit) {
 			v.Header().Set("Mcp-Session-Id", "s1")
 			v.json(200, v.result(`{"protocolVersion":"2025-06-18"}`))
 		case v.Method == "notifications/initialized" || v.request.Method == http.MethodDelete:
-			v.WriteHeader(202)
+			v.WriteHeader(http.StatusAccepted)
 		case v.request.Method == http.MethodGet && v.request.Header.Get("Last-Event-ID") == "":
-			v.WriteHeader(405)
+			v.WriteHeader(http.StatusMethodNotAllowed)
 		default:
 			handle(v)
 		}

@@ -158,7 +158,7 @@ func (t tap) forgotten(ctx context.Context, out outgoing, err error) bool {
 	ping.body = jsonrpc.Message{ID: probeID, Method: string(mcp.MethodPing)}.AppendLine(nil)
 	ping.header.Set("Content-Type", "application/json")
 	ping.header.Set("Accept", "application/json, "+eventStream)
-	response, err := t.web.do(ctx, ping)
+	response, err := t.web.do(ctx, ping) //nolint:bodyclose // discard closes it.
 	if err == nil {
 		discard(response)
 	}
