@@ -16,7 +16,7 @@ var (
 // loadEnvFile reads NAME=value lines. Values are literal: the parser would take
 // the $word in a password for a variable, so it is shown NUL in place of each $.
 func (x *expander) loadEnvFile(path string) {
-	hidden := strings.NewReplacer("$", "\x00", "\r\n", "\n").Replace(x.read("the envFile", path))
+	hidden := strings.ReplaceAll(lineEnds.Replace(x.read("the envFile", path)), "$", "\x00")
 	values, err := dotenv.UnmarshalWithLookup(hidden, nil)
 	if err != nil {
 		// The parser's own words quote the line, which may hold a secret.

@@ -253,8 +253,8 @@ func (x *expander) read(what, path string) string {
 
 // ShellWord quotes text for a command that a message suggests.
 func ShellWord(text string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.,:@+/" + string(os.PathSeparator)
-	if text != "" && strings.Trim(text, plain) == "" {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.,:@+/"
+	if text != "" && strings.Trim(filepath.ToSlash(text), plain) == "" {
 		return text
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"

@@ -76,7 +76,7 @@ func TestExpansionFaultsNameWhatIsMissing(t *testing.T) {
 func TestEnvFileValuesArriveAsWritten(t *testing.T) {
 	t.Setenv("WORD", "the daemon's")
 	lines := []string{
-		"\ufeff# comment", "PLAIN=pa$WORD$$x${WORD}#1 # remark", `export QUOTED = "say \"$WORD\""`, `SINGLE='a\n "b"'`,
+		"\ufeff# comment\rPLAIN=pa$WORD$$x${WORD}#1 # remark", `export QUOTED = "say \"$WORD\""`, `SINGLE='a\n "b"'`,
 		`WINDOWS=C:\Users\new`, "PEM=\"one", `two"`, "", "BLANK=", "UNFILLED= # fill in", "WORD", "BOTH=file", "A=own",
 	}
 	from := sources(map[string]string{"/conf/.env": strings.Join(lines, "\r\n")})

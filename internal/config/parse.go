@@ -77,12 +77,15 @@ func Parse(path string, content []byte) *File {
 	if err != nil {
 		return Unreadable(path, err)
 	}
-	r := newReader(path, text)
+	r := newReader(path, []byte(lineEnds.Replace(string(text))))
 	if top, ok := r.syntax(); ok {
 		r.readFile(top)
 	}
 	return r.finish()
 }
+
+// The parsers end a comment at \n alone, and would take a whole file with \r for one.
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // decode drops a byte-order mark, and converts the UTF-16 that one announces.
 func decode(content []byte) ([]byte, error) {

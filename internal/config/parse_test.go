@@ -38,6 +38,7 @@ func TestFilesAsPeopleSaveThemReadAlike(t *testing.T) {
 		"list":          `{"servers":[{"name":"a",` + body + `}]}`,
 		"mcpServers":    `{"mcpServers":{"a":{` + body + `}},"servers":null}`,
 		"BOM":           "\ufeff" + clean,
+		"CR":            clean[:len(clean)-1] + "// x\r}",
 		"UTF-16":        utf16,
 		"comments":      `/* x */{"//":"x","servers":{"_comment":"x","a":{` + body + `,},},}` + "\r\n// end",
 		"other clients": `{"inputs":[],"servers":{"a":{"type":"stdio","autoApprove":[],"timeout":60,"comment":"x","cwd":null,` + body + `}}}`,

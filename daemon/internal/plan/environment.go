@@ -12,6 +12,7 @@ import (
 
 	"github.com/mcpmux/mcpmux/internal/baseenv"
 	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/redact"
 )
 
 // Base keeps of an environment what a service would be given.
@@ -21,6 +22,57 @@ func Base(environ []string) map[string]string {
 
 // Home returns the home folder that an environment names.
 func Home(env map[string]string) string { return cmp.Or(env["USERPROFILE"], env["HOME"]) }
+
+// An inheritance is what a group of servers inherits, worked out once for them all.
+type inheritance struct {
+	env     []string
+	secrets []string
+}
+
+type inheritanceKey struct {
+	origin Origin
+	all    bool
+	names  string
+}
+
+func (p *planner) inheritance(source Source, inherit config.Inherit) inheritance {
+	key := inheritanceKey{source.Origin, inherit.All, strings.Join(inherit.Names, "=")}
+	if known, ok := p.inheritances[key]; ok {
+		return known
+	}
+	env := p.inherit(inherit, source.InForce.IgnoreEnv)
+	result := inheritance{env: pairs(env)}
+	for name, value := range env {
+		if redact.IsCredentialName(name) {
+			result.secrets = append(result.secrets, value)
+		}
+		if strings.Contains(value, "://") {
+			result.secrets = append(result.secrets, redact.InValue(value)...)
+		}
+	}
+	p.inheritances[key] = result
+	return result
+}
+
+// overlay returns new sorted pairs, in which the declared variables replace the inherited.
+func overlay(inherited []string, declared map[string]string) []string {
+	env := make([]string, 0, len(inherited)+len(declared)+1)
+	for _, pair := range inherited {
+		if _, replaced := declared[nameOf(pair)]; !replaced {
+			env = append(env, pair)
+		}
+	}
+	for _, pair := range pairs(declared) {
+		at, _ := slices.BinarySearch(env, pair)
+		env = slices.Insert(env, at, pair)
+	}
+	return env
+}
+
+func nameOf(pair string) string {
+	name, _, _ := strings.Cut(pair, "=")
+	return name
+}
 
 // inherit returns a new map with what an instance gets before its entry's own variables.
 // It lacks PATH where that is the base's, since waiting for it may prove needless.

@@ -14,7 +14,6 @@ import (
 
 	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/paths"
-	"github.com/mcpmux/mcpmux/internal/redact"
 )
 
 // launch returns nil and no error if the plan is the daemon's own and the entry needs a session.
@@ -45,28 +44,23 @@ func (p *planner) launch(source Source, entry *config.Entry) (*Launch, error) {
 	if entry.Mode != config.Shared {
 		l.Root = p.root
 	}
-	env := p.inherit(inherit, source.InForce.IgnoreEnv)
-	maps.Copy(env, expanded.Env)
+	inherited := p.inheritance(source, inherit)
+	l.Env = overlay(inherited.env, expanded.Env)
 	if entry.Type == config.Stdio {
 		l.Command, l.Args, l.KeepNpx = expanded.Command, expanded.Args, entry.KeepNpx
 		l.Dir, l.PrivateDir = p.folder(source, expanded.Entry)
-		if _, set := env["PATH"]; !set {
-			env["PATH"] = p.host.BasePath()
+		at, set := slices.BinarySearchFunc(l.Env, "PATH=", func(pair, prefix string) int {
+			return strings.Compare(pair[:min(len(pair), len(prefix))], prefix)
+		})
+		if !set {
+			l.Env = slices.Insert(l.Env, at, "PATH="+p.host.BasePath())
 		}
-		l.comparedPath = p.comparedPath(env["PATH"])
+		l.comparedPath = p.comparedPath(strings.TrimPrefix(l.Env[at], "PATH="))
 	} else {
 		l.URL, l.Headers, l.SSE, l.OAuth = expanded.URL, expanded.Headers, entry.Type == config.SSE, expanded.OAuth
-		env = selected(env, networkVariables)
+		l.Env = slices.DeleteFunc(l.Env, func(pair string) bool { return !networkVariables.has(nameOf(pair)) })
 	}
-	l.Env = pairs(env)
-	for name, value := range env {
-		if redact.IsCredentialName(name) {
-			l.Secrets = append(l.Secrets, value)
-		}
-		if strings.Contains(value, "://") {
-			l.Secrets = append(l.Secrets, redact.InValue(value)...)
-		}
-	}
+	l.Secrets = append(l.Secrets, inherited.secrets...)
 	slices.Sort(l.Secrets)
 	l.Secrets = slices.Compact(l.Secrets)
 	p.identify(l, expanded.Env)
@@ -118,7 +112,7 @@ func (p *planner) folder(source Source, entry config.Entry) (dir string, private
 
 // identify sets the two hashes. declared is the environment that the entry itself sets.
 func (p *planner) identify(l *Launch, declared map[string]string) {
-	var d digest
+	d := make(digest, 0, 4<<10)
 	d.add(l.Name, string(l.Mode), l.Command, l.Dir, l.URL, strconv.FormatBool(l.SSE))
 	d.add(l.Args...)
 	d.add(pairs(l.Headers)...)

@@ -59,7 +59,8 @@ type planner struct {
 	root      string
 	variables map[string]string
 	// inherited is the session's environment less the bookkeeping, made on first use.
-	inherited map[string]string
+	inherited    map[string]string
+	inheritances map[inheritanceKey]inheritance
 	// comparedPaths remembers each PATH's compared form.
 	comparedPaths map[string]string
 	watch         []string
@@ -69,7 +70,7 @@ type planner struct {
 // session the daemon's own. The entries of a later source win by name. Watch
 // holds the files that entries refer to; the caller adds the config files.
 func Make(host Host, sources []Source, session *Session, root string) Plan {
-	p := &planner{host: host, session: session, root: root, comparedPaths: map[string]string{}}
+	p := &planner{host: host, session: session, root: root, inheritances: map[inheritanceKey]inheritance{}, comparedPaths: map[string]string{}}
 	var only, except []string
 	if session != nil {
 		p.variables = config.Variables(session.Env)
