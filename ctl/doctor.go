@@ -14,6 +14,7 @@ import (
 
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/autostart"
+	"github.com/mcpmux/mcpmux/internal/ipc"
 	"github.com/mcpmux/mcpmux/internal/paths"
 	"github.com/mcpmux/mcpmux/internal/secret"
 	"github.com/mcpmux/mcpmux/internal/version"
@@ -125,6 +126,7 @@ func examine(ctx context.Context, configFile string) (*examination, error) {
 	e := &examination{places: places, caller: caller, configFile: string(caller.ConfigFile), explained: map[string]bool{}}
 	e.checkDaemon(ctx)
 	e.checkVersions(ctx)
+	e.checkService(ctx)
 	e.checkConfig()
 	e.checkServers()
 	e.ok("secrets", "kept in "+secret.Open(places).Backend())
@@ -181,6 +183,28 @@ func (e *examination) checkVersions(ctx context.Context) {
 	}
 	if len(e.findings) == before {
 		e.ok("versions", "all are "+version.Version)
+	}
+}
+
+func (e *examination) checkService(ctx context.Context) {
+	m, _, err := findManager()
+	if err != nil || !m.Installed() {
+		e.ok("service", "not installed, and not needed")
+		return
+	}
+	if err := m.Check(ctx); err != nil {
+		e.warn("service", fmt.Sprintf("installed, but %s cannot be used from here: %v", m.Name(), err), "")
+		return
+	}
+	const remedy = "mcpctl service install"
+	state := fmt.Sprintf("installed (%s: %s)", m.Name(), m.State(ctx))
+	switch {
+	case e.status != nil && e.status.GetDaemon().GetOrigin() != string(ipc.Service):
+		e.fail("service", state+", but mcpmuxd runs outside it", remedy)
+	case strings.Contains(state, "failed"):
+		e.fail("service", state, remedy)
+	default:
+		e.ok("service", state)
 	}
 }
 

@@ -21,7 +21,7 @@ const logPollInterval = 100 * time.Millisecond
 
 func newLogsCommand() *cobra.Command {
 	var follow bool
-	var count uint
+	var count int
 	cmd := &cobra.Command{
 		Use:   "logs [SERVER]",
 		Short: "Show the daemon's log, or a server's",
@@ -30,6 +30,9 @@ secrets masked. It reads the files, so it works with the daemon down.`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeServer,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if count < 0 {
+				return usageErrorf("--lines cannot be negative")
+			}
 			c := console(cmd)
 			places, err := paths.Find()
 			if err != nil {
@@ -49,18 +52,22 @@ secrets masked. It reads the files, so it works with the daemon down.`,
 		},
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing new lines")
-	cmd.Flags().UintVarP(&count, "lines", "n", 100, "start with the last `N` lines")
+	cmd.Flags().IntVarP(&count, "lines", "n", 100, "start with the last `N` lines")
 	return cmd
 }
 
-func printLog(ctx context.Context, out *ui.Printer, path string, count uint, follow bool) error {
+func printLog(ctx context.Context, out *ui.Printer, path string, count int, follow bool) error {
 	log := tail.New(path)
 	defer log.Close()
 	lines, err := log.Read()
 	if !follow {
 		lines = append(lines, log.Rest()...)
 	}
-	lines = lines[uint(len(lines))-min(count, uint(len(lines))):]
+	if missing := count - len(lines); missing > 0 {
+		lines = append(log.Earlier(missing), lines...)
+	} else {
+		lines = lines[-missing:]
+	}
 	for {
 		for _, line := range lines {
 			out.Printf("%s\n", ui.Lines(strings.TrimSuffix(line, "\r")))

@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -52,6 +54,24 @@ func (l *Log) Read() ([]string, error) {
 	l.file = file
 	more, err := l.drain()
 	return append(lines, more...), err
+}
+
+// Earlier returns the last lines, up to count, of the files that the log has been rotated into.
+func (l *Log) Earlier(count int) []string {
+	dir, stem := filepath.Dir(l.path), strings.TrimSuffix(filepath.Base(l.path), ".log")
+	rotated := regexp.MustCompile(`^` + regexp.QuoteMeta(stem) + `-\d{4}-\d\d-\d\dT.*\.log$`)
+	files, _ := os.ReadDir(dir)
+	var lines []string
+	for _, file := range slices.Backward(files) {
+		if len(lines) < count && rotated.MatchString(file.Name()) {
+			// The daemon may remove an old file at any time.
+			old := New(filepath.Join(dir, file.Name()))
+			whole, _ := old.Read()
+			lines = slices.Concat(whole, old.Rest(), lines)
+			old.Close()
+		}
+	}
+	return lines[max(0, len(lines)-count):]
 }
 
 // Rest returns the unfinished last line, if there is one.

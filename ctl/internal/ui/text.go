@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/mcpmux/mcpmux/internal/config"
 )
 
 // Escape spells out, as Go does, whatever could steer a terminal or hide text from
@@ -84,12 +86,8 @@ func Yellow(s string) Text { return Text{text: Escape(s), colour: "33"} }
 
 // ShellWord writes s so that a POSIX shell, and a reader, take it for one word.
 func ShellWord(s string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789@%+=:,./_-"
-	switch {
-	case s != "" && strings.Trim(s, plain) == "":
-		return s
-	case Escape(s) != s:
-		return "$'" + Escape(strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(s)) + "'"
+	if Escape(s) == s {
+		return config.ShellWord(s)
 	}
-	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+	return "$'" + Escape(strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(s)) + "'"
 }
