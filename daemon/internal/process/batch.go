@@ -1,6 +1,7 @@
 package process
 
 import (
+	"bytes"
 	"errors"
 	"strings"
 )
@@ -13,26 +14,45 @@ const percentVariable = "MCPMUX_PERCENT"
 // program to which that passes %* gets args as they are.
 func batchCommandLine(path string, args []string) (string, error) {
 	words := []string{`"` + path + `"`}
+	atOdds := false
 	for _, arg := range args {
 		if strings.ContainsAny(arg, "\r\n") {
 			return "", errors.New("a .cmd or .bat file cannot take an argument with a line break; run the program behind it directly")
 		}
-		words = append(words, quoteForBatch(arg))
+		words = append(words, quoteForBatch(arg, atOdds))
+		atOdds = atOdds != (strings.Count(arg, `"`)%2 == 1)
 	}
 	line := strings.ReplaceAll(strings.Join(words, " "), "%", "%"+percentVariable+"%")
 	return `cmd.exe /d /s /e:on /v:off /c "` + line + `"`, nil
 }
 
-// quoteForBatch serves two readers: cmd.exe, for which every quote toggles, and
-// the program, for which backslashes count before a quote.
-func quoteForBatch(arg string) string {
+// quoteForBatch serves two readers. The program must see spaces within quotes,
+// and cmd.exe its operators. cmd.exe counts escaped quotes too, so after an odd
+// number of those the two are at odds about what is within.
+func quoteForBatch(arg string, atOdds bool) string {
 	const plain = `abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.:/\@+`
 	if arg != "" && strings.Trim(arg, plain) == "" {
 		return arg
 	}
-	parts := strings.Split(arg, `"`)
-	for i, part := range parts {
-		parts[i] = part + part[len(strings.TrimRight(part, `\`)):]
+	word, within := []byte{'"'}, true
+	// Backslashes are themselves, except before a quote.
+	quote := func(spelling string) {
+		word = append(append(word, word[len(bytes.TrimRight(word, `\`)):]...), spelling...)
 	}
-	return `"` + strings.Join(parts, `""`) + `"`
+	for _, b := range []byte(arg) {
+		switch {
+		case b == '"':
+			quote(`\"`)
+			atOdds = !atOdds
+			continue
+		case (b == ' ' || b == '\t') && !within, strings.IndexByte("&|<>^()", b) >= 0 && within == atOdds:
+			quote(`"`)
+			within = !within
+		}
+		word = append(word, b)
+	}
+	if within {
+		quote(`"`)
+	}
+	return string(word)
 }

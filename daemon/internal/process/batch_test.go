@@ -12,7 +12,7 @@ func TestBatchArgumentsStayText(t *testing.T) {
 		``:                  `""`,
 		`C:\my dir\`:        `"C:\my dir\\"`,
 		`a=1&b=2|c^<d>`:     `"a=1&b=2|c^<d>"`,
-		`{"k":"\"&"}`:       `"{""k"":""\\""&""}"`,
+		`{"k":"a&b c\\"}`:   `"{\"k\":\"a"&b" c\\\\\"}"`,
 		`p%40ss%PATH%`:      `"p%MCPMUX_PERCENT%40ss%MCPMUX_PERCENT%PATH%MCPMUX_PERCENT%"`,
 	} {
 		line, err := batchCommandLine(`C:\a b\npx.cmd`, []string{arg})
