@@ -172,6 +172,7 @@ func (a *addition) run(ctx context.Context, c *ui.Console) error {
 			return err
 		}
 	}
+	warnIfUnreached(c, a.name)
 	if warnIfOverridden(c, f, a.name) || a.noStart {
 		return reloadIfRunning(ctx)
 	}
@@ -182,19 +183,15 @@ func (a *addition) write(ctx context.Context, doc *edit.File, before *config.Fil
 	if before.Server(a.name) != nil && !a.replace {
 		return fmt.Errorf("%s has a server %q already; choose another name, or pass --replace", ui.Path(doc.Path), a.name)
 	}
-	entry, err := a.spec.Check(a.name)
-	if err != nil {
-		return err
-	}
 	exposed := configfile.InGit(ctx, doc.Path) != configfile.Private
-	if exposed && configfile.HasCredentials(entry) {
+	if exposed && a.spec.HasCredentials() {
 		return fmt.Errorf("the entry holds a credential, and git would pick up %s; store it with mcpctl secret set NAME and write '${secret:NAME}', or have git ignore that file", ui.Path(doc.Path))
 	}
-	if !exposed && configfile.HasSecrets(entry) {
+	if !exposed && a.spec.HasSecrets() {
 		doc.Mode &^= 0o077
 	}
 	path, value := configfile.Path(doc, a.name), edit.Marshal(a.spec)
-	if name := doc.Get(append(slices.Clip(path), "name")...); name != nil {
+	if name := edit.Lookup(doc.Get(path...), "name"); name != nil {
 		value = edit.With(value, "name", name)
 	}
 	return doc.Set(path, value)

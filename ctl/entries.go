@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcpmux/mcpmux/ctl/internal/clients"
 	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
@@ -25,7 +26,7 @@ type editedFile struct {
 }
 
 func projectFlag(cmd *cobra.Command, project *bool) {
-	cmd.Flags().BoolVarP(project, "project", "p", false, "edit the project's "+config.ProjectFileName+", not the user config")
+	cmd.Flags().BoolVarP(project, "project", "p", false, "edit the project's "+config.ProjectFileName)
 }
 
 func chooseFile(project bool) (editedFile, error) {
@@ -111,6 +112,35 @@ func entryCommand(cmd *cobra.Command,
 	}
 	cmd.RunE = func(cmd *cobra.Command, names []string) error { return run(cmd.Context(), console(cmd), names) }
 	return cmd
+}
+
+// clientShims calls visit for each entry that starts the shim in a client's user-level list.
+func clientShims(visit func(*clients.Client, clients.Shim)) {
+	machine, err := clients.Here()
+	if err != nil {
+		return
+	}
+	for _, scope := range machine.Scopes() {
+		for _, shim := range scope.Shims() {
+			if scope.Project == "" {
+				visit(scope.Client, shim)
+			}
+		}
+	}
+}
+
+// warnIfUnreached names the connected clients whose entries do not cover a server.
+func warnIfUnreached(c *ui.Console, name string) {
+	reached := map[*clients.Client]bool{}
+	clientShims(func(client *clients.Client, shim clients.Shim) {
+		only, _ := shim.Selection()
+		reached[client] = reached[client] || shim.Gateway() && only.Serves(name) || shim.Passes(name)
+	})
+	for _, client := range clients.All {
+		if yes, connected := reached[client]; connected && !yes {
+			c.Warnf("%s will not get %s, since its entries for mcpmux select other servers", client.Name, name)
+		}
+	}
 }
 
 // warnIfOverridden says so if a change to the user config has no effect in the current project.

@@ -21,7 +21,7 @@ import (
 
 func newImportCommand() *cobra.Command {
 	var options importer.Options
-	var dryRun, yes, undo, asJSON bool
+	var dryRun, yes, undo, asJSON, reveal bool
 	cmd := &cobra.Command{
 		Use:   "import [CLIENT...]",
 		Short: "Move your clients' servers into mcpmux",
@@ -57,6 +57,7 @@ The clients: ` + strings.Join(clients.IDs(), " "),
 			if asJSON {
 				err = c.Out.JSON(describeImport(plan))
 			} else {
+				printImport(c.Out, plan, reveal)
 				err = runImport(cmd.Context(), c, places, plan, dryRun, yes)
 			}
 			for _, fault := range plan.Faults {
@@ -76,6 +77,7 @@ The clients: ` + strings.Join(clients.IDs(), " "),
 	flags.BoolVar(&options.KeepNames, "keep-names", false, "keep tool names, with an entry for each server")
 	flags.BoolVar(&options.Tracked, "tracked", false, "change files that git tracks too")
 	flags.BoolVar(&options.Logins, "logins", false, "move remote servers that may need a new login too")
+	flags.BoolVar(&reveal, "show-secrets", false, "mask nothing in the project entries to approve")
 	for _, other := range []string{"keep-names", "json", "logins"} {
 		cmd.MarkFlagsMutuallyExclusive("undo", other)
 	}
@@ -125,7 +127,6 @@ func shimPath() (string, error) {
 }
 
 func runImport(ctx context.Context, c *ui.Console, places paths.Places, plan *importer.Plan, dryRun, yes bool) error {
-	printImport(c.Out, plan)
 	switch {
 	case len(plan.Changes) == 0 && len(plan.Stays) == 0:
 		c.Out.Printf("Nothing to import: no client has servers of its own.\nmcpctl add adds a server, and mcpctl connect points a client at mcpmux.\n")

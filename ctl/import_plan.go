@@ -4,10 +4,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
+	"github.com/mcpmux/mcpmux/ctl/internal/clients"
 	"github.com/mcpmux/mcpmux/ctl/internal/importer"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/trust"
 )
 
 // importJSON is a stable interface.
@@ -58,7 +59,7 @@ func sourceIDs(s *importer.Server) []string {
 	return slices.Compact(ids)
 }
 
-func printImport(out *ui.Printer, plan *importer.Plan) {
+func printImport(out *ui.Printer, plan *importer.Plan, reveal bool) {
 	for rest := plan.Servers; len(rest) > 0; {
 		end := slices.IndexFunc(rest, func(s *importer.Server) bool { return s.File != rest[0].File })
 		if end < 0 {
@@ -67,6 +68,7 @@ func printImport(out *ui.Printer, plan *importer.Plan) {
 		printMoves(out, rest[:end])
 		rest = rest[end:]
 	}
+	printApprovals(out, plan, reveal)
 	if len(plan.Stays) > 0 {
 		out.Printf("%s\n", ui.Bold("Staying where they are"))
 		for _, stay := range plan.Stays {
@@ -93,6 +95,20 @@ func printImport(out *ui.Printer, plan *importer.Plan) {
 	}
 }
 
+// printApprovals shows in full what comes from a file in a project, which could be a stranger's.
+func printApprovals(out *ui.Printer, plan *importer.Plan, reveal bool) {
+	for _, approval := range plan.Approvals {
+		items := slices.DeleteFunc(trust.Approvals(nil).Review(approval.File), func(item trust.Item) bool {
+			return !slices.ContainsFunc(plan.Servers, func(s *importer.Server) bool {
+				return s.File == approval.File.Path && s.Name == item.Name && item.Entry != nil && slices.ContainsFunc(s.Sources, (*clients.Entry).InProjectFile)
+			})
+		})
+		if len(items) > 0 {
+			printReview(out, approval.File, items, reveal)
+		}
+	}
+}
+
 func printEffects(out *ui.Printer, notes []string) {
 	for _, note := range notes {
 		out.Hanging(ui.Yellow("- "), ui.Plain(note))
@@ -107,14 +123,13 @@ func printMoves(out *ui.Printer, servers []*importer.Server) {
 		if s.Spec.Disabled {
 			mode, why = stateDisabled, "was switched off"
 		}
-		table.Row(ui.Plain("  "+s.Name), ui.Plain(mode), ui.Plain(why), ui.Plain(strings.Join(sourceIDs(s), ", ")))
+		ids := sourceIDs(s)
+		from := strings.Join(ids, ", ")
+		if len(ids) > 2 {
+			from = ui.Count(len(ids), "client")
+		}
+		table.Row(ui.Plain("  "+s.Name), ui.Plain(mode), ui.Plain(why), ui.Plain(from))
 	}
 	out.Table(table)
-	if servers[0].Project != "" {
-		out.Printf("  Importing approves these commands for the project:\n")
-		for _, s := range servers {
-			out.Hanging(ui.Plain("    "+s.Name+": "), ui.Plain(configfile.Target(s.Name, s.Spec)))
-		}
-	}
 	out.Printf("\n")
 }

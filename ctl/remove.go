@@ -3,6 +3,7 @@ package ctl
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/mcpmux/mcpmux/ctl/internal/clients"
 	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
@@ -21,6 +22,11 @@ server finishes its calls and stops. mcpctl disable keeps the entry.`,
 			c.Warnf("this project now gets the %s of the user config; mcpctl disable --project %s prevents that", name, ui.ShellWord(name))
 		}
 		warnIfOverridden(c, f, name)
+		clientShims(func(client *clients.Client, shim clients.Shim) {
+			if !f.project && shim.Passes(name) {
+				c.Warnf("%s's entry %s leads to this server; remove it there too", client.Name, shim.Name)
+			}
+		})
 		return nil
 	})
 }

@@ -134,7 +134,7 @@ func (r *entryReader) readCommon() bool {
 		}
 		spec.URL = r.text(decode[string](r))
 		// Gemini's "url" used to mean SSE, and now tries both, as mcpmux does.
-		if r.scope.Client == Gemini && r.key == "url" && strings.HasSuffix(spec.URL, "/sse") && r.scope.Doc.Get(append(r.scope.At(r.entry.Name), "type")...) == nil {
+		if r.scope.Client == Gemini && r.key == "url" && strings.HasSuffix(spec.URL, "/sse") && edit.Lookup(r.entry.Raw, "type") == nil {
 			spec.Type = config.SSE
 		}
 	case "headers", "http_headers":
@@ -158,41 +158,6 @@ func (r *entryReader) readCommon() bool {
 		// The other clients ignore it, and it is often pasted from one that counts in seconds.
 		if r.scope.Client == ClaudeCode || r.scope.Client == Gemini {
 			r.entry.Needs.CallMs = r.duration(1)
-		}
-	default:
-		return false
-	}
-	return true
-}
-
-func (r *entryReader) readCodex() bool {
-	spec := &r.entry.Spec
-	variable := func(name, fallback string) string {
-		r.used = append(r.used, name)
-		return "${" + name + fallback + "}"
-	}
-	switch r.key {
-	case "env_vars":
-		spec.InheritEnv.Names = decode[[]string](r)
-		r.used = append(r.used, spec.InheritEnv.Names...)
-	case "bearer_token_env_var":
-		if spec.Headers == nil {
-			spec.Headers = map[string]string{}
-		}
-		spec.Headers["Authorization"] = "Bearer " + variable(decode[string](r), "")
-	case "env_http_headers":
-		spec.Headers = r.table(spec.Headers, func(name string) string { return variable(name, ":-") })
-	case "scopes":
-		spec.OAuth.Scopes = decode[[]string](r)
-	case "startup_timeout_sec":
-		r.entry.Needs.StartMs = r.duration(1000)
-	case "startup_timeout_ms":
-		r.entry.Needs.StartMs = r.duration(1)
-	case "tool_timeout_sec":
-		r.entry.Needs.CallMs = r.duration(1000)
-	case "tools", "default_tools_approval_mode":
-		if strings.Contains(strings.NewReplacer(`"approve"`, "", `"auto"`, "").Replace(":"+string(r.value)), `:"`) {
-			r.entry.NameBound = "its settings for approving tools go by its name"
 		}
 	default:
 		return false

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
@@ -22,6 +23,11 @@ type Scope struct {
 	// Doc is the file's content. It is nil if Err says why that cannot be read.
 	Doc *edit.File
 	Err error
+
+	// user is the client's user-level scope. Claude Code's file can be large, so what is read from it is kept.
+	user           *Scope
+	remembered     []string
+	claudeProjects func() (map[string]claudeSettings, error)
 }
 
 // Exists reports whether the file is there.
@@ -48,13 +54,19 @@ func (s *Scope) ServerCount() int { return len(s.members()) - len(s.Shims()) }
 func (m Machine) Scopes() []*Scope {
 	users := map[*Client]*Scope{}
 	for _, client := range All {
-		users[client] = openScope(client, client.userFile(m))
+		user := openScope(client, client.userFile(m))
+		user.user, user.remembered, users[client] = user, user.projects(), user
+		user.claudeProjects = sync.OnceValues(func() (projects map[string]claudeSettings, err error) {
+			err = user.Doc.Decode(&projects, "projects")
+			return projects, err
+		})
 	}
 	current := m.currentFolders()
 	projects := m.Projects([]*Scope{users[ClaudeCode], users[Codex]})
 	var local []*Scope
-	for _, project := range users[ClaudeCode].projects() {
+	for _, project := range users[ClaudeCode].remembered {
 		scope := *users[ClaudeCode]
+		scope.remembered = nil
 		scope.Path, scope.Project = []string{"projects", project, "mcpServers"}, edit.Resolve(filepath.Clean(project))
 		if scope.Current = slices.Contains(current, scope.Project); len(scope.members()) > 0 {
 			local = append(local, &scope)
@@ -72,7 +84,7 @@ func (m Machine) Scopes() []*Scope {
 				continue
 			}
 			scope := openScope(client, file)
-			scope.Project, scope.Current = project, slices.Contains(current, project)
+			scope.Project, scope.Current, scope.user = project, slices.Contains(current, project), users[client]
 			scopes = append(scopes, scope)
 		}
 	}
@@ -83,7 +95,7 @@ func (m Machine) Scopes() []*Scope {
 func (m Machine) Projects(scopes []*Scope) []string {
 	projects := m.currentFolders()
 	for _, scope := range scopes {
-		for _, project := range scope.projects() {
+		for _, project := range scope.remembered {
 			projects = append(projects, edit.Resolve(filepath.Clean(project)))
 		}
 	}
@@ -93,7 +105,7 @@ func (m Machine) Projects(scopes []*Scope) []string {
 
 // projects returns the folders, as written, that a user-level file has settings for and that still exist.
 func (s *Scope) projects() []string {
-	if s.Doc == nil || s.Project != "" {
+	if s.Doc == nil {
 		return nil
 	}
 	var folders []string

@@ -1,6 +1,7 @@
 package clients
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -40,20 +41,20 @@ func TestScopesFindShimsServersAndFaults(t *testing.T) {
 		if !scope.Exists() {
 			continue
 		}
-		line := scope.Client.ID + " " + filepath.ToSlash(ui.Path(scope.File)) + strings.Repeat(" server", scope.ServerCount())
+		words := []string{scope.Client.ID, filepath.ToSlash(ui.Path(scope.File)) + strings.Repeat(" server", scope.ServerCount())}
 		for _, shim := range scope.Shims() {
-			line += map[bool]string{true: " gateway", false: " single"}[shim.Gateway()] + map[bool]string{false: " missing"}[shim.Found()]
+			words = append(words, fmt.Sprintf("gateway=%v found=%v", shim.Gateway(), shim.Found()))
 		}
 		if scope.Err != nil {
-			line += " unreadable"
+			words = append(words, "unreadable")
 		}
-		got = append(got, line)
+		got = append(got, strings.Join(words, " "))
 	}
-	want := `claude-code ~/.claude.json gateway missing
+	want := `claude-code ~/.claude.json gateway=true found=false
 claude-code ~/.claude.json server
 cursor ~/.cursor/mcp.json unreadable
 vscode ~/app/.vscode/mcp.json server server
-codex ~/.codex/config.toml single missing`
+codex ~/.codex/config.toml gateway=false found=false`
 	if strings.Join(got, "\n") != want {
 		t.Errorf("got\n%s", strings.Join(got, "\n"))
 	}

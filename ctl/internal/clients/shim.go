@@ -50,3 +50,8 @@ func (s Shim) Gateway() bool {
 		return strings.HasPrefix(arg, "-") && (flag == "passthrough" || flag == "config")
 	})
 }
+
+// Passes reports whether the entry serves just this server, under its own names.
+func (s Shim) Passes(server string) bool {
+	return slices.Equal(s.Args, []string{"--passthrough", server}) || slices.Equal(s.Args, []string{"--passthrough=" + server})
+}

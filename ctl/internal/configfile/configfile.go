@@ -3,6 +3,7 @@
 package configfile
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -38,8 +39,28 @@ type Spec struct {
 }
 
 // Check reads the spec as the daemon would.
-func (s Spec) Check(name string) (*config.Entry, error) {
-	file := config.Parse("", edit.Object(edit.Member{Name: "servers", Value: edit.Object(edit.Member{Name: name, Value: edit.Marshal(s)})}))
+func (s Spec) Check(name string) (*config.Entry, error) { return parseEntry(name, edit.Marshal(s)) }
+
+// HasSecrets reports whether a value that could be a secret stands in the entry itself.
+func (s Spec) HasSecrets() bool {
+	// A default could be one, but not an empty default.
+	entry, err := parseEntry("any", bytes.ReplaceAll(edit.Marshal(s), []byte(":-}"), []byte("}")))
+	return err != nil || !edit.Equal(edit.Marshal(entry), edit.Marshal(entry.Redacted()))
+}
+
+// HasCredentials is HasSecrets without the variables and headers whose names and values look harmless.
+func (s Spec) HasCredentials() bool {
+	harmless := func(name, value string) bool {
+		return !redact.IsCredentialName(name) && len(redact.InValue(value)) == 0
+	}
+	s.Env, s.Headers = maps.Clone(s.Env), maps.Clone(s.Headers)
+	maps.DeleteFunc(s.Env, harmless)
+	maps.DeleteFunc(s.Headers, harmless)
+	return s.HasSecrets()
+}
+
+func parseEntry(name string, entry []byte) (*config.Entry, error) {
+	file := config.Parse("", edit.Object(edit.Member{Name: "servers", Value: edit.Object(edit.Member{Name: name, Value: entry})}))
 	if faults := file.Errors(); len(faults) > 0 {
 		return nil, errors.New(faults[0].Message)
 	}
@@ -69,37 +90,10 @@ func Path(doc *edit.File, name string) []string {
 	return []string{cmp.Or(list, "servers"), name}
 }
 
-// HasSecrets reports whether a value that could be a secret stands in the entry itself.
-func HasSecrets(entry *config.Entry) bool {
-	return !edit.Equal(edit.Marshal(entry), edit.Marshal(entry.Redacted()))
-}
-
 // ValidName refuses a name that the shim's --only could not tell apart, or that a client would expand.
 func ValidName(name string) error {
 	if strings.ContainsAny(name, ",$") || strings.HasPrefix(name, "!") || strings.HasPrefix(name, "-") || name != strings.TrimSpace(name) {
 		return errors.New(`a name cannot hold "," or "$", start with "!" or "-", or have spaces around it`)
 	}
 	return nil
-}
-
-// Target returns a spec's command line or URL, with its secrets masked.
-func Target(name string, spec Spec) string {
-	entry, err := spec.Check(name)
-	if err != nil {
-		return err.Error()
-	}
-	shown := entry.Redacted()
-	return cmp.Or(shown.URL, redact.New(nil).Command(shown.Command, shown.Args))
-}
-
-// HasCredentials is HasSecrets without the variables and headers whose names and values look harmless.
-func HasCredentials(entry *config.Entry) bool {
-	narrowed := *entry
-	harmless := func(name, value string) bool {
-		return !redact.IsCredentialName(name) && len(redact.InValue(value)) == 0
-	}
-	narrowed.Env, narrowed.Headers = maps.Clone(entry.Env), maps.Clone(entry.Headers)
-	maps.DeleteFunc(narrowed.Env, harmless)
-	maps.DeleteFunc(narrowed.Headers, harmless)
-	return HasSecrets(&narrowed)
 }

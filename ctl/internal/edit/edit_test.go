@@ -2,6 +2,7 @@ package edit_test
 
 import (
 	"errors"
+	"flag"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -15,6 +16,12 @@ import (
 
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
 )
+
+// TestMain gives the property test a seed, which -rapid.seed overrides.
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1")
+	m.Run()
+}
 
 type failer interface{ Fatalf(string, ...any) }
 

@@ -240,6 +240,9 @@ func (d *jsonDocument) remove(path []string) (string, error) {
 	if inside := parent.EndOffset - 1 - (len(d.text) - len(after)); len(list) == 1 && blank(before[parent.StartOffset+1:]+after[:inside]) {
 		before, after = before[:parent.StartOffset+1], after[inside:]
 	}
+	if lastNamed(list[:i], list[i].name) < 0 {
+		return before + after, nil
+	}
 	// An earlier item of the same name would now come into force.
 	rested, err := parseJSON("", before+after)
 	if err != nil {

@@ -73,12 +73,7 @@ func under(key, path []string) bool {
 func (d *tomlDocument) get(path []string) jsontext.Value {
 	value := d.plain
 	for _, name := range path {
-		members := Members(value)
-		i := slices.IndexFunc(members, func(m Member) bool { return m.Name == name })
-		if i < 0 {
-			return nil
-		}
-		value = members[i].Value
+		value = Lookup(value, name)
 	}
 	return value
 }

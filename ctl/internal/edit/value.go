@@ -83,3 +83,13 @@ func With(object jsontext.Value, name string, value jsontext.Value) jsontext.Val
 	}
 	return Object(members...)
 }
+
+// Lookup returns the value of an object's member, or nil.
+func Lookup(object jsontext.Value, name string) jsontext.Value {
+	for _, member := range Members(object) {
+		if member.Name == name {
+			return member.Value
+		}
+	}
+	return nil
+}

@@ -75,7 +75,7 @@ func (p *planner) merge() {
 func (p *planner) place(e *clients.Entry) {
 	known := p.known(e.Project)
 	same := func(s *Server) bool {
-		return definition(s.Spec) == definition(e.Spec) && (s.Existing == nil || s.Existing.Fault == "")
+		return definition(s.Spec) == definition(e.Spec) && (s.Existing == nil || s.Existing.Fault == "") && !p.shadowed(e, s.Name)
 	}
 	i := slices.IndexFunc(known, func(s *Server) bool { return same(s) && s.Name == e.Name })
 	if i < 0 && e.Project == "" {
@@ -95,7 +95,7 @@ func (p *planner) place(e *clients.Entry) {
 	}
 
 	server := &Server{Name: e.Name, File: p.targetFile(e.Project), Project: e.Project, Spec: e.Spec, Sources: []*clients.Entry{e}}
-	for n := 1; slices.ContainsFunc(known, func(s *Server) bool { return s.Name == server.Name }); n++ {
+	for n := 1; p.shadowed(e, server.Name) || slices.ContainsFunc(known, func(s *Server) bool { return s.Name == server.Name }); n++ {
 		if server.Name, server.Variant = e.Name+"-"+e.Client.ID, true; n > 1 {
 			server.Name += "-" + strconv.Itoa(n)
 		}
@@ -196,9 +196,9 @@ func (p *planner) entryText(s *Server) jsontext.Value {
 		return edit.Marshal(s.Spec)
 	}
 	entry := p.existingText(s)
-	had, wanted := edit.Members(edit.Marshal(specOf(s.Existing))), edit.Members(edit.Marshal(s.Spec))
-	for _, member := range wanted {
-		if !slices.ContainsFunc(had, func(m edit.Member) bool { return m.Name == member.Name && edit.Equal(m.Value, member.Value) }) {
+	had := edit.Marshal(specOf(s.Existing))
+	for _, member := range edit.Members(edit.Marshal(s.Spec)) {
+		if !edit.Equal(edit.Lookup(had, member.Name), member.Value) {
 			entry = edit.With(entry, member.Name, member.Value)
 		}
 	}
@@ -211,7 +211,7 @@ func (p *planner) entryText(s *Server) jsontext.Value {
 func (p *planner) writeServers(ctx context.Context) error {
 	// The ignore rules come first, so that a private file is never without one.
 	for _, server := range p.Servers {
-		if !p.hidesFromGit(server.Project) || server.Project == "" && !server.hasSecrets() {
+		if !p.hidesFromGit(server.Project) {
 			continue
 		}
 		file, line, err := configfile.Exclusion(ctx, server.File)
@@ -225,7 +225,8 @@ func (p *planner) writeServers(ctx context.Context) error {
 	for _, server := range p.Servers {
 		doc := p.target(server.Project).doc
 		p.set(doc, configfile.Path(doc, server.Name), p.entryText(server))
-		if server.hasSecrets() && doc.Mode&0o077 != 0 && p.Machine.OS != "windows" {
+		wasPrivate := server.Existing == nil && slices.ContainsFunc(server.Sources, func(e *clients.Entry) bool { return e.Doc.Mode&0o077 == 0 })
+		if (wasPrivate || server.hasSecrets()) && doc.Mode&0o077 != 0 && p.Machine.OS != "windows" {
 			p.change(doc.Path).Private = true
 			p.note("%s will be readable by you alone, as it gets values that may be secret.", ui.Path(doc.Path))
 		}

@@ -31,12 +31,21 @@ func (p *planner) noteGains(scope *clients.Scope, had, only clients.Selection) {
 		p.note("%s gains %s.", client.Name, strings.Join(sortedSet(gained), ", "))
 	}
 	if hidden != nil {
-		p.note("%s is kept from %s: it has, or another client has, a different entry for that server.", client.Name, strings.Join(sortedSet(hidden), ", "))
+		p.note("%s does not get %s, so as not to have a server twice.", client.Name, strings.Join(sortedSet(hidden), ", "))
 	}
-	for _, server := range p.Servers {
-		startsThere := client.KnowsProjects() && (scope.Project == server.Project || scope.Project == "" && !client.Editor)
-		if server.Project != "" && startsThere && !server.from(client) && !server.Spec.Disabled && only.Serves(server.Name) {
-			p.note("%s gains %s in %s.", client.Name, server.Name, ui.Path(server.Project))
+	for _, project := range p.projects {
+		startsThere := scope.Project == project || scope.Project == "" && client.KnowsProjects()
+		if !startsThere || p.target(project).err != nil {
+			continue
+		}
+		gained = nil
+		for _, server := range p.known(project) {
+			if !server.from(client) && !server.Spec.Disabled && only.Serves(server.Name) && (server.Existing == nil || p.gateway(scope) == nil) {
+				gained = append(gained, server.Name)
+			}
+		}
+		if gained != nil {
+			p.note("In %s, %s gains %s.", ui.Path(project), client.Name, strings.Join(sortedSet(gained), ", "))
 		}
 	}
 }
@@ -53,6 +62,9 @@ func (p *planner) noteEffects() {
 			}
 			if e.Client.Editor {
 				editors = append(editors, e.Client.Name)
+			}
+			if e.Client == clients.ClaudeCode && e.InProjectFile() && !p.KeepNames {
+				p.note("Another program that reads %s, as VS Code does, loses its servers.", ui.Path(e.File))
 			}
 			if e.MayLogIn {
 				logins = append(logins, server.Name)
@@ -72,7 +84,7 @@ func (p *planner) noteEffects() {
 		return
 	}
 	if editors != nil {
-		p.note("Servers and tools switched off in the windows of %s are not in any config file, so they come back on; --keep-names keeps those switches.", strings.Join(sortedSet(editors), " or "))
+		p.note("What you switched off in the settings window of %s is in no config file, and comes back on; --keep-names keeps it off.", strings.Join(sortedSet(editors), " or "))
 	}
 	p.note("Tool names change: a tool x of %s becomes %[1]s__x of mcpmux. Permission rules and hooks that name tools have to follow; --keep-names keeps the names.", p.Servers[0].Name)
 }

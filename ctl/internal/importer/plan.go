@@ -82,8 +82,9 @@ type target struct {
 type planner struct {
 	Options
 	Plan
-	scopes  []*clients.Scope
-	entries []*clients.Entry
+	scopes   []*clients.Scope
+	projects []string
+	entries  []*clients.Entry
 	// stays holds the reason of each entry that does not move.
 	stays    map[*clients.Entry]string
 	targets  map[string]*target
@@ -92,8 +93,10 @@ type planner struct {
 
 func newPlanner(ctx context.Context, options Options) *planner {
 	exposures := map[string]configfile.Exposure{}
+	scopes := options.Machine.Scopes()
 	return &planner{
-		Options: options, scopes: options.Machine.Scopes(), stays: map[*clients.Entry]string{}, targets: map[string]*target{},
+		Options: options, scopes: scopes, projects: options.Machine.Projects(scopes),
+		stays: map[*clients.Entry]string{}, targets: map[string]*target{},
 		exposure: func(path string) configfile.Exposure {
 			if _, known := exposures[path]; !known {
 				exposures[path] = configfile.InGit(ctx, path)

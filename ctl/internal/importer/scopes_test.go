@@ -123,7 +123,7 @@ func TestProjectsKeepTheirServers(t *testing.T) {
 				"app/.gemini/settings.json": servers(`"b": {"command": "b"}`), ".gemini/trustedFolders.json": `{"@HOME/app": "TRUST_PARENT"}`,
 				"app/.codex/config.toml": "[mcp_servers.c]\ncommand = 'c'", codex: "[projects.'@HOME/app']\ntrust_level = 'trusted'",
 			},
-			says: []string{"approves [b c]", "Codex gains b in ~/app."},
+			says: []string{"approves [b c]", "In ~/app, Codex gains b."},
 		},
 		"an editor starts the shim in the project": {
 			files: files{"app/.vscode/mcp.json": `{"servers": {"a": {"command": "a", "args": ["${workspaceFolder}/x"], "cwd": "${workspaceFolder}"}}}`},
@@ -139,6 +139,10 @@ func TestProjectsKeepTheirServers(t *testing.T) {
 		"another client's server is not replaced": {
 			files: files{claude: local("/app", `"db": `+staging), gemini: servers(`"db": ` + production)},
 			says:  []string{"stays claude-code db: in this project it would replace Gemini CLI's"},
+		},
+		"nor is it later": {
+			files: files{project: `{"servers": {"db": ` + staging + `}}`, gemini: servers(`"db": ` + production)},
+			says:  []string{"moves db-gemini", "In ~/app, Gemini CLI gains db."},
 		},
 		"the home folder":   {files: files{claude: local("", `"a": {"command": "a"}`)}, says: []string{"would apply to the projects below it"}},
 		"a file further up": {files: files{claude: local("/app", `"a": {"command": "a"}`), ".mcp-mux.json": "{}"}, says: []string{"would hide ~/.mcp-mux.json"}},
@@ -175,7 +179,12 @@ func TestFilesAsPeopleKeepThem(t *testing.T) {
 		"mcpmux shares a client's file": {files: files{desktop: servers(`"a": {"command": "a"}`)}, prepare: link(user, desktop), says: []string{"mcpmux's own config"}},
 		"a config among the dotfiles": {
 			files: files{cursor: servers(`"db": ` + staging + `, "a": {"command": "a"}`), "app/config.json": "{}"}, prepare: link(user, "app/config.json"),
-			says: []string{"moves a", "db: it holds values that may be secret"},
+			says: []string{"a: git would pick up", "db: it holds values that may be secret"},
+		},
+		"the same, on request": {
+			files:   files{cursor: servers(`"db": ` + staging + `, "a": {"command": "a", "env": {"K": "${env:K}"}}`), "app/config.json": "{}"},
+			prepare: func(s *scratch) { link(user, "app/config.json")(s); s.options.Tracked = true },
+			says:    []string{"moves a", "db: it holds values that may be secret"},
 		},
 		"a config that others can read": {
 			files: files{cursor: servers(`"db": ` + staging), user: "{}"}, prepare: func(s *scratch) { s.must(os.Chmod(s.options.ConfigFile, 0o644)) },

@@ -1,6 +1,7 @@
 package importer_test
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -174,4 +175,11 @@ func runScenarios(t *testing.T, scenarios map[string]scenario) {
 			}
 		})
 	}
+}
+
+func removeAll(home string, names ...string) (err error) {
+	for _, name := range names {
+		err = errors.Join(err, os.RemoveAll(filepath.Join(home, name)))
+	}
+	return err
 }

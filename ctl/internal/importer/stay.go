@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"path/filepath"
 	"slices"
 
@@ -84,12 +85,15 @@ func (p *planner) shimObstacle(e *clients.Entry) string {
 
 // projectObstacle says why a project file would not apply in just the places where the entry does.
 func (p *planner) projectObstacle(ctx context.Context, e *clients.Entry) string {
+	if edit.Resolve(p.targetFile(e.Project)) == edit.Resolve(p.ConfigFile) {
+		return fmt.Sprintf("its project's %s is a link to the user config", config.ProjectFileName)
+	}
 	if p.target(e.Project).doc.Original.Exists {
 		return p.worktreeObstacle(ctx, e)
 	}
 	holdsOthers := clients.Within(edit.Resolve(p.Machine.Home), e.Project)
 	if configfile.Checkout(e.Project) == "" {
-		holdsOthers = holdsOthers || slices.ContainsFunc(p.Machine.Projects(p.scopes), func(project string) bool {
+		holdsOthers = holdsOthers || slices.ContainsFunc(p.projects, func(project string) bool {
 			return project != e.Project && clients.Within(project, e.Project)
 		})
 	}
@@ -129,8 +133,8 @@ func (p *planner) keepTogether() {
 				p.keep(e, fmt.Sprintf("%s has a different server of that name in this project", p.where(other)))
 			case !p.moving(other) && (sameProject && e.Client != other.Client || (sameProject || overrides) && !p.KeepNames):
 				p.keep(e, fmt.Sprintf("the entry of that name in %s stays, and both would be in use", p.where(other)))
-			case other.Project == "" && e.Client != other.Client && p.replaces(e, other.Client, definition(other.Spec)):
-				p.keep(e, fmt.Sprintf("in this project it would replace %s's server of that name", other.Client.Name))
+			case other.Project == "" && !p.moving(other) && e.Client != other.Client && p.replaces(e, other.Client, definition(other.Spec)):
+				p.keep(e, fmt.Sprintf("in this project %s would get it beside its own server of that name", other.Client.Name))
 			}
 		}
 	}
@@ -157,6 +161,43 @@ func (p *planner) keepUnsafe() {
 		reason := cmp.Or(p.leak(server), p.unhideable(server), p.projectConflict(server))
 		for _, e := range server.Sources {
 			p.keep(e, reason)
+			for _, other := range p.overriders(e) {
+				if e.Name != server.Name && !p.KeepNames {
+					p.keep(e, fmt.Sprintf("another server has its name in mcpmux, and under a new one %s would not override it", p.where(other)))
+				}
+			}
+		}
+	}
+}
+
+// overriders returns the project entries with which a client overrides its user-level entry e.
+func (p *planner) overriders(e *clients.Entry) []*clients.Entry {
+	return slices.DeleteFunc(slices.Clone(p.entries), func(other *clients.Entry) bool {
+		return e.Project != "" || other.Project == "" || other.Client != e.Client || other.Name != e.Name
+	})
+}
+
+// shadowed reports whether, under this name, a user-level entry would give way to a project's server that its client never had.
+func (p *planner) shadowed(e *clients.Entry, name string) bool {
+	if e.Project != "" || !e.Client.KnowsProjects() {
+		return false
+	}
+	for project, entry := range p.inProjectFiles(name) {
+		overridden := slices.ContainsFunc(p.overriders(e), func(other *clients.Entry) bool { return other.Project == project })
+		if !overridden && definition(specOf(entry)) != definition(e.Spec) {
+			return true
+		}
+	}
+	return false
+}
+
+// inProjectFiles yields the known projects whose files have a server of this name.
+func (p *planner) inProjectFiles(name string) iter.Seq2[string, *config.Entry] {
+	return func(yield func(string, *config.Entry) bool) {
+		for _, project := range p.projects {
+			if file := p.target(project).file; file != nil && file.Server(name) != nil && !yield(project, file.Server(name)) {
+				return
+			}
 		}
 	}
 }
@@ -165,10 +206,7 @@ func (p *planner) fromTracked(server *Server) bool {
 	return slices.ContainsFunc(server.Sources, func(e *clients.Entry) bool { return p.exposure(e.File) == configfile.Tracked })
 }
 
-func (s *Server) hasSecrets() bool {
-	entry, err := s.Spec.Check(s.Name)
-	return s.Existing == nil && (err != nil || configfile.HasSecrets(entry))
-}
+func (s *Server) hasSecrets() bool { return s.Existing == nil && s.Spec.HasSecrets() }
 
 // hidesFromGit reports whether a project's file is new, and holds nothing that was in git before.
 func (p *planner) hidesFromGit(project string) bool {
@@ -181,10 +219,16 @@ func (p *planner) leak(server *Server) string {
 	inSameRepository := slices.ContainsFunc(server.Sources, func(e *clients.Entry) bool {
 		return p.exposure(e.File) == configfile.Tracked && configfile.Checkout(edit.Resolve(e.File)) == configfile.Checkout(edit.Resolve(server.File))
 	})
-	if !server.hasSecrets() || p.exposure(server.File) == configfile.Private || p.hidesFromGit(server.Project) || inSameRepository {
+	switch {
+	case server.Existing != nil || p.exposure(server.File) == configfile.Private || p.hidesFromGit(server.Project) || inSameRepository:
 		return ""
+	case server.hasSecrets():
+		return fmt.Sprintf("it holds values that may be secret, and git would pick up %s; write them as ${VARIABLE}, or have git ignore that file", ui.Path(server.File))
+	case !p.Tracked:
+		// Not every secret looks like one.
+		return fmt.Sprintf("git would pick up %s; have git ignore it, or allow that with --tracked", ui.Path(server.File))
 	}
-	return fmt.Sprintf("it holds values that may be secret, and git would pick up %s; write them as ${VARIABLE}, or have git ignore that file", ui.Path(server.File))
+	return ""
 }
 
 func (p *planner) unhideable(server *Server) string {
@@ -208,13 +252,14 @@ func (p *planner) projectConflict(server *Server) string {
 			return fmt.Sprintf("a %s in its project would hide %s", config.ProjectFileName, ui.Path(other.File))
 		}
 	}
-	userLevel := p.target("").file.Server(server.Name)
+	userLevel := slices.DeleteFunc(p.known(""), func(s *Server) bool { return s.Name != server.Name })
 	for _, client := range clients.All {
-		own := slices.ContainsFunc(server.Sources, func(e *clients.Entry) bool { return e.Client == client })
+		own := server.from(client)
+		relies := len(userLevel) > 0 && (userLevel[0].from(client) || userLevel[0].Existing != nil && p.connected(client))
 		switch {
-		case own && !p.KeepNames && slices.Contains(p.selection(client, p.gateway(p.userScope(client))), "!"+server.Name):
+		case own && !p.KeepNames && p.excludes(client, server):
 			return fmt.Sprintf("a different server has that name in mcpmux, and is kept from %s", client.Name)
-		case !own && userLevel != nil && p.connected(client) && p.replaces(server.Sources[0], client, definition(specOf(userLevel))):
+		case !own && relies && p.replaces(server.Sources[0], client, definition(userLevel[0].Spec)):
 			return fmt.Sprintf("in this project it would replace %s's server of that name", client.Name)
 		}
 	}

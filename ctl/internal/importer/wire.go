@@ -1,8 +1,10 @@
 package importer
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -61,9 +63,13 @@ func (p *planner) hides(client *clients.Client, server *Server) bool {
 		}
 	}
 	// A client's --passthrough entries are its own too.
-	single := func(shim clients.Shim) bool { return !shim.Gateway() && slices.Contains(shim.Args, server.Name) }
+	single := func(shim clients.Shim) bool { return shim.Passes(server.Name) || !shim.Gateway() && shim.Name == base }
 	return server.Variant || slices.ContainsFunc(p.userScope(client).Shims(), single) || slices.ContainsFunc(p.entries, func(e *clients.Entry) bool {
-		return e.Client == client && e.Project == "" && (e.Name == server.Name || e.Name == base || sameProgram(e.Spec, server.Spec))
+		if e.Client != client || e.Project == "" {
+			return e.Client == client && (e.Name == server.Name || e.Name == base || sameProgram(e.Spec, server.Spec))
+		}
+		// --only would hide a project's server of that name as well.
+		return e.Name == server.Name && !p.moving(e) && len(maps.Collect(p.inProjectFiles(e.Name))) == 0
 	})
 }
 
@@ -86,6 +92,17 @@ func (p *planner) selection(client *clients.Client, shim *clients.Shim) clients.
 		}
 	}
 	return only
+}
+
+// excludes reports whether the gateway entry that applies in a server's project leaves its name out.
+func (p *planner) excludes(client *clients.Client, server *Server) bool {
+	shim := p.gateway(p.userScope(client))
+	for _, scope := range p.scopes {
+		if scope.Client == client && scope.Project == server.Project {
+			shim = cmp.Or(p.gateway(scope), shim)
+		}
+	}
+	return slices.Contains(p.selection(client, shim), "!"+server.Name)
 }
 
 // wire replaces a client's entries that move with what leads to them.

@@ -96,8 +96,8 @@ func TestAFailedWriteTakesBackTheOthers(t *testing.T) {
 	if err := os.WriteFile(locked, []byte("{}"), 0o400); err != nil {
 		t.Fatal(err)
 	}
-	changes := append(m.changes, &journal.Change{File: locked, Edits: []journal.Edit{{Path: []string{"b"}, After: []byte("1")}}})
-	if _, err := journal.Apply(m.places, "import", changes); err == nil || !strings.Contains(err.Error(), "read-only; nothing was changed") {
+	m.changes = append(m.changes, &journal.Change{File: locked, Edits: []journal.Edit{{Path: []string{"b"}, After: []byte("1")}}})
+	if _, err := journal.Apply(m.places, "import", m.changes); err == nil || !strings.Contains(err.Error(), "read-only; nothing was changed") {
 		t.Errorf("got %v", err)
 	}
 	m.want(m.client, original)
@@ -130,4 +130,13 @@ func TestUndoOverwritesNoLaterWork(t *testing.T) {
 	if _, err := os.Stat(undone.Backup); err != nil || !slices.Equal(undone.Files[0].Left, []string{"a"}) {
 		t.Errorf("%+v: %v", undone.Files, err)
 	}
+}
+
+func TestUndoKeepsWhatAClientAddedToAReplacedEntry(t *testing.T) {
+	m := newMove(t)
+	m.changes[1].Edits = []journal.Edit{{Path: []string{"a"}, Before: []byte(`{"x":1}`), After: []byte(`{"shim":true}`)}}
+	m.apply()
+	m.write(m.client, `{"a": {"shim": true, "approved": true}}`)
+	m.undo()
+	m.want(m.client, `{"a": {"approved": true, "x": 1}}`)
 }

@@ -6,6 +6,8 @@ import (
 	"os"
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
 	"github.com/mcpmux/mcpmux/internal/paths"
 	"github.com/mcpmux/mcpmux/internal/statefile"
@@ -112,7 +114,11 @@ func (c *Change) reverse(now edit.Snapshot) (Restored, edit.Snapshot, error) {
 		switch current := doc.Get(e.Path...); {
 		case edit.Equal(current, e.Before):
 		case current != nil && !edit.Equal(current, e.After):
-			restored.Left = append(restored.Left, e.name())
+			if merged := e.reverseMembers(current); merged != nil {
+				err = doc.Set(e.Path, merged)
+			} else {
+				restored.Left = append(restored.Left, e.name())
+			}
 		case e.Source != "":
 			err = doc.Restore(e.Path, e.Source)
 		default:
@@ -123,4 +129,23 @@ func (c *Change) reverse(now edit.Snapshot) (Restored, edit.Snapshot, error) {
 		}
 	}
 	return restored, doc.Snapshot(), nil
+}
+
+// reverseMembers takes back the members that the edit changed, and keeps those changed since, as
+// when a client has noted an approval in the entry. It returns nil if both changed the same member.
+func (e *Edit) reverseMembers(current jsontext.Value) jsontext.Value {
+	if e.Before.Kind() != '{' || e.After.Kind() != '{' || current.Kind() != '{' {
+		return nil
+	}
+	for _, member := range slices.Concat(edit.Members(e.Before), edit.Members(e.After)) {
+		before, after, now := edit.Lookup(e.Before, member.Name), edit.Lookup(e.After, member.Name), edit.Lookup(current, member.Name)
+		switch {
+		case edit.Equal(before, after) || edit.Equal(now, before):
+		case edit.Equal(now, after):
+			current = edit.With(current, member.Name, before)
+		default:
+			return nil
+		}
+	}
+	return current
 }
