@@ -166,3 +166,11 @@ func (m Message) AppendLine(out []byte) []byte {
 	}
 	return append(out, "}\n"...)
 }
+
+// Refusal is the response to a message that Parse found fault with. None is due to a notification.
+func (m Message) Refusal(fault *Error) (response Message, due bool) {
+	if fault.Code == CodeParseError {
+		m.ID = "" // JSON-RPC asks for null, since nothing in broken text can be trusted
+	}
+	return fault.Response(m.ID), fault.Code != CodeInvalidParams || m.ID != ""
+}

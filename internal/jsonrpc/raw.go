@@ -31,6 +31,14 @@ func (r Raw) Bytes() []byte { return unsafe.Slice(unsafe.StringData(string(r)), 
 // Clone returns a copy that does not keep alive the message that r is part of.
 func (r Raw) Clone() Raw { return Raw(strings.Clone(string(r))) }
 
+// OneLine makes a text that may have been indented fit to be one line. In JSON a line break is only ever white space.
+func (r Raw) OneLine() Raw {
+	if strings.IndexByte(string(r), '\n') < 0 {
+		return r
+	}
+	return Raw(strings.TrimSpace(strings.ReplaceAll(string(r), "\n", "\t")))
+}
+
 // String encodes s. Invalid UTF-8 becomes U+FFFD.
 func String(s string) Raw {
 	quoted, _ := jsontext.AppendQuote(make([]byte, 0, len(s)+2), s)

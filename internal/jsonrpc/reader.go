@@ -32,6 +32,11 @@ func (e *TooLargeError) Error() string {
 	return fmt.Sprintf("the message has %d bytes, and the limit is %d bytes (%d MiB)", e.Size, e.Limit, e.Limit>>20)
 }
 
+// Response stands in for the response to a skipped request, or for a skipped response.
+func (e *TooLargeError) Response() Message {
+	return Errorf(CodeInvalidRequest, "%v", e).Response(e.Envelope.ID)
+}
+
 // Next returns the next line that is not blank, trimmed. The caller may keep it.
 // It has not been checked to be JSON.
 func (r *Reader) Next() (Raw, error) {
@@ -106,4 +111,10 @@ func Salvage(head, tail Raw) Message {
 		found.ID = ""
 	}
 	return Message{ID: found.ID.Clone(), Method: string(Raw(found.Method).Clone())}
+}
+
+// ClaimsToBeMessage tells a broken message from other text, by a "jsonrpc" near either end.
+func ClaimsToBeMessage(text Raw) bool {
+	b, marker := text.Bytes(), []byte(`"jsonrpc"`)
+	return text.IsObject() && (bytes.Contains(b[:min(len(b), tailBytes)], marker) || bytes.Contains(lastBytes(b), marker))
 }

@@ -1,0 +1,118 @@
+package backend
+
+import (
+	"sync"
+	"time"
+
+	"github.com/mcpmux/mcpmux/daemon/internal/call"
+	"github.com/mcpmux/mcpmux/internal/jsonrpc"
+)
+
+const (
+	firstReopenPause   = time.Second
+	longestReopenPause = time.Minute
+)
+
+// listen keeps one subscriptions/listen open on a modern server.
+type listen struct {
+	modern
+	filter jsonrpc.Raw
+	// granted is told of each acknowledgement, and refused if there never is one.
+	granted func(filter jsonrpc.Raw, again bool)
+	refused func(call.Reply)
+
+	mu      sync.Mutex
+	current *call.Call
+	opened  bool
+	stopped bool
+	pause   time.Duration
+}
+
+func (l *listen) open() {
+	params := jsonrpc.Object{}.With("notifications", l.filter)
+	c := call.New(call.Listen, params, l.config.Client, l.ended)
+	l.mu.Lock()
+	l.current = c
+	stopped := l.stopped
+	l.mu.Unlock()
+	if !stopped {
+		l.send(&request{call: c, acknowledged: l.acknowledged}, params)
+	}
+}
+
+func (l *listen) acknowledged(filter jsonrpc.Raw) {
+	l.mu.Lock()
+	again := l.opened
+	l.opened = true
+	l.mu.Unlock()
+	l.granted(filter, again)
+}
+
+func (l *listen) ended(r call.Reply) {
+	l.mu.Lock()
+	opened := l.opened
+	l.pause = min(max(2*l.pause, firstReopenPause), longestReopenPause)
+	pause := l.pause
+	l.mu.Unlock()
+	switch {
+	case r.Cancelled:
+	case opened:
+		time.AfterFunc(pause, l.open)
+	default:
+		l.refused(r)
+	}
+}
+
+func (l *listen) stop() {
+	l.mu.Lock()
+	l.stopped = true
+	current := l.current
+	l.mu.Unlock()
+	current.Cancel("")
+}
+
+// listenForChanges asks about every list that the server has, even one that it does not say may change.
+func (m modern) listenForChanges() {
+	var filter jsonrpc.Object
+	for _, list := range []string{"tools", "prompts", "resources"} {
+		if m.Greeting.Capabilities.Get(list) != "" {
+			filter = filter.With(list+"ListChanged", jsonrpc.True)
+		}
+	}
+	if filter.Len() == 0 {
+		return
+	}
+	l := &listen{modern: m, filter: filter.Raw(), refused: func(call.Reply) {}}
+	l.granted = func(_ jsonrpc.Raw, again bool) {
+		for list := range filter.All() {
+			// A change may have been missed while no listen was open.
+			if again {
+				m.config.Events.ListChanged("notifications/" + list[:len(list)-len("ListChanged")] + "/list_changed")
+			}
+		}
+	}
+	l.open()
+}
+
+func (m modern) subscribe(uri jsonrpc.Raw, done func(call.Reply)) func() {
+	unsupported := call.Fail(jsonrpc.CodeMethodNotFound, "%s: offers no updates of %s", m.config.Name, uri)
+	l := &listen{modern: m, filter: `{"resourceSubscriptions":[` + uri + `]}`}
+	l.refused = func(r call.Reply) {
+		if r.Error == "" {
+			r = unsupported
+		}
+		done(r)
+	}
+	l.granted = func(filter jsonrpc.Raw, again bool) {
+		switch {
+		case again:
+		case len(filter.Get("resourceSubscriptions").Elements()) == 0:
+			l.stop()
+			done(unsupported)
+		default:
+			done(call.Done)
+		}
+	}
+	l.open()
+	return l.stop
+}

@@ -1,0 +1,42 @@
+package call
+
+import (
+	"slices"
+
+	"github.com/mcpmux/mcpmux/internal/jsonrpc"
+	"github.com/mcpmux/mcpmux/internal/version"
+)
+
+// Client is what a call's sender has said about itself. It is immutable.
+type Client struct {
+	Capabilities jsonrpc.Raw
+	Info         jsonrpc.Raw
+	// LogLevel is the least severe level that it has asked for, or "".
+	LogLevel string
+	// Retries says that it takes an input_required result, and calls again by itself.
+	Retries bool
+	// Tasks is the form of tasks that it could use.
+	Tasks TaskForm
+	// ObjectOutputOnly says that it rejects a tool whose output is not an object.
+	ObjectOutputOnly bool
+}
+
+// TaskForm is one of the two incompatible forms of tasks.
+type TaskForm int
+
+// The forms of tasks.
+const (
+	NoTasks TaskForm = iota
+	CoreTasks
+	ExtensionTasks
+)
+
+// Gateway is how mcpmux names itself to clients and to servers.
+func Gateway() jsonrpc.Raw {
+	return `{"name":"mcpmux","version":` + jsonrpc.String(version.Version) + `}`
+}
+
+var logLevels = []string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}
+
+// Severity orders log levels from 0, and is -1 for anything else.
+func Severity(level string) int { return slices.Index(logLevels, level) }

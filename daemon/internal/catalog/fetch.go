@@ -1,0 +1,48 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/mcpmux/mcpmux/daemon/internal/backend"
+	"github.com/mcpmux/mcpmux/daemon/internal/call"
+	"github.com/mcpmux/mcpmux/internal/jsonrpc"
+)
+
+const (
+	maxPages     = 10_000
+	maxListBytes = jsonrpc.MaxMessageBytes / 2
+)
+
+// Fetch asks a server for all pages of a list.
+func Fetch(ctx context.Context, b *backend.Backend, kind Kind) (List, error) {
+	var definitions []jsonrpc.Raw
+	var params jsonrpc.Object
+	cursors, size := map[jsonrpc.Raw]bool{}, 0
+	for {
+		r, err := b.Request(ctx, kind.Terms().Method, params)
+		switch {
+		case err != nil:
+			return List{}, err
+		case r.Code() == jsonrpc.CodeMethodNotFound:
+			return List{}, nil
+		case r.Error != "":
+			return List{}, errors.New(r.Message())
+		}
+		definitions = append(definitions, r.Result.Get(kind.Terms().Member).Elements()...)
+		size += r.Result.Size()
+
+		cursor := r.Result.Get("nextCursor")
+		// Only the modern revision says that an empty cursor is a cursor.
+		if !cursor.IsString() || cursor == `""` && b.Greeting.Revision != call.ModernRevision {
+			return NewList(kind, definitions, nil), nil
+		}
+		if cursors[cursor] || len(cursors) == maxPages || size > maxListBytes {
+			fault := fmt.Sprintf("%s does not end; stopped after %d pages", kind.Terms().Method, len(cursors)+1)
+			return NewList(kind, definitions, []string{fault}), nil
+		}
+		cursors[cursor] = true
+		params = params.With("cursor", cursor)
+	}
+}

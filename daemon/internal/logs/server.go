@@ -1,0 +1,84 @@
+package logs
+
+import (
+	"bytes"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mcpmux/mcpmux/internal/redact"
+)
+
+const (
+	// A longer line is cut, not folded, so that no secret slips through in two halves.
+	longestLine = 64 << 10
+	tailBytes   = 1000
+)
+
+// Server is the log of one run of an instance. It may be used concurrently.
+type Server struct {
+	file    io.Writer
+	secrets *redact.Redactor
+
+	mu      sync.Mutex
+	partial []byte
+	tail    string
+}
+
+// NewServer writes to file, with secrets masked.
+func NewServer(file io.Writer, secrets *redact.Redactor) *Server {
+	return &Server{file: file, secrets: secrets}
+}
+
+// Write takes the server's stderr. It never fails, so that a full disk stops no server.
+func (s *Server) Write(output []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var entries []byte
+	for line := range bytes.Lines(output) {
+		s.partial = append(s.partial, line[:min(len(line), longestLine-len(s.partial))]...)
+		if line[len(line)-1] == '\n' {
+			entries = s.endLine(entries)
+		}
+	}
+	s.store(entries)
+	return len(output), nil
+}
+
+func (s *Server) endLine(entries []byte) []byte {
+	line := s.secrets.String(strings.TrimRight(string(s.partial), "\r\n"))
+	s.partial = s.partial[:0]
+	if strings.TrimSpace(line) == "" {
+		return entries
+	}
+	s.tail = lastBytes(s.tail + "\n" + lastBytes(line))
+	return appendEntry(entries, line)
+}
+
+func lastBytes(s string) string { return s[max(0, len(s)-tailBytes):] }
+
+func appendEntry(entries []byte, line string) []byte {
+	entries = time.Now().AppendFormat(entries, "2006-01-02T15:04:05.000Z07:00 ")
+	return append(append(entries, line...), '\n')
+}
+
+func (s *Server) store(entries []byte) {
+	if len(entries) > 0 {
+		_, _ = s.file.Write(entries)
+	}
+}
+
+// Note logs something that did not come from stderr; source says what it is.
+func (s *Server) Note(source, text string) {
+	text = s.secrets.String(text[:min(len(text), longestLine)])
+	s.store(appendEntry(nil, "["+source+"] "+strings.ReplaceAll(text, "\n", " ")))
+}
+
+// Tail logs an unfinished line, and returns the end of stderr.
+func (s *Server) Tail() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.store(s.endLine(nil))
+	return strings.TrimSpace(strings.ToValidUTF8(s.tail, ""))
+}
