@@ -1,0 +1,116 @@
+package session
+
+import (
+	"strings"
+
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/mcpmux/mcpmux/daemon/internal/call"
+	"github.com/mcpmux/mcpmux/internal/jsonrpc"
+)
+
+const (
+	resultComplete    = `"` + jsonrpc.Raw(mcp.ResultTypeComplete) + `"`
+	supportedVersions = `["` + call.ModernRevision + `"]`
+)
+
+func (s *Session) modernRequest(x *exchange, m jsonrpc.Message, meta jsonrpc.Object) {
+	if fault := checkMeta(meta); fault != nil {
+		x.reply(call.Reply{Error: fault.Raw()})
+		return
+	}
+	x.client = s.modernClient(meta)
+	// What says who the client is travels beside the call, not in it.
+	meta = meta.Without(mcp.MetaKeyProtocolVersion, mcp.MetaKeyClientCapabilities, mcp.MetaKeyClientInfo, mcp.MetaKeyLogLevel)
+	if x.params = m.Params.Without("_meta"); meta.Len() > 0 {
+		x.params = m.Params.With("_meta", meta.Raw())
+	}
+	switch m.Method {
+	case call.Initialize, call.Ping, call.SetLogLevel, call.Subscribe, call.Unsubscribe:
+		x.refuse(jsonrpc.CodeMethodNotFound, "revision %s has no method %s", call.ModernRevision, m.Method)
+	case call.Discover:
+		x.start(m.Method, x.params, discovered)
+	case call.Listen:
+		s.listen(x)
+	default:
+		if strings.HasPrefix(x.params.Get("requestState").Text(), statePrefix) {
+			s.retry(x)
+		} else {
+			x.start(m.Method, x.params, nil)
+		}
+	}
+}
+
+func checkMeta(meta jsonrpc.Object) *jsonrpc.Error {
+	version, level := meta.Get(mcp.MetaKeyProtocolVersion), meta.Get(mcp.MetaKeyLogLevel)
+	switch {
+	case !version.IsString():
+		return jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "_meta must have %s", mcp.MetaKeyProtocolVersion)
+	case version.Text() != call.ModernRevision:
+		return &jsonrpc.Error{
+			Code: mcp.UNSUPPORTED_PROTOCOL_VERSION, Message: "Unsupported protocol version",
+			Data: `{"supported":` + supportedVersions + `,"requested":` + version + `}`,
+		}
+	case !meta.Get(mcp.MetaKeyClientCapabilities).IsObject():
+		return jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "_meta must have %s", mcp.MetaKeyClientCapabilities)
+	case level != "" && call.Severity(level.Text()) < 0:
+		return jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "unknown log level %s", level)
+	}
+	return nil
+}
+
+// modernClient returns who a request is from, which is nearly always who the last one was from.
+func (s *Session) modernClient(meta jsonrpc.Object) *call.Client {
+	capabilities, info, level := meta.Get(mcp.MetaKeyClientCapabilities), meta.Get(mcp.MetaKeyClientInfo), meta.Get(mcp.MetaKeyLogLevel).Text()
+	revision, last := s.agreed()
+	if revision == "" && last != nil && last.Capabilities == capabilities && last.Info == info && last.LogLevel == level {
+		return last
+	}
+	client := newModernClient(capabilities.Clone(), info.Clone())
+	client.LogLevel = strings.Clone(level)
+	if last == nil {
+		s.router.Greet(client)
+	}
+	if revision == "" {
+		s.remember(func() { s.client = client })
+	}
+	return client
+}
+
+func newModernClient(capabilities, info jsonrpc.Raw) *call.Client {
+	client := &call.Client{Capabilities: capabilities, Info: info, Retries: true}
+	if capabilities.Get("extensions", call.TasksExtension) != "" {
+		client.Tasks = call.ExtensionTasks
+	}
+	return client
+}
+
+func discovered(r call.Reply) call.Reply {
+	if r.Result.Exists() {
+		r.Result = call.WithMeta(r.Result.Without("serverInfo").With("supportedVersions", supportedVersions),
+			mcp.MetaKeyServerInfo, r.Result.Get("serverInfo"))
+	}
+	return r
+}
+
+// modernReply adds what the revision requires and a legacy server does not send, and replaces the codes that it forbids.
+func modernReply(method string, r call.Reply) call.Reply {
+	if r.Error != "" {
+		switch r.Code() {
+		case mcp.RESOURCE_NOT_FOUND:
+			r.Error = r.Error.Object().With("code", jsonrpc.Int(jsonrpc.CodeInvalidParams)).Raw()
+		case mcp.URL_ELICITATION_REQUIRED:
+			r.Error = r.Error.Object().With("code", jsonrpc.Int(jsonrpc.CodeInternalError)).Raw()
+		}
+		return r
+	}
+	r.Result = r.Result.WithDefault("resultType", resultComplete)
+	switch method {
+	case call.Discover, call.ListTools, call.ListPrompts, call.ListResources, call.ListTemplates, call.ReadResource:
+		if r.Result.Get("resultType") == resultComplete {
+			// A list is one user's, and a saved config can change it at any moment.
+			r.Result = r.Result.WithDefault("ttlMs", "0").WithDefault("cacheScope", `"private"`)
+		}
+	}
+	return r
+}
