@@ -37,39 +37,43 @@ linters:
       require-specific: true
     depguard:
       rules:
-        # A call travels one way: host, control, session, router, builtin, pool,
-        # instance, catalog, backend, process or remote, link and call.
+        # A call travels one way: host, control, gateway, session, router, builtin,
+        # pool, instance, catalog, backend, stdio and process or remote, link and call.
         below-host:
           files: ["**/daemon/internal/**", "!**/daemon/internal/host/**"]
           deny: [{pkg: github.com/mcpmux/mcpmux/daemon/internal/host, desc: nothing imports upward}]
         below-control:
           files: ["**/daemon/internal/**", "!**/daemon/internal/{host,control}/**"]
           deny: [{pkg: github.com/mcpmux/mcpmux/daemon/internal/control, desc: nothing imports upward}]
+        below-gateway:
+          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,control,gateway}/**"]
+          deny: [{pkg: github.com/mcpmux/mcpmux/daemon/internal/gateway, desc: nothing imports upward}]
         below-session:
-          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,control,session}/**"]
+          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,control,gateway,session}/**"]
           deny: [{pkg: github.com/mcpmux/mcpmux/daemon/internal/session, desc: nothing imports upward}]
         below-router:
-          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,control,session,router}/**"]
+          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,control,gateway,session,router}/**"]
           deny: [{pkg: github.com/mcpmux/mcpmux/daemon/internal/router, desc: nothing imports upward}]
         below-builtin:
-          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,control,session,router,builtin}/**"]
+          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,control,gateway,session,router,builtin}/**"]
           deny: [{pkg: github.com/mcpmux/mcpmux/daemon/internal/builtin, desc: nothing imports upward}]
         below-pool:
-          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,control,session,router,builtin,pool}/**"]
+          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,control,gateway,session,router,builtin,pool}/**"]
           deny: [{pkg: github.com/mcpmux/mcpmux/daemon/internal/pool, desc: nothing imports upward}]
         below-instance:
-          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,control,session,router,builtin,pool,instance}/**"]
+          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,control,gateway,session,router,builtin,pool,instance}/**"]
           deny: [{pkg: github.com/mcpmux/mcpmux/daemon/internal/instance, desc: nothing imports upward}]
         below-catalog:
-          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,control,session,router,builtin,pool,instance,catalog}/**"]
+          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,control,gateway,session,router,builtin,pool,instance,catalog}/**"]
           deny: [{pkg: github.com/mcpmux/mcpmux/daemon/internal/catalog, desc: nothing imports upward}]
         below-backend:
-          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,control,session,router,builtin,pool,instance,catalog,backend}/**"]
+          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,control,gateway,session,router,builtin,pool,instance,catalog,backend}/**"]
           deny: [{pkg: github.com/mcpmux/mcpmux/daemon/internal/backend, desc: nothing imports upward}]
         leaves:
           files: ["**/daemon/internal/{link,call,plan}/**"]
           deny:
             - {pkg: github.com/mcpmux/mcpmux/daemon/internal/process, desc: nothing imports upward}
+            - {pkg: github.com/mcpmux/mcpmux/daemon/internal/stdio, desc: nothing imports upward}
             - {pkg: github.com/mcpmux/mcpmux/daemon/internal/remote, desc: nothing imports upward}
             - {pkg: github.com/mcpmux/mcpmux/daemon/internal/settings, desc: nothing imports upward}
         shared:

@@ -1,0 +1,139 @@
+// Package control holds the gRPC services. It only translates: protos to calls
+// of the gateway, and errors to status codes.
+package control
+
+import (
+	"context"
+	"errors"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/mcpmux/mcpmux/daemon/internal/events"
+	"github.com/mcpmux/mcpmux/daemon/internal/gateway"
+	"github.com/mcpmux/mcpmux/daemon/internal/pins"
+	"github.com/mcpmux/mcpmux/daemon/internal/plan"
+	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
+)
+
+// A Host is the process that the gateway runs in.
+type Host interface {
+	Describe() *pb.Daemon
+	// Reload also looks secrets up again, and returns the faults of whole files.
+	Reload() []string
+	Shutdown(restart bool)
+	// Stopping is closed once the daemon has begun to end.
+	Stopping() <-chan struct{}
+}
+
+// Control is the control service.
+type Control struct {
+	pb.UnimplementedControlServiceServer
+	Gateway *gateway.Gateway
+	Host    Host
+}
+
+// GetStatus implements the RPC.
+func (c *Control) GetStatus(_ context.Context, request *pb.GetStatusRequest) (*pb.GetStatusResponse, error) {
+	var caller *plan.Session
+	if request.GetCaller() != nil {
+		caller = new(callerFacts(request.GetCaller()))
+	}
+	servers, problems := c.Gateway.Servers(caller)
+	response := &pb.GetStatusResponse{Daemon: c.Host.Describe(), Servers: serverMessages(servers), Problems: texts(problems)}
+	for _, s := range c.Gateway.Sessions() {
+		response.Sessions = append(response.Sessions, sessionMessage(s))
+	}
+	return response, nil
+}
+
+// StartServers implements the RPC.
+func (c *Control) StartServers(ctx context.Context, request *pb.StartServersRequest) (*pb.StartServersResponse, error) {
+	servers, err := c.Gateway.Carry(ctx, gateway.Start, callerFacts(request.GetCaller()), request.GetNames())
+	return &pb.StartServersResponse{Servers: serverMessages(servers)}, statusOf(err)
+}
+
+// StopServers implements the RPC.
+func (c *Control) StopServers(ctx context.Context, request *pb.StopServersRequest) (*pb.StopServersResponse, error) {
+	servers, err := c.Gateway.Carry(ctx, gateway.Stop, callerFacts(request.GetCaller()), request.GetNames())
+	return &pb.StopServersResponse{Servers: serverMessages(servers)}, statusOf(err)
+}
+
+// RestartServers implements the RPC.
+func (c *Control) RestartServers(ctx context.Context, request *pb.RestartServersRequest) (*pb.RestartServersResponse, error) {
+	servers, err := c.Gateway.Carry(ctx, gateway.Restart, callerFacts(request.GetCaller()), request.GetNames())
+	return &pb.RestartServersResponse{Servers: serverMessages(servers)}, statusOf(err)
+}
+
+// Reload implements the RPC.
+func (c *Control) Reload(context.Context, *pb.ReloadRequest) (*pb.ReloadResponse, error) {
+	return &pb.ReloadResponse{Problems: texts(c.Host.Reload())}, nil
+}
+
+// Shutdown implements the RPC.
+func (c *Control) Shutdown(_ context.Context, request *pb.ShutdownRequest) (*pb.ShutdownResponse, error) {
+	c.Host.Shutdown(request.GetRestart())
+	return &pb.ShutdownResponse{Daemon: c.Host.Describe()}, nil
+}
+
+// WatchEvents implements the RPC.
+func (c *Control) WatchEvents(request *pb.WatchEventsRequest, stream pb.ControlService_WatchEventsServer) error {
+	ctx, cancel := context.WithCancel(stream.Context())
+	defer cancel()
+	go func() {
+		select {
+		case <-c.Host.Stopping():
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	err := c.Gateway.History().Watch(ctx, request.GetFollow(), func(e events.Event) error { return stream.Send(eventMessage(e)) })
+	if errors.Is(err, context.Canceled) {
+		return status.Error(codes.Unavailable, gateway.ErrClosing.Error())
+	}
+	return err
+}
+
+// ListTools implements the RPC.
+func (c *Control) ListTools(ctx context.Context, request *pb.ListToolsRequest) (*pb.ListToolsResponse, error) {
+	servers, tools, err := c.Gateway.Tools(ctx, callerFacts(request.GetCaller()), request.GetServer())
+	response := &pb.ListToolsResponse{Servers: serverMessages(servers)}
+	for _, tool := range tools {
+		response.Tools = append(response.Tools, &pb.Tool{
+			Server: text(tool.Server), Name: text(tool.Name), ExposedName: tool.Exposed,
+			Definition: tool.Definition.Bytes(), Withheld: text(tool.Withheld),
+		})
+	}
+	return response, statusOf(err)
+}
+
+// GetPinChanges implements the RPC.
+func (c *Control) GetPinChanges(ctx context.Context, request *pb.GetPinChangesRequest) (*pb.GetPinChangesResponse, error) {
+	changes, digest, err := c.Gateway.PinChanges(ctx, callerFacts(request.GetCaller()), request.GetServer())
+	response := &pb.GetPinChangesResponse{Digest: digest}
+	for _, change := range changes {
+		response.Changes = append(response.Changes,
+			&pb.PinChange{Tool: text(change.Tool), Pinned: change.Pinned.Bytes(), Current: change.Current.Bytes()})
+	}
+	return response, statusOf(err)
+}
+
+// ApprovePinChanges implements the RPC.
+func (c *Control) ApprovePinChanges(ctx context.Context, request *pb.ApprovePinChangesRequest) (*pb.ApprovePinChangesResponse, error) {
+	err := c.Gateway.Approve(ctx, callerFacts(request.GetCaller()), request.GetServer(), request.GetDigest())
+	return &pb.ApprovePinChangesResponse{}, statusOf(err)
+}
+
+func statusOf(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, gateway.ErrUnknownServer):
+		return status.Error(codes.NotFound, err.Error())
+	case errors.Is(err, gateway.ErrCannotApprove):
+		return status.Error(codes.FailedPrecondition, err.Error())
+	case errors.Is(err, pins.ErrStale):
+		return status.Error(codes.Aborted, err.Error())
+	}
+	return status.FromContextError(err).Err()
+}

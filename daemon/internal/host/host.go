@@ -1,0 +1,196 @@
+// Package host runs a gateway as the user's daemon: with its socket, files and
+// gRPC services. Signals and service managers are left to the command.
+package host
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"runtime"
+	"runtime/metrics"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/reflection"
+
+	"github.com/mcpmux/mcpmux/daemon/internal/control"
+	"github.com/mcpmux/mcpmux/daemon/internal/gateway"
+	"github.com/mcpmux/mcpmux/daemon/internal/logs"
+	"github.com/mcpmux/mcpmux/daemon/internal/settings"
+	"github.com/mcpmux/mcpmux/internal/ipc"
+	"github.com/mcpmux/mcpmux/internal/paths"
+	"github.com/mcpmux/mcpmux/internal/secret"
+	"github.com/mcpmux/mcpmux/internal/version"
+	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
+)
+
+// Phase is where the daemon is in its life.
+type Phase int
+
+// The phases.
+const (
+	Ready Phase = iota
+	Reloading
+	Stopping
+)
+
+// Report is news for a service manager.
+type Report struct {
+	Phase Phase
+	Text  string
+	// Healthy returns true, or hangs with the daemon.
+	Healthy func() bool
+}
+
+// Options say how to run the daemon.
+type Options struct {
+	Places paths.Places
+	Origin ipc.Origin
+	Reload <-chan struct{}
+	// Report may be nil.
+	Report func(Report)
+}
+
+// flushTime is how long a client that does not read may delay the daemon's end.
+const flushTime = 2 * time.Second
+
+type host struct {
+	options  Options
+	started  time.Time
+	settings *settings.Settings
+	gateway  *gateway.Gateway
+	stop     context.CancelFunc
+	stopping <-chan struct{}
+	closed   chan struct{}
+	restart  atomic.Bool
+}
+
+// Run serves until ctx ends, Shutdown is called or, if a shim started it, it is idle.
+func Run(ctx context.Context, options Options) error {
+	listener, err := ipc.Listen(options.Places)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = listener.Close() }()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	files := logs.NewFiles(options.Places)
+	defer files.Close()
+	log := slog.New(slog.NewTextHandler(files.Daemon(), nil))
+	log.Info("mcpmuxd starts", "version", version.Version, "pid", os.Getpid(), "origin", options.Origin)
+	defer log.Info("mcpmuxd ends")
+
+	secrets := secret.Open(options.Places)
+	h := &host{options: options, started: time.Now(), stop: stop, stopping: ctx.Done(), closed: make(chan struct{})}
+	h.settings = settings.New(settings.Options{Places: options.Places, Log: log, Secret: secrets.Get})
+	defer h.settings.Close()
+	h.gateway, err = gateway.New(gateway.Options{
+		Settings: h.settings, Log: log, StateDir: options.Places.StateDir, Logs: files, Secrets: secrets,
+	})
+	if err != nil {
+		return err
+	}
+
+	server, checks := grpc.NewServer(ipc.ServerOptions()...), health.NewServer()
+	pb.RegisterSessionServiceServer(server, &control.Sessions{Gateway: h.gateway, Farewell: h.farewell})
+	pb.RegisterControlServiceServer(server, &control.Control{Gateway: h.gateway, Host: h})
+	for name := range server.GetServiceInfo() {
+		checks.SetServingStatus(name, grpc_health_v1.HealthCheckResponse_SERVING)
+	}
+	grpc_health_v1.RegisterHealthServer(server, checks)
+	reflection.Register(server)
+
+	var tasks sync.WaitGroup
+	tasks.Go(func() {
+		defer stop()
+		if failure := server.Serve(listener); ctx.Err() == nil {
+			err = failure
+		}
+	})
+	if options.Origin == ipc.OnDemand {
+		tasks.Go(func() { defer stop(); h.gateway.AwaitIdle(ctx) })
+	}
+	h.follow(ctx)
+
+	h.report(Stopping)
+	checks.Shutdown()
+	_ = listener.Close()
+	h.gateway.Close()
+	close(h.closed)
+	impatience := time.AfterFunc(flushTime, server.Stop)
+	defer impatience.Stop()
+	server.GracefulStop()
+	tasks.Wait()
+	return err
+}
+
+// follow applies changes of the config until the daemon is to end.
+func (h *host) follow(ctx context.Context) {
+	h.report(Ready)
+	for {
+		select {
+		case <-h.settings.Changed():
+			h.gateway.Reload()
+			h.report(Ready)
+		case <-h.options.Reload:
+			h.Reload()
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (h *host) report(phase Phase) {
+	if h.options.Report == nil {
+		return
+	}
+	servers, _ := h.gateway.Servers(nil)
+	h.options.Report(Report{Phase: phase, Text: fmt.Sprintf("servers: %d", len(servers)), Healthy: func() bool {
+		h.gateway.Servers(nil)
+		return true
+	}})
+}
+
+func (h *host) Reload() []string {
+	h.report(Reloading)
+	defer h.report(Ready)
+	h.settings.Forget()
+	return h.gateway.Reload()
+}
+
+func (h *host) Shutdown(restart bool) {
+	h.restart.Store(restart)
+	h.stop()
+}
+
+func (h *host) Stopping() <-chan struct{} { return h.stopping }
+
+// farewell waits for the servers' end, so that shims look for a successor only once one can start.
+func (h *host) farewell() pb.Farewell {
+	<-h.closed
+	if h.restart.Load() {
+		return pb.Farewell_FAREWELL_RESTART
+	}
+	return pb.Farewell_FAREWELL_STOP
+}
+
+func (h *host) Describe() *pb.Daemon {
+	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(heap)
+	daemon := &pb.Daemon{
+		Pid: int32(os.Getpid()), Version: version.Version, StartedUnixMs: h.started.UnixMilli(), Origin: string(h.options.Origin),
+		Path: strings.ToValidUTF8(h.settings.Path(), "?"), Goroutines: int32(runtime.NumGoroutine()), HeapBytes: int64(heap[0].Value.Uint64()),
+	}
+	select {
+	case <-h.stopping:
+		daemon.Stopping = true
+	default:
+	}
+	return daemon
+}
