@@ -38,14 +38,16 @@ func (p *planner) noteGains(scope *clients.Scope, had, only clients.Selection) {
 		if !startsThere || p.target(project).err != nil {
 			continue
 		}
-		gained = nil
+		gained, caveat := []string(nil), ""
 		for _, server := range p.known(project) {
 			if !server.from(client) && !server.Spec.Disabled && only.Serves(server.Name) && (server.Existing == nil || p.gateway(scope) == nil) {
-				gained = append(gained, server.Name)
+				if gained = append(gained, server.Name); server.Existing != nil {
+					caveat = ", if approved"
+				}
 			}
 		}
 		if gained != nil {
-			p.note("In %s, %s gains %s.", ui.Path(project), client.Name, strings.Join(sortedSet(gained), ", "))
+			p.note("In %s, %s gains %s%s.", ui.Path(project), client.Name, strings.Join(sortedSet(gained), ", "), caveat)
 		}
 	}
 }

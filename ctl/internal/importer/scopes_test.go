@@ -142,7 +142,7 @@ func TestProjectsKeepTheirServers(t *testing.T) {
 		},
 		"nor is it later": {
 			files: files{project: `{"servers": {"db": ` + staging + `}}`, gemini: servers(`"db": ` + production)},
-			says:  []string{"moves db-gemini", "In ~/app, Gemini CLI gains db."},
+			says:  []string{"moves db-gemini", "In ~/app, Gemini CLI gains db, if approved."},
 		},
 		"the home folder":   {files: files{claude: local("", `"a": {"command": "a"}`)}, says: []string{"would apply to the projects below it"}},
 		"a file further up": {files: files{claude: local("/app", `"a": {"command": "a"}`), ".mcp-mux.json": "{}"}, says: []string{"would hide ~/.mcp-mux.json"}},
