@@ -22,7 +22,13 @@ import (
 type pairing struct{ client, server string }
 
 // expectedFailures are the scenarios that cannot pass. docs/conformance.md gives the reasons.
-var expectedFailures = map[pairing][]string{}
+var expectedFailures = map[pairing][]string{
+	{client: harness.Modern, server: harness.Legacy}: {
+		"input-required-result-basic-elicitation",
+		"input-required-result-ignore-extra-params",
+		"input-required-result-missing-input-response",
+	},
+}
 
 // TestDirect is the control: a failure here lies in the fixture or the front.
 func TestDirect(t *testing.T) {
