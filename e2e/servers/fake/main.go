@@ -6,7 +6,7 @@
 //	echo          text                  returns text
 //	params                              returns the call's params as they arrived
 //	whoami                              returns name, tool, pid, cwd, args, env and the params of initialize
-//	raw           result | error        responds with exactly that JSON
+//	raw           result | error | broken  responds with exactly that JSON, or with a NaN in it
 //	hold          gate                  returns "released"
 //	sleep         ms                    returns "slept"
 //	big           bytes                 returns that many letters

@@ -116,7 +116,11 @@ func (c *call) raw() string {
 	if c.args.Get("error").Exists() {
 		member = "error"
 	}
-	c.respondWith = func() { c.respond(c.request, member, c.args.Get(member).Raw) }
+	value := c.args.Get(member).Raw
+	if c.args.Get("broken").Bool() {
+		value = `{"score":NaN}`
+	}
+	c.respondWith = func() { c.respond(c.request, member, value) }
 	return ""
 }
 

@@ -1,0 +1,173 @@
+//go:build unix
+
+package e2e
+
+import (
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/mcpmux/mcpmux/e2e/harness"
+)
+
+// stateFiles returns the text of each file that the daemon keeps, by path, without its logs.
+func stateFiles(h *harness.Home) map[string]string {
+	files := map[string]string{}
+	// Temporary files come and go during the walk.
+	_ = filepath.WalkDir(h.Places.StateDir, func(path string, entry fs.DirEntry, err error) error {
+		if path == h.Places.State("logs") {
+			return filepath.SkipDir
+		}
+		if err == nil && entry.Type().IsRegular() {
+			files[path] = h.Read(path)
+		}
+		return nil
+	})
+	return files
+}
+
+func waitCatalog(t *testing.T, h *harness.Home, tool string) {
+	t.Helper()
+	harness.Eventually(t, "a stored catalog with "+tool, func() bool { return strings.Contains(fmt.Sprint(stateFiles(h)), tool) })
+}
+
+func listing(tools ...string) obj {
+	var definitions []obj
+	for _, name := range tools {
+		definitions = append(definitions, obj{"name": name, "inputSchema": obj{"type": "object"}})
+	}
+	return obj{"tools": definitions}
+}
+
+// warmUp runs one daemon until it has stored what a server lists.
+func warmUp(t *testing.T, h *harness.Home, tool string) {
+	t.Helper()
+	c := h.Connect(options{})
+	c.WaitTool("a__" + tool)
+	waitCatalog(t, h, tool)
+	c.Close()
+	h.MustCtl("stop")
+}
+
+func closeGate(t *testing.T, h *harness.Home, gate string) {
+	t.Helper()
+	if err := os.Remove(h.Path("gates/" + gate)); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestAColdDaemonListsEverythingBeforeAnyServerAnswers(t *testing.T) {
+	inBothEras(t, func(t *testing.T, h *harness.Home, client options) {
+		lists := h.Write("lists.json", listing("whoami", "older"))
+		oneServer(h, nil, "-start-gate", "up", "-lists", lists, "-instructions", "Ask politely.")
+		h.Release("up")
+		warmUp(t, h, "older")
+		closeGate(t, h, "up")
+		h.Write(lists, listing("whoami", "newer"))
+
+		c := h.Connect(client)
+		c.Listen()
+		contains(t, "the instructions", instructions(c), "Ask politely.")
+		offers(t, c, "a__whoami", "a__older")
+		contains(t, "prompts", c.MustRequest("prompts/list", nil).Raw, "a__greet")
+		contains(t, "resources", c.MustRequest("resources/list", nil).Raw, "a://file:///hello.txt")
+		contains(t, "templates", c.MustRequest("resources/templates/list", nil).Raw, "a://file:///{name}")
+		waiting := c.StartCall("a__whoami", nil)
+
+		h.Release("up")
+		equal(t, "whether the call that waited failed", c.Reply(waiting).Failed(), false)
+		c.Next(toolsChanged)
+		offers(t, c, "a__whoami", "a__newer")
+	})
+}
+
+func TestAFailedRefreshKeepsTheStoredCatalog(t *testing.T) {
+	h := newHome(t)
+	oneServer(h, obj{"maxRestarts": 0}, "-fail-until", "works", "-tools", "stored")
+	h.Release("works")
+	warmUp(t, h, "stored")
+	closeGate(t, h, "works")
+	h.Daemon()
+	h.WaitState("a", "failed")
+	h.MustCtl("stop")
+	contains(t, "the state", fmt.Sprint(stateFiles(h)), "stored")
+}
+
+func TestStoredResourcesStayWithTheirIdentity(t *testing.T) {
+	h := newHome(t)
+	oneServer(h, obj{"mode": "per-project", "lazy": true})
+	first := h.Connect(options{Env: []string{"AWS_PROFILE=production"}})
+	first.MustCall("a__add", `{"kind":"resources","name":"salaries"}`)
+	contains(t, "its own resources", first.MustRequest("resources/list", nil).Raw, "salaries")
+	first.Close()
+	h.MustCtl("restart")
+	lacks(t, "another profile's resources", h.Connect(options{Env: []string{"AWS_PROFILE=dev"}}).MustRequest("resources/list", nil).Raw, "salaries")
+}
+
+func TestDamagedStateIsSetAsideAndStopsNothing(t *testing.T) {
+	t.Parallel()
+	for name, damage := range map[string]func(string) string{
+		"cut short":   func(text string) string { return text[:len(text)/2] },
+		"empty":       func(string) string { return "" },
+		"zeroed":      func(text string) string { return strings.Repeat("\x00", len(text)) },
+		"wrong shape": func(string) string { return `{"version":"x","data":[null,1]}` },
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := newHome(t)
+			oneServer(h, nil, "-tools", "whoami")
+			project := h.Project("project")
+			h.Write("project/.mcp-mux.json", obj{"servers": obj{"p": h.Fake("p", "-tools", "whoami").Entry()}})
+			h.MustCtl("trust", project, "--yes")
+			warmUp(t, h, "whoami")
+			var catalog string
+			for path, text := range stateFiles(h) {
+				h.Write(path, damage(text))
+				if strings.Contains(text, "inputSchema") {
+					catalog = damage(text)
+				}
+			}
+
+			c := h.Connect(options{Dir: project})
+			offers(t, c, "a__whoami")
+			h.MustCtl("trust", project, "--yes")
+			c.WaitTool("p__whoami")
+			waitCatalog(t, h, "whoami")
+			for text := range maps.Values(stateFiles(h)) {
+				if text == catalog {
+					return
+				}
+			}
+			t.Error("the damaged catalog was not kept")
+		})
+	}
+}
+
+// A file size limit of zero fails every write as a full disk does, and needs no root.
+func TestAFullDiskLosesNoEarlierState(t *testing.T) {
+	h := newHome(t)
+	lists := h.Write("lists.json", listing("whoami", "older"))
+	h.Servers(obj{"a": obj{"command": h.Fake("a").Path, "args": []string{"-lists", lists, "-stderr", "a log line"}}})
+	for _, project := range []string{"first", "second"} {
+		h.Write(filepath.Join(h.Project(project), ".mcp-mux.json"), obj{"servers": obj{"p": obj{"command": "true"}}})
+	}
+	h.MustCtl("trust", h.Path("first"), "--yes")
+	warmUp(t, h, "older")
+	h.Write(lists, listing("whoami", "newer"))
+
+	const full = `ulimit -f 0; exec "$0" "$@"`
+	c := h.Stdio(h.Command("/bin/sh", "-c", full, harness.Bin(t, "mcpmux")), options{})
+	c.Handshake()
+	c.WaitTool("a__newer")
+	c.Whoami("a")
+	refused := h.Run(h.Command("/bin/sh", "-c", full, harness.Bin(t, "mcpctl"), "trust", h.Path("second"), "--yes"))
+	differ(t, "the exit status of an approval that was not saved", refused.Code, 0)
+	c.Close()
+	h.MustCtl("stop")
+
+	contains(t, "the state", fmt.Sprint(stateFiles(h)), "older")
+	contains(t, "the approvals", h.MustCtl("trust", "--list"), h.Path("first"))
+}

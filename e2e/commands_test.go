@@ -1,0 +1,220 @@
+//go:build unix
+
+package e2e
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/tidwall/gjson"
+	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
+	reflectionv1 "google.golang.org/grpc/reflection/grpc_reflection_v1"
+
+	"github.com/mcpmux/mcpmux/e2e/harness"
+)
+
+func TestHelpVersionAndUnknownFlagsStartNothing(t *testing.T) {
+	h := newHome(t)
+	for _, program := range []string{"mcpmuxd", "mcpmux", "mcpctl"} {
+		help, version, unknown := h.Run(h.Command(program, "--help")), h.Run(h.Command(program, "--version")), h.Run(h.Command(program, "--no-such"))
+		equal(t, program+" --help", help.Code, 0)
+		contains(t, program+" --help", help.Stdout, program, "version")
+		equal(t, program+" --version", version.Code, 0)
+		if !regexp.MustCompile(`\d+\.\d+\.\d+`).MatchString(version.Stdout) {
+			t.Errorf("%s --version: %q", program, version.Stdout)
+		}
+		differ(t, program+" --no-such", unknown.Code, 0)
+		contains(t, program+" --no-such", unknown.Stderr, "no-such")
+		equal(t, program+" --no-such on stdout", unknown.Stdout, "")
+	}
+	equal(t, "status of no daemon", h.Ctl("status").Code, 3)
+	equal(t, "status --json of no daemon", h.Ctl("status", "--json").Code, 3)
+	equal(t, "processes", len(h.Processes()), 0)
+}
+
+func TestDaemonServesHealthAndReflection(t *testing.T) {
+	h := newHome(t)
+	h.Daemon()
+	conn := h.GRPC()
+	health, err := healthv1.NewHealthClient(conn).Check(t.Context(), &healthv1.HealthCheckRequest{})
+	if err != nil || health.GetStatus() != healthv1.HealthCheckResponse_SERVING {
+		t.Errorf("health: %v, %v", health, err)
+	}
+	stream, err := reflectionv1.NewServerReflectionClient(conn).ServerReflectionInfo(t.Context())
+	if err == nil {
+		err = stream.Send(&reflectionv1.ServerReflectionRequest{MessageRequest: &reflectionv1.ServerReflectionRequest_ListServices{}})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	services, err := stream.Recv()
+	if err != nil {
+		t.Fatal(err)
+	}
+	contains(t, "the services", services.String(), "mcpmux.v1.ControlService", "mcpmux.v1.SessionService", "grpc.health.v1.Health")
+}
+
+func TestForegroundDaemonStartsServersSideBySideAndStopsThemOnASignal(t *testing.T) {
+	t.Parallel()
+	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT} {
+		t.Run(signal.String(), func(t *testing.T) {
+			h := newHome(t)
+			a, b := h.Fake("a", "-start-gate", "go"), h.Fake("b", "-start-gate", "go", "-child")
+			h.Servers(obj{"a": a.Entry(), "b": b.Entry()})
+			daemon := h.Daemon()
+			a.Wait("fake/start", 1)
+			b.Wait("fake/child", 1)
+			h.Release("go")
+			h.WaitState("a", "ready")
+
+			second := h.Run(h.Command("mcpmuxd"))
+			differ(t, "a second daemon's exit status", second.Code, 0)
+			contains(t, "a second daemon's complaint", second.Stderr, "running", "mcpctl")
+			equal(t, "the daemon afterwards", h.DaemonPID(), daemon.PID())
+
+			daemon.Signal(signal)
+			equal(t, "the exit status", daemon.Wait(), 0)
+			equal(t, "processes of the servers", len(a.Running())+len(b.Running()), 0)
+			equal(t, "ends of input", len(a.Received("fake/eof")), 1)
+		})
+	}
+}
+
+func TestStatusShowsServersSessionsAndUptime(t *testing.T) {
+	h := newHome(t)
+	oneServer(h, nil, "-tools", "whoami,echo,third")
+	c := h.Connect(options{Name: "an-editor"})
+	pid := c.Whoami("a").PID
+	c.MustCall("a__echo", nil)
+
+	status := gjson.Parse(h.MustCtl("status", "--json"))
+	equal(t, "the daemon's pid", status.Get("daemon.pid").Raw, strconv.Itoa(h.DaemonPID()))
+	equal(t, "the server", status.Get("servers.0.[name,state,mode,pid,tools,calls,restarts]").Raw, `["a","ready","shared",`+strconv.Itoa(pid)+`,3,2,0]`)
+	equal(t, "the sessions", status.Get("sessions.#.pid").Raw, "["+strconv.Itoa(c.PID())+"]")
+
+	table := strings.ToLower(h.MustCtl("status"))
+	contains(t, "the table", table, "state", "mode", "pid", "tools", "calls", "restarts", "ready", "shared", strconv.Itoa(pid), "an-editor", "up")
+	c.Close()
+	waitSessions(h, 0)
+	equal(t, "no sessions", gjson.Get(h.MustCtl("status", "--json"), "sessions").Raw, "[]")
+}
+
+func TestStartStopAndRestartOfTheDaemonAndOfOneServer(t *testing.T) {
+	h := newHome(t)
+	a, b := h.Fake("a"), h.Fake("b")
+	h.Servers(obj{"a": a.Entry(), "b": b.Entry()})
+	h.MustCtl("stop")
+	h.MustCtl("start")
+	daemon := h.DaemonPID()
+	h.MustCtl("start")
+	equal(t, "the daemon after a second start", h.DaemonPID(), daemon)
+	c := h.Connect(options{})
+	first, other := c.Whoami("a").PID, c.Whoami("b").PID
+
+	h.MustCtl("restart", "a")
+	equal(t, "the state after a restart", h.Status().Server("a").GetState(), "ready")
+	differ(t, "the pid after a restart", c.Whoami("a").PID, first)
+
+	h.MustCtl("stop", "a")
+	equal(t, "processes after a stop", len(a.Running()), 0)
+	fails(t, c.Call("a__echo", nil), "mcpctl start a")
+	h.Connect(options{}).Tools()
+	equal(t, "the state after a stop", h.Status().Server("a").GetState(), "stopped")
+	h.MustCtl("start", "a")
+	c.Whoami("a")
+	equal(t, "the other server", c.Whoami("b").PID, other)
+
+	for _, verb := range []string{"start", "stop", "restart"} {
+		result := h.Ctl(verb, "nobody")
+		differ(t, verb+" of an unknown server", result.Code, 0)
+		contains(t, verb+" of an unknown server", result.Stderr, "nobody")
+	}
+	h.MustCtl("stop")
+	equal(t, "processes after the daemon's stop", len(a.Running())+len(b.Running()), 0)
+	equal(t, "status", h.Ctl("status").Code, 3)
+}
+
+func TestCommandsWithConfigActOnThatFileAlone(t *testing.T) {
+	h := newHome(t)
+	user, project := oneServer(h, nil), h.Fake("project")
+	h.Write("work/other.json", obj{"servers": obj{"a": project.Entry()}})
+	h.MustCtl("start", "--config", "other.json")
+	rows := h.CtlStatus("--config", "other.json").GetServers()
+	if len(rows) != 1 || rows[0].GetState() != "ready" || rows[0].GetConfigFile() != h.Path("work/other.json") {
+		t.Fatalf("the file's servers: %v", rows)
+	}
+	c := h.Connect(options{Args: []string{"--config", "other.json"}})
+	equal(t, "the session's instance", c.Whoami("a").PID, int(rows[0].GetPid()))
+	h.MustCtl("restart", "--config", "other.json")
+	differ(t, "the instance after a restart", c.Whoami("a").PID, int(rows[0].GetPid()))
+	h.MustCtl("stop", "--config", "other.json")
+	equal(t, "the file's processes", len(project.Running()), 0)
+	equal(t, "the user's instance", h.Connect(options{}).Whoami("a").PID, user.Starts()[0])
+	c.Whoami("a")
+}
+
+func TestShimHandsOverToMcpctl(t *testing.T) {
+	h := newHome(t)
+	oneServer(h, nil)
+	equal(t, "status of no daemon", h.Run(h.Command("mcpmux", "status")).Code, 3)
+	first := h.Daemon().PID()
+	equal(t, "status --json", gjson.Get(h.Run(h.Command("mcpmux", "status", "--json")).Stdout, "daemon.pid").Int(), int64(first))
+	equal(t, "restart", h.Run(h.Command("mcpmux", "restart")).Code, 0)
+	differ(t, "the daemon after a restart", int(h.Status().GetDaemon().GetPid()), first)
+	equal(t, "stop", h.Run(h.Command("mcpmux", "stop")).Code, 0)
+	equal(t, "the daemon after a stop", h.DaemonPID(), 0)
+}
+
+func TestShimOnATerminalSaysWhatItIsFor(t *testing.T) {
+	h := newHome(t)
+	args := []string{"-q", "/dev/null", harness.Bin(t, "mcpmux")}
+	if runtime.GOOS == "linux" {
+		args = []string{"-qc", "'" + harness.Bin(t, "mcpmux") + "'", "/dev/null"}
+	}
+	contains(t, "the terminal", h.Run(h.Command(harness.Need(t, "script"), args...)).Output(), "MCP", "client", "mcpctl")
+	equal(t, "the daemon", h.DaemonPID(), 0)
+}
+
+func TestShimDeliversTheRepliesOwedWhenStdinEnds(t *testing.T) {
+	h := newHome(t)
+	fake := oneServer(h, nil)
+	h.Daemon()
+	h.WaitState("a", "ready")
+	piped := h.Shim(options{Version: harness.Modern})
+	id := piped.StartCall("a__sleep", `{"ms":200}`)
+	piped.CloseStdin()
+	equal(t, "the reply", piped.Reply(id).Text(), "slept")
+	equal(t, "the exit status", piped.Wait(), 0)
+
+	// The wait is brief, and what is still owed then is cancelled.
+	stuck := h.Connect(options{})
+	hold(stuck, fake, "a", "never")
+	stuck.Close()
+	fake.Wait("notifications/cancelled", 1)
+}
+
+func TestStateIsPrivateWhateverTheUmask(t *testing.T) {
+	h := newHome(t)
+	oneServer(h, nil, "-stderr", "a log line")
+	c := h.Stdio(h.Command("/bin/sh", "-c", `umask 0; exec "$0"`, harness.Bin(t, "mcpmux")), options{})
+	c.Handshake()
+	c.Whoami("a")
+	waitLog(t, h, "a", "a log line")
+	waitCatalog(t, h, "whoami")
+	err := filepath.WalkDir(h.Places.StateDir, func(path string, _ fs.DirEntry, _ error) error {
+		if info, err := os.Lstat(path); err == nil && info.Mode().Perm()&0o077 != 0 {
+			t.Errorf("%s has mode %v", path, info.Mode())
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1,0 +1,68 @@
+//go:build unix
+
+package e2e
+
+import (
+	"testing"
+	"time"
+
+	"github.com/mcpmux/mcpmux/e2e/harness"
+)
+
+func TestIdleStopSparesACallAndTheNextCallStartsTheServer(t *testing.T) {
+	h := newHome(t)
+	fake := oneServer(h, obj{"idleStopMs": 200}, "-tools", "sleep,whoami")
+	c := h.Connect(options{})
+	equal(t, "a call longer than the idle time", c.MustCall("a__sleep", `{"ms":600}`), "slept")
+	first := fake.Received("tools/call")[0].PID
+	h.WaitGone(first)
+	offers(t, c, "a__sleep", "a__whoami")
+	differ(t, "the instance", c.Whoami("a").PID, first)
+	equal(t, "restarts", h.Status().Server("a").GetRestarts(), 0)
+}
+
+func TestInstancesEndAfterTheirLastSessionAndAForegroundDaemonStays(t *testing.T) {
+	h := newHome(t)
+	h.Config(obj{"idleTimeoutMs": 100, "servers": obj{
+		"shared":  h.Fake("shared").Entry(),
+		"project": h.Fake("project").Entry(obj{"mode": "per-project"}),
+		"session": h.Fake("session").Entry(obj{"mode": "per-session"}),
+	}})
+	daemon := h.Daemon()
+	first, last := h.Connect(options{}), h.Connect(options{})
+	shared, project, session := first.Whoami("shared").PID, first.Whoami("project").PID, first.Whoami("session").PID
+	first.Close()
+	h.WaitGone(session)
+	last.MustCall("shared__sleep", `{"ms":300}`)
+	equal(t, "the project's instance while a session remains", last.Whoami("project").PID, project)
+	last.Close()
+	h.WaitGone(project)
+	equal(t, "the shared instance", h.Connect(options{}).Whoami("shared").PID, shared)
+	equal(t, "whether the daemon has exited", daemon.Exited(), false)
+}
+
+func TestADaemonThatAShimStartedExitsWhenIdle(t *testing.T) {
+	h := newHome(t)
+	h.Config(obj{"idleTimeoutMs": 100, "servers": obj{"a": h.Fake("a").Entry()}})
+	c := h.Connect(options{})
+	daemon := h.DaemonPID()
+	c.MustCall("a__sleep", `{"ms":400}`)
+	equal(t, "the daemon while a session is open", h.DaemonPID(), daemon)
+	c.Close()
+	harness.Eventually(t, "the end of every process", func() bool { return len(h.Processes()) == 0 })
+}
+
+func TestIdleExitNeverFailsAShimThatIsArriving(t *testing.T) {
+	h := newHome(t)
+	fake := h.Fake("a")
+	h.Config(obj{"idleTimeoutMs": 20, "servers": obj{"a": fake.Entry()}})
+	const rounds = 20
+	for round := range rounds {
+		c := h.Shim(options{Version: harness.Modern})
+		equal(t, "the reply", c.MustCall("a__echo", `{"text":"served"}`), "served")
+		c.Close()
+		// Sweeps the next arrival across the moment of the exit.
+		time.Sleep(time.Duration(round) * 2 * time.Millisecond)
+	}
+	equal(t, "calls that ran", runs(fake, "echo"), rounds)
+}

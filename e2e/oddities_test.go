@@ -1,0 +1,166 @@
+//go:build unix
+
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/mcpmux/mcpmux/e2e/harness"
+)
+
+func TestBytesThatAreNotUTF8BreakNothing(t *testing.T) {
+	h := newHome(t)
+	dir := h.Path("caf\xe9")
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		t.Skipf("this file system takes only UTF-8: %v", err)
+	}
+	h.Servers(obj{
+		"a":     h.Fake("a").Entry(obj{"mode": "per-project"}),
+		"noisy": obj{"command": h.Script("noisy", `printf 'caf\351 closed\n' >&2; exit 1`), "maxRestarts": 0},
+	})
+	c := h.Connect(options{Dir: dir, Env: []string{"OLD=caf\xe9", "\xff=1"}})
+	h.Write("caf\xe9/note.txt", "found")
+	equal(t, "a file in the folder", c.MustCall("a__read_file", `{"path":"note.txt"}`), "found")
+	c.Call("a__\xff", nil)
+	h.Connect(options{Dir: dir}).Whoami("a")
+	contains(t, "the last error", h.WaitState("noisy", "failed").GetLastError(), "closed")
+	for _, command := range []string{"status", "status --json", "events", "tools a", "restart a"} {
+		result := h.CtlIn(dir, strings.Fields(command)...)
+		equal(t, "mcpctl "+command+": "+result.Stderr, result.Code, 0)
+	}
+}
+
+func TestASessionOutlivesItsFolder(t *testing.T) {
+	h := newHome(t)
+	fake := oneServer(h, nil)
+	dir := h.Project("worktree")
+	c := h.Connect(options{Dir: dir})
+	c.Whoami("a")
+	if err := os.RemoveAll(dir); err != nil {
+		t.Fatal(err)
+	}
+	h.MustCtl("restart", "a")
+	c.Whoami("a")
+	held := hold(c, fake, "a", "never")
+	h.Kill(h.DaemonPID())
+	fails(t, c.Reply(held))
+	c.Whoami("a")
+}
+
+func TestADeletedSocketOrStateFolderNeedsNoCleanUp(t *testing.T) {
+	t.Parallel()
+	for name, remove := range map[string]func(dir string) error{
+		"folder": os.RemoveAll,
+		"socket": func(dir string) error {
+			entries, err := os.ReadDir(dir)
+			for _, entry := range entries {
+				if entry.Type()&os.ModeSocket != 0 {
+					return os.Remove(dir + "/" + entry.Name())
+				}
+			}
+			return errors.Join(err, os.ErrNotExist)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := newHome(t)
+			fake := oneServer(h, nil)
+			open := h.Connect(options{})
+			open.Whoami("a")
+			waitCatalog(t, h, "whoami")
+			if err := remove(h.Places.StateDir); err != nil {
+				t.Fatal(err)
+			}
+			h.Connect(options{}).Whoami("a")
+			harness.Eventually(t, "one daemon and one instance", func() bool { return len(daemons(t, h)) == 1 && len(fake.Running()) == 1 })
+			open.Whoami("a")
+		})
+	}
+}
+
+// A client that waits for the end of the shim's output would otherwise hang.
+func TestTheDaemonKeepsNoPipeOfTheShim(t *testing.T) {
+	h := newHome(t)
+	oneServer(h, nil)
+	c := h.Stdio(h.Command("/bin/sh", "-c", `exec "$0" 7>&1`, harness.Bin(t, "mcpmux")), options{})
+	c.Handshake()
+	c.Whoami("a")
+	c.Close()
+	if _, err := c.TryReply("none"); !errors.Is(err, harness.ErrEnded) {
+		t.Error(err)
+	}
+}
+
+func TestAMalformedReplyFailsOnlyItsCall(t *testing.T) {
+	inBothEras(t, func(t *testing.T, h *harness.Home, client options) {
+		fake := oneServer(h, obj{"requestTimeoutMs": 0})
+		c := h.Connect(client)
+		for _, arguments := range []string{`{"result":42}`, `{"result":[]}`, `{"result":"text"}`, `{"error":null}`, `{"error":"text"}`, `{"error":{}}`, `{"broken":true}`} {
+			// SDK clients drop a response of any other shape, and would wait for ever.
+			reply := c.Call("a__raw", arguments)
+			if !reply.Get("result").IsObject() && (reply.Code() == 0 || reply.Text() == "") {
+				t.Errorf("for %s the client got %s", arguments, reply)
+			}
+		}
+		c.Whoami("a")
+		equal(t, "starts", len(fake.Starts()), 1)
+	})
+}
+
+func TestARepeatedNameReachesOnlyTheToolThatWasRouted(t *testing.T) {
+	h := newHome(t)
+	fake := oneServer(h, nil, "-tools", "echo")
+	c := h.Connect(options{})
+	c.Request("tools/call", `{"name":"a__echo","name":"unlisted"}`)
+	c.Request("tools/call", `{"name":"unlisted","na\u006de":"a__echo"}`)
+	c.MustCall("a__echo", nil)
+	lacks(t, "what the server got", fmt.Sprint(fake.Journal()), "unlisted")
+}
+
+func TestAThousandCallsInFlight(t *testing.T) {
+	h := newHome(t)
+	oneServer(h, nil)
+	c := h.Connect(options{})
+	ids := make([]string, 1000)
+	for i := range ids {
+		ids[i] = c.StartCall("a__echo", obj{"text": fmt.Sprint(i), "delay": 500})
+	}
+	for i, id := range ids {
+		equal(t, "the reply", c.Reply(id).Text(), fmt.Sprint(i))
+	}
+}
+
+func TestAStoppedServerStaysStoppedForNewSessionsInEveryMode(t *testing.T) {
+	t.Parallel()
+	for _, mode := range []string{"shared", "per-project", "per-session"} {
+		t.Run(mode, func(t *testing.T) {
+			h := newHome(t)
+			fake := oneServer(h, obj{"mode": mode})
+			first := h.Connect(options{})
+			first.Whoami("a")
+			h.MustCtl("stop", "a")
+			h.MustCtl("reload")
+			later := h.Connect(options{Dir: h.Project("elsewhere")})
+			fails(t, later.Call("a__echo", nil), "mcpctl start a")
+			equal(t, "processes", len(fake.Running()), 0)
+			h.MustCtl("start", "a")
+			first.Whoami("a")
+			later.Whoami("a")
+		})
+	}
+}
+
+func TestAShimThatCannotStartADaemonSaysWhy(t *testing.T) {
+	h := newHome(t)
+	oneServer(h, nil)
+	obstacle := h.Write(h.Places.StateDir, "a file, where the folder should be")
+	c := h.Shim(options{Version: harness.Modern})
+	fails(t, c.Request("server/discover", nil), obstacle)
+	if err := os.Remove(obstacle); err != nil {
+		t.Fatal(err)
+	}
+	c.Whoami("a")
+}
