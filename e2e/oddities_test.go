@@ -25,7 +25,7 @@ func TestBytesThatAreNotUTF8BreakNothing(t *testing.T) {
 	c := h.Connect(options{Dir: dir, Env: []string{"OLD=caf\xe9", "\xff=1"}})
 	h.Write("caf\xe9/note.txt", "found")
 	equal(t, "a file in the folder", c.MustCall("a__read_file", `{"path":"note.txt"}`), "found")
-	c.Call("a__\xff", nil)
+	c.Request("tools/call", "{\"name\":\"a__\xff\"}")
 	h.Connect(options{Dir: dir}).Whoami("a")
 	contains(t, "the last error", h.WaitState("noisy", "failed").GetLastError(), "closed")
 	for _, command := range []string{"status", "status --json", "events", "tools a", "restart a"} {
