@@ -16,7 +16,7 @@ func newDisableCommand() *cobra.Command {
 		Use:   "disable SERVER...",
 		Short: "Switch servers off, and keep their entries",
 		Long: `Switch entries off. A running server finishes its calls and stops.
-With --project, a server of the user config is switched off in this project alone.`,
+With --project, a server of the user config is off in this project alone.`,
 	}, disableEntry, func(c *ui.Console, f editedFile, _ *config.File, name string) error {
 		warnIfOverridden(c, f, name)
 		return nil

@@ -44,6 +44,7 @@ func printReview(out *ui.Printer, file *config.File, waiting []trust.Item, revea
 		// A file's author chooses what looks like a secret, so a mask may cover code.
 		out.Hanging(ui.Yellow("note: "), ui.Plain("*** hides what looks like a secret, but could be anything. "+
 			"If you did not write this file, read it whole with --show-secrets."))
+		out.Printf("\n")
 	}
 }
 
