@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -8,6 +9,7 @@ import (
 
 	"github.com/mcpmux/mcpmux/e2e/harness"
 	"github.com/mcpmux/mcpmux/internal/oauth/oauthtest"
+	mcpmuxv1 "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
 // login runs mcpctl login, and plays the user at the address that it hands to the browser.
@@ -36,8 +38,16 @@ func TestLoginRefreshAndLogout(t *testing.T) {
 			h.Servers(harness.Obj{"web": harness.Obj{"url": issuer.Resource, "mode": "per-project"}})
 			first := h.Connect(harness.Options{})
 			const remedy = "mcpctl login web"
-			h.WaitStatus("the status asks for a login", func(s harness.Status) bool { return strings.Contains(s.Server("web").GetLastError(), remedy) })
-			wantText(t, first.MustCall("gateway_status", nil), remedy)
+			wantLoginAskedFor := func() {
+				t.Helper()
+				h.WaitStatus("the server fails at once for want of a login", func(s harness.Status) bool {
+					return slices.ContainsFunc(s.Instances("web"), func(row *mcpmuxv1.Server) bool {
+						return row.GetState() == "failed" && row.GetRestarts() == 0 && strings.Contains(row.GetLastError(), remedy)
+					})
+				})
+				wantText(t, first.MustCall("gateway_status", nil), remedy)
+			}
+			wantLoginAskedFor()
 
 			shown := login(t, h, "web")
 			second := h.Connect(harness.Options{Version: harness.Modern, Dir: h.Project("other")})
@@ -71,6 +81,7 @@ func TestLoginRefreshAndLogout(t *testing.T) {
 			issuer.Revoke()
 			refused := first.Call("web__echo", nil).Text()
 			wantText(t, refused, remedy)
+			wantLoginAskedFor()
 			shown += refused + login(t, h, "web")
 			callTogether()
 

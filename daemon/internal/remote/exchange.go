@@ -87,15 +87,14 @@ func (r *remote) judge(x *exchange, err error) {
 	switch {
 	case x.ctx.Err() != nil:
 		err = fmt.Errorf("the connection to %s was closed before its response", r.web.host())
-	case errors.Is(err, link.ErrNeedsUser):
-		r.fail(id, err)
-		if x.is(mcp.MethodNotificationInitialized) {
-			r.end(err)
-		}
-		return
-	case refused != nil && x.opensLink() && refused.passing(), x.is(mcp.MethodNotificationInitialized) && refused == nil:
+	case x.opensLink() && (errors.Is(err, link.ErrNeedsUser) || refused != nil && refused.passing()),
+		x.is(mcp.MethodNotificationInitialized) && refused == nil:
 		r.settle(id) // A failed probe would be remembered as a legacy server.
 		r.end(err)
+		return
+	case errors.Is(err, link.ErrNeedsUser):
+		r.fail(id, err)
+		r.endIfLoggedOut(err)
 		return
 	case refused != nil && refused.fault != "" && !errors.Is(err, link.ErrExpired):
 		r.respond(jsonrpc.Message{ID: id, Error: refused.fault})
@@ -107,6 +106,14 @@ func (r *remote) judge(x *exchange, err error) {
 		r.fail(id, err)
 	} else if r.settle(id) != nil {
 		r.tell(func(sink link.Sink) { sink.Undelivered(id) })
+	}
+}
+
+// endIfLoggedOut lets the server's status show that its login is gone. A link
+// that never had one stays, since some servers want a login for certain calls only.
+func (r *remote) endIfLoggedOut(err error) {
+	if _, lost := errors.AsType[lostLoginError](err); lost && !r.othersRunning() {
+		r.end(err)
 	}
 }
 

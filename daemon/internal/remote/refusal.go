@@ -32,6 +32,11 @@ func (e userError) Error() string { return string(e) }
 
 func (userError) Unwrap() error { return link.ErrNeedsUser }
 
+// lostLoginError says that the login with which a link began has ended.
+type lostLoginError struct{ error }
+
+func (e lostLoginError) Unwrap() error { return e.error }
+
 // A refusal is a response with an HTTP status other than success.
 type refusal struct {
 	status int
@@ -108,14 +113,22 @@ func (w *web) denied(refused *refusal) error {
 		}
 		return needsUser("the login does not allow this (%s, insufficient_scope); run `%s`", status, strings.Join(command, " "))
 	}
-	return w.loginFault(oauth.ErrLogin)
+	return w.askForLogin(oauth.ErrLogin)
 }
 
-func (w *web) loginFault(err error) error {
+// tokenFault words the reason why there is no token to send.
+func (w *web) tokenFault(err error) error {
 	switch {
 	case !errors.Is(err, oauth.ErrLogin):
 		return &refusal{status: http.StatusServiceUnavailable, text: err.Error()} // The login may well work later.
-	case len(w.header) > 0:
+	case w.hadToken.Load():
+		return lostLoginError{w.askForLogin(err)}
+	}
+	return w.askForLogin(err)
+}
+
+func (w *web) askForLogin(err error) error {
+	if len(w.header) > 0 {
 		return needsUser("%v; run `%s`, or check the entry's headers", err, w.loginCommand())
 	}
 	return needsUser("%v; run `%s`", err, w.loginCommand())

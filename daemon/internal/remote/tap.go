@@ -128,6 +128,8 @@ func (t tap) listen(ctx context.Context, out outgoing) (*http.Response, error) {
 		discard(response)
 	case t.forgotten(ctx, out, err):
 		t.expire(err.Error())
+	case errors.Is(err, link.ErrNeedsUser):
+		t.endIfLoggedOut(err)
 	case refused == nil || !refused.suggestsSSE():
 		return nil, err
 	}

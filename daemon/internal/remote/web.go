@@ -32,7 +32,8 @@ type web struct {
 	url    *url.URL    // without user and password
 	header http.Header // the configured headers
 	// tokens is nil if the entry has its own Authorization header, or nothing stores logins.
-	tokens *oauth.Source
+	tokens   *oauth.Source
+	hadToken atomic.Bool
 
 	mu       sync.Mutex
 	pool     *http.Transport
@@ -119,8 +120,11 @@ func (w *web) do(ctx context.Context, out outgoing) (*http.Response, error) {
 		}
 		if w.tokens != nil {
 			if token, err = w.tokens.Token(ctx); err != nil {
-				return nil, w.loginFault(err)
+				return nil, w.tokenFault(err)
 			}
+		}
+		if token != "" {
+			w.hadToken.Store(true)
 		}
 		response, err := w.follow(ctx, out, token)
 		if err != nil || response.StatusCode/100 == 2 {
@@ -132,7 +136,7 @@ func (w *web) do(ctx context.Context, out outgoing) (*http.Response, error) {
 			out.note(false)
 			replaced = true
 			if _, err := w.tokens.Replace(ctx, token); err != nil {
-				return nil, w.loginFault(err)
+				return nil, w.tokenFault(err)
 			}
 		case status == http.StatusUnauthorized || status == http.StatusForbidden && refused.challenge.Error == "insufficient_scope":
 			return nil, w.denied(refused)
