@@ -3,10 +3,12 @@ package jsonrpc
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
+	"strings"
 	"sync"
 )
 
@@ -31,6 +33,9 @@ type TooLargeError struct {
 func (e *TooLargeError) Error() string {
 	return fmt.Sprintf("the message has %d bytes, and the limit is %d bytes (%d MiB)", e.Size, e.Limit, e.Limit>>20)
 }
+
+// WasResponse reports whether the line answered a request, whose sender must then get Response.
+func (e *TooLargeError) WasResponse() bool { return e.Envelope.IsResponse() && e.Envelope.ID != "" }
 
 // Response stands in for the response to a skipped request, or for a skipped response.
 func (e *TooLargeError) Response() Message {
@@ -83,7 +88,7 @@ func (r *Reader) longLine(part []byte, err error) (Raw, error) {
 		}
 		part, err = r.input.ReadSlice('\n')
 	}
-	if size -= len(tail) - len(bytes.TrimRight(tail, "\r\n")); size <= r.limit {
+	if size -= len(tail) - len(bytes.TrimSuffix(bytes.TrimSuffix(tail, []byte("\n")), []byte("\r"))); size <= r.limit {
 		return Raw(trim(kept.Bytes())), err
 	}
 	head := kept.Bytes()[:min(kept.Len(), 4096)]
@@ -92,25 +97,22 @@ func (r *Reader) longLine(part []byte, err error) (Raw, error) {
 
 func lastBytes(b []byte) []byte { return b[max(0, len(b)-tailBytes):] }
 
-// closingID matches an id that only short members follow up to the last brace,
-// and that is therefore the message's own.
-var closingID = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`[,{]\s*"id"\s*:\s*(-?\d+|"(?:[^"\\]|\\.)*")\s*(?:,\s*"\w+"\s*:\s*"[^"\\]*"\s*)*}\s*$`)
+// closingMembers matches the strings and numbers that stand just before the last
+// brace, and that are therefore the message's own members.
+var closingMembers = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?:,\s*"\w+"\s*:\s*(?:-?\d+|"(?:[^"\\]|\\.)*")\s*)+}\s*$`)
 })
 
 // Salvage finds the id and the method of a message that cannot be parsed, from
 // its two ends, so that the party that waits for it can be told.
 func Salvage(head, tail Raw) Message {
-	found, _ := Parse(head)
-	if found.ID == "" {
-		if match := closingID().FindSubmatch(lastBytes(tail.Bytes())); match != nil {
-			found.ID = Raw(match[1])
-		}
+	opening, _ := Parse(head)
+	closing, _ := Parse(`{"":0` + Raw(closingMembers().Find(lastBytes(tail.Bytes()))))
+	id := cmp.Or(closing.ID, opening.ID)
+	if !id.IsString() && !id.IsNumber() {
+		id = ""
 	}
-	if check, fault := Parse(`{"result":{},"id":` + found.ID + `}`); fault != nil || check.ID == Null {
-		found.ID = ""
-	}
-	return Message{ID: found.ID.Clone(), Method: string(Raw(found.Method).Clone())}
+	return Message{ID: id.Clone(), Method: strings.Clone(cmp.Or(opening.Method, closing.Method))}
 }
 
 // ClaimsToBeMessage tells a broken message from other text, by a "jsonrpc" near either end.
