@@ -57,7 +57,7 @@ func (r *relay) readClient() error {
 		line, err := lines.Next()
 		tooLarge, skipped := errors.AsType[*jsonrpc.TooLargeError](err)
 		switch {
-		case skipped && tooLarge.Envelope.IsResponse() && tooLarge.Envelope.ID != "":
+		case skipped && tooLarge.WasResponse():
 			// The server that asked must not wait for ever.
 			r.forward(jsonrpc.Own(tooLarge.Response().AppendLine(nil)).OneLine())
 		case skipped:

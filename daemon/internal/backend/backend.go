@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
@@ -22,6 +23,8 @@ type Events interface {
 	ResourceUpdated(params jsonrpc.Object)
 	// Undelivered hands back a call that has not run, because the link is ending.
 	Undelivered(*call.Call)
+	// NeedsUser reports a fault that only the user can mend.
+	NeedsUser(cause error)
 	// Owner is the one session of a per-session instance, and nil otherwise.
 	Owner() call.Peer
 	// Note writes to the server's log.
@@ -40,6 +43,7 @@ type Config struct {
 	Root string
 	// SkipProbe says that the server is known to be legacy.
 	SkipProbe    bool
+	Remote       bool
 	StartTimeout time.Duration
 	Events       Events
 }
@@ -62,7 +66,8 @@ type era interface {
 type Backend struct {
 	config Config
 	// Greeting is set once Connect has returned.
-	Greeting Greeting
+	Greeting  Greeting
+	needsUser atomic.Pointer[error]
 
 	mu            sync.Mutex
 	link          link.Link
@@ -72,7 +77,6 @@ type Backend struct {
 	owners        owners
 	questions     map[jsonrpc.Raw]*question
 	subscriptions map[string]*subscription
-	closed        bool
 }
 
 // request is a call as the server knows it. Its id doubles as its progress token.
@@ -206,7 +210,6 @@ func (b *Backend) PID() int { return b.link.PID() }
 // Close ends the server, and waits for that.
 func (b *Backend) Close() {
 	b.mu.Lock()
-	b.closed = true
 	questions := b.questions
 	b.questions = map[jsonrpc.Raw]*question{}
 	b.mu.Unlock()

@@ -10,12 +10,13 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
-	"github.com/mcpmux/mcpmux/daemon/internal/link"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
 // probeTime is how long silence after server/discover may still be a slow start.
 const probeTime = 8 * time.Second
+
+var errSilent = errors.New("no reply")
 
 // Greeting is what a server says about itself.
 type Greeting struct {
@@ -35,7 +36,9 @@ func Connect(ctx context.Context, config Config) (b *Backend, skipProbe bool, er
 		if b, started, err = attempt(ctx, config, (*Backend).probeFirst); err == nil {
 			return b, b.Greeting.Revision != call.ModernRevision, nil
 		}
-		if !started || ctx.Err() != nil || errors.Is(err, link.ErrNeedsUser) {
+		// A remote server that cannot be reached has said nothing about its era.
+		unreachable := config.Remote && !errors.Is(err, errSilent)
+		if !started || unreachable || ctx.Err() != nil {
 			return nil, false, err
 		}
 		config.Events.Note("mcpmux", fmt.Sprintf("starting again without server/discover: %v", err))
@@ -70,7 +73,7 @@ func attempt(ctx context.Context, config Config, greet func(*Backend, context.Co
 type refusal struct{ error }
 
 func (b *Backend) probeFirst(ctx context.Context) error {
-	probe, cancel := context.WithTimeoutCause(ctx, min(probeTime, b.config.StartTimeout/2), errors.New("no reply"))
+	probe, cancel := context.WithTimeoutCause(ctx, min(probeTime, b.config.StartTimeout/2), errSilent)
 	defer cancel()
 	err := b.discover(probe)
 	if _, refused := errors.AsType[refusal](err); refused {
@@ -102,7 +105,9 @@ func (b *Backend) enter(e era) {
 
 func (b *Backend) greet(ctx context.Context, method string, params jsonrpc.Object) (jsonrpc.Object, error) {
 	r, err := b.Request(ctx, method, params)
-	if err == nil && r.Error != "" {
+	if cause := b.needsUser.Load(); cause != nil {
+		err = *cause
+	} else if err == nil && r.Error != "" {
 		err = refusal{fmt.Errorf("refused %s: %s", method, r.Message())}
 	}
 	b.Greeting = Greeting{Capabilities: r.Result.Get("capabilities"), Instructions: r.Result.Get("instructions").Text()}

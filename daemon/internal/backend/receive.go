@@ -1,9 +1,12 @@
 package backend
 
 import (
+	"errors"
+
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
+	"github.com/mcpmux/mcpmux/daemon/internal/link"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
@@ -22,6 +25,10 @@ func (b sink) Receive(m jsonrpc.Message, parent jsonrpc.Raw) {
 }
 
 func (b sink) Failed(id jsonrpc.Raw, cause error) {
+	if errors.Is(cause, link.ErrNeedsUser) {
+		b.needsUser.Store(&cause)
+		b.config.Events.NeedsUser(cause)
+	}
 	if r, _ := b.take(id); r != nil {
 		r.call.Finish(b.unavailable(cause))
 	}

@@ -23,6 +23,7 @@ func (i *Instance) Start() {
 func (i *Instance) Restart() {
 	i.update(func() {
 		i.startAfresh()
+		i.lastError = ""
 		i.interrupt()
 		i.windDown()
 	})

@@ -44,7 +44,7 @@ func (r *run) config() backend.Config {
 	defer i.mu.Unlock()
 	return backend.Config{
 		Name: i.Launch.Name, Client: i.client, Root: i.Launch.Root, Open: r.openLink, Events: r,
-		SkipProbe: i.skipProbe, StartTimeout: i.policy.StartTimeout,
+		SkipProbe: i.skipProbe, Remote: i.Launch.URL != "", StartTimeout: i.policy.StartTimeout,
 	}
 }
 
@@ -65,6 +65,10 @@ func (r *run) close() {
 }
 
 func (r *run) Note(source, text string) { r.log.Note(source, text) }
+
+func (r *run) NeedsUser(cause error) {
+	r.instance.update(func() { r.instance.lastError = r.Mask(cause.Error()) })
+}
 
 func (r *run) Mask(text string) string { return r.instance.secrets.String(text) }
 

@@ -46,7 +46,10 @@ func (s *Session) askLegacy(q call.Question, answer func(call.Reply)) (withdraw 
 func (s *Session) putLegacy(id jsonrpc.Raw, q call.Question, answer func(call.Reply)) *jsonrpc.Error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.revision == "" || s.closed {
+	if s.hungUp {
+		return jsonrpc.Errorf(jsonrpc.CodeInternalError, "the session has ended")
+	}
+	if s.revision == "" {
 		return jsonrpc.Errorf(jsonrpc.CodeInternalError, "the client can be asked %s only during one of its calls", q.Method)
 	}
 	if missing := missingCapability(s.client.Capabilities, q); missing != "" {
@@ -75,9 +78,11 @@ func (s *Session) takeAnswer(m jsonrpc.Message) {
 	}
 }
 
-// dropQuestions tells the servers that no answer will come.
-func (s *Session) dropQuestions() {
+// HangUp says that the client will send no more, so that no server waits for an answer.
+func (s *Session) HangUp() {
 	s.mu.Lock()
+	s.hungUp = true
+	var parked []*call.Call
 	var answers []func(call.Reply)
 	for id, answer := range s.legacy.asked {
 		answers = append(answers, answer)
@@ -86,8 +91,12 @@ func (s *Session) dropQuestions() {
 	clear(s.legacy.asked)
 	for _, x := range s.parked {
 		x.unpark()
+		parked = append(parked, x.call)
 	}
 	s.mu.Unlock()
+	for _, c := range parked {
+		c.Cancel("the session has ended")
+	}
 	for _, answer := range answers {
 		answer(call.Unavailable("the session has ended"))
 	}

@@ -56,7 +56,7 @@ func (x *exchange) queueQuestion(q *openQuestion) *jsonrpc.Error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	known := q.Method == call.Elicit || q.Method == call.Sample || q.Method == call.ListRoots
-	if !known || !call.TakesInput(x.method) || !s.exchanges[x] {
+	if !known || !call.TakesInput(x.method) || !s.exchanges[x] || s.hungUp {
 		return jsonrpc.Errorf(jsonrpc.CodeMethodNotFound, "the client cannot be asked %s during %s", q.Method, x.method)
 	}
 	if missing := missingCapability(x.client.Capabilities, q.Question); missing != "" {

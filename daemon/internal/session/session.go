@@ -43,8 +43,8 @@ type Session struct {
 	parked    map[string]*exchange // by requestState
 	listens   map[jsonrpc.Raw]*listen
 	// drained is set once the daemon is ending, and closed when no call is left.
-	drained           chan struct{}
-	isDrained, closed bool
+	drained                   chan struct{}
+	isDrained, hungUp, closed bool
 }
 
 // Open starts a session.
@@ -66,6 +66,15 @@ func (s *Session) Receive(line jsonrpc.Raw) {
 		s.receiveBatch(texts)
 	} else {
 		s.receive(line, nil)
+	}
+}
+
+// Skip answers for a line that was too large to take.
+func (s *Session) Skip(line *jsonrpc.TooLargeError) {
+	if line.WasResponse() {
+		s.takeAnswer(line.Response())
+	} else {
+		s.out.send(line.Response())
 	}
 }
 
@@ -183,7 +192,7 @@ func (s *Session) Close(failure *jsonrpc.Error) {
 			c.Abort(call.Reply{Error: failure.Raw()})
 		}
 	}
-	s.dropQuestions()
+	s.HangUp()
 	s.out.close()
 	s.router.Close()
 }

@@ -1,0 +1,111 @@
+// Package daemon runs an mcpmux gateway inside a Go program: no socket, no
+// files, and nothing shared with the user's own daemon.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+
+	"github.com/mcpmux/mcpmux/daemon/internal/gateway"
+	"github.com/mcpmux/mcpmux/daemon/internal/plan"
+	"github.com/mcpmux/mcpmux/daemon/internal/router"
+	"github.com/mcpmux/mcpmux/daemon/internal/session"
+	"github.com/mcpmux/mcpmux/daemon/internal/settings"
+	"github.com/mcpmux/mcpmux/internal/jsonrpc"
+)
+
+// Gateway shares a set of servers among sessions. Its methods may be called concurrently.
+type Gateway struct {
+	core  *gateway.Gateway
+	facts plan.Session
+}
+
+// New checks the config. The servers start with the first session, and stay until Close.
+func New(config Config) (*Gateway, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return nil, err
+	}
+	content, err := config.file()
+	if err != nil {
+		return nil, fmt.Errorf("encoding the config: %w", err)
+	}
+	fixed, err := settings.Fixed(content, dir)
+	if err != nil {
+		return nil, err
+	}
+	facts := plan.Session{Dir: dir, Env: os.Environ()}
+	var faults []error
+	for _, server := range fixed.Plan(facts).Servers {
+		if server.Withheld != "" {
+			faults = append(faults, fmt.Errorf("server %s: %s", server.Name, server.Withheld))
+		}
+	}
+	if len(faults) > 0 {
+		return nil, errors.Join(faults...)
+	}
+	core, err := gateway.New(gateway.Options{Settings: fixed, Log: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return nil, err
+	}
+	return &Gateway{core: core, facts: facts}, nil
+}
+
+// Serve speaks MCP to one client, one message a line. It returns nil once in has
+// ended and the calls have been answered, or once the gateway is closed. It does
+// not wait for a read that blocks: close in afterwards to end that.
+func (g *Gateway) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
+	s, err := g.core.Attach(session.Options{Options: router.Options{Facts: g.facts}})
+	if err != nil {
+		return err
+	}
+	defer g.core.Detach(s)
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	defer context.AfterFunc(ctx, func() { s.Close(nil) })()
+	go func() {
+		if err := feed(s, in); err != nil {
+			end(err)
+			return
+		}
+		s.HangUp()
+		select {
+		case <-s.Drain():
+			s.Close(nil)
+		case <-ctx.Done():
+		}
+	}()
+	for frame, ok := s.Next(); ok; frame, ok = s.Next() {
+		if len(frame.Messages) == 0 {
+			continue
+		}
+		if _, err := out.Write(frame.Messages); err != nil {
+			return fmt.Errorf("writing to the client: %w", err)
+		}
+	}
+	return context.Cause(ctx)
+}
+
+func feed(s *session.Session, in io.Reader) error {
+	lines := jsonrpc.NewReader(in, jsonrpc.MaxMessageBytes)
+	for {
+		line, err := lines.Next()
+		switch tooLarge, skipped := errors.AsType[*jsonrpc.TooLargeError](err); {
+		case skipped:
+			s.Skip(tooLarge)
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return fmt.Errorf("reading from the client: %w", err)
+		default:
+			s.Receive(line)
+		}
+	}
+}
+
+// Close lets running calls finish for up to ten seconds, and ends every session and server.
+func (g *Gateway) Close() { g.core.Close() }
