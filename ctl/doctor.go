@@ -44,9 +44,8 @@ type examination struct {
 	places     paths.Places
 	configFile string
 	caller     *pb.Caller
-	// status and tools are nil unless the daemon answers.
+	// status is nil unless the daemon answers.
 	status *pb.GetStatusResponse
-	tools  *pb.ListToolsResponse
 	// explained holds the servers whose fault has been told, so that one cause is one finding.
 	explained map[string]bool
 	findings  []finding
@@ -130,7 +129,7 @@ func examine(ctx context.Context, configFile string) (*examination, error) {
 	e.checkConfig()
 	e.checkServers()
 	e.ok("secrets", "kept in "+secret.Open(places).Backend())
-	e.checkClients()
+	e.checkClients(ctx)
 	return e, ctx.Err()
 }
 
@@ -148,13 +147,7 @@ func (e *examination) checkDaemon(ctx context.Context) {
 		return
 	}
 	defer daemon.Close()
-	// The tools come first: their list waits for servers that are starting.
-	listing, cancel := context.WithTimeout(ctx, answerTimeout)
-	defer cancel()
-	if e.tools, err = daemon.ListTools(listing, &pb.ListToolsRequest{Caller: e.caller}); listing.Err() == nil {
-		e.status, err = daemon.status(ctx, e.caller)
-	}
-	if err != nil {
+	if e.status, err = daemon.status(ctx, e.caller); err != nil {
 		e.fail("daemon", err.Error(), "")
 		return
 	}
@@ -227,8 +220,10 @@ func (e *examination) checkServers() {
 			e.fail("servers", cause, "")
 		case s.State == stateStopped:
 			e.warn("servers", s.Name+" was stopped by hand", "mcpctl start "+name)
-		case s.State == stateFailed || s.State == stateRestarting && s.LastError != "":
+		case s.State == stateFailed || s.LastError != "" && (s.State == stateRestarting || s.State == stateStarting):
 			e.fail("servers", cause, "mend the cause, then run mcpctl restart "+name)
+		case s.State == stateStarting:
+			e.warn("servers", s.Name+" is still starting", "if it stays so, see mcpctl logs "+name)
 		}
 		for _, warning := range append([]string{s.Differs}, s.Warnings...) {
 			if warning != "" && !e.explained[warning] {

@@ -1,11 +1,14 @@
 package ctl
 
 import (
+	"context"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/clients"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
+	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
 // clientLimit is what a client is known to take; 0 is no known limit.
@@ -26,7 +29,7 @@ var clientLimits = []clientLimit{
 	{client: clients.ClaudeCode, word: "claude-code", nameLength: 128, prefixLength: len("mcp____")},
 }
 
-func (e *examination) checkClients() {
+func (e *examination) checkClients(ctx context.Context) {
 	machine, err := clients.Here()
 	if err != nil {
 		e.fail("clients", err.Error(), "")
@@ -65,13 +68,33 @@ func (e *examination) checkClients() {
 	if !anyEntry && len(e.status.GetSessions()) == 0 {
 		e.warn("clients", "no known client is set up to use mcpmux", "mcpctl connect CLIENT")
 	}
+	offered := sync.OnceValue(func() []*pb.Tool { return e.listTools(ctx) })
 	for _, limit := range clientLimits {
-		e.checkLimit(limit, entries[limit.client])
+		e.checkLimit(limit, entries[limit.client], offered)
 	}
 }
 
+// listTools acts as a new session, which retries a failed server, so it must follow the status.
+func (e *examination) listTools(ctx context.Context) []*pb.Tool {
+	if e.status == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	var listed *pb.ListToolsResponse
+	daemon, err := dialDaemon(ctx)
+	if err == nil {
+		defer daemon.Close()
+		listed, err = daemon.ListTools(ctx, &pb.ListToolsRequest{Caller: e.caller})
+	}
+	if err != nil {
+		e.warn("limits", "not checked: "+err.Error(), "")
+	}
+	return listed.GetTools()
+}
+
 // checkLimit looks at the client's open sessions or, if it has none, at what its entry would get here.
-func (e *examination) checkLimit(limit clientLimit, entry clients.Shim) {
+func (e *examination) checkLimit(limit clientLimit, entry clients.Shim, offered func() []*pb.Tool) {
 	tools, longest := 0, ""
 	note := func(count int, name string) {
 		if tools = max(tools, count); len(name) > len(longest) {
@@ -85,7 +108,7 @@ func (e *examination) checkLimit(limit clientLimit, entry clients.Shim) {
 	}
 	if tools == 0 && entry.Name != "" && len(entry.Args) == 0 {
 		tools = 1 // gateway_status
-		for _, tool := range e.tools.GetTools() {
+		for _, tool := range offered() {
 			if tool.Withheld == "" {
 				note(tools+1, tool.ExposedName)
 			}

@@ -14,6 +14,7 @@ import (
 // The states of a server that mcpctl tells apart.
 const (
 	stateIdle       = "idle"
+	stateStarting   = "starting"
 	stateReady      = "ready"
 	stateRestarting = "restarting"
 	stateStopped    = "stopped"
