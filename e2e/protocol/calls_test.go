@@ -204,3 +204,16 @@ func TestAModernServerSeesEachCallersOwnCapabilities(t *testing.T) {
 	}
 	wantEqual(t, "instances", len(docs.Starts()), 1)
 }
+
+func TestALogLevelSurvivesTheDaemon(t *testing.T) {
+	across(t, only(legacy), harness.Eras, func(t *testing.T, r *rig) {
+		docs := r.docs(nil)
+		c := r.connectAtLevel("warning")
+		settle(c)
+		r.Kill(r.DaemonPID())
+		docs.Wait("fake/start", 2)
+		logAt(c, "warning", "info")
+		logAt(c, "warning", "error")
+		wantEqual(t, "messages", values(c.Received("notifications/message"), "params.data"), []string{"error"})
+	})
+}

@@ -141,3 +141,16 @@ func TestServerEverythingRunsATask(t *testing.T) {
 	wantJSON(t, other.Request("tasks/list", nil), "result.tasks", "[]")
 	wantNever(t, other, created.Get("result.task.taskId").Str)
 }
+
+// server-everything logs the URI of each subscription as it takes it.
+func TestALogAboutASubscriptionReachesNoOtherSession(t *testing.T) {
+	r := newRig(t, legacy, legacy)
+	r.Servers(obj{"all": harness.NPMServer(t, "everything")})
+	r.waitReady("all")
+	busy, subscriber := r.connect(), r.connect()
+	busy.StartCall("all__trigger-long-running-operation", `{"duration":600,"steps":1}`)
+	busy.MustCall("all__echo", `{"message":"the long call has arrived"}`)
+	subscribe(subscriber, "all://demo://private")()
+	busy.MustCall("all__echo", `{"message":"all logs have arrived"}`)
+	wantNever(t, busy, "private")
+}

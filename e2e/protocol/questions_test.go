@@ -271,3 +271,33 @@ func TestAChangeOfRootsReachesOnlyTheSessionsOwnInstance(t *testing.T) {
 	wantEqual(t, "who was told", []int{len(notices), notices[0].PID}, []int{1, pid})
 	wantEqual(t, "notices at the shared instance", len(docs.Received("notifications/roots/list_changed")), 0)
 }
+
+func TestAQuestionIsWithdrawnWhenItsServerDies(t *testing.T) {
+	across(t, only(legacy), harness.Eras, func(t *testing.T, r *rig) {
+		docs := r.docs(obj{"restartBackoffMs": 1})
+		c := r.connect()
+		d := ask(t, c, elicit, formQuestion)
+		question := d.question()
+		r.Kill(docs.Starts()[0])
+		docs.Wait("fake/start", 2)
+		wantJSON(t, c.Next("notifications/cancelled"), "params.requestId", question.ID())
+		c.Answer(question, formAnswer)
+		wantFailure(t, d.reply())
+		settle(c)
+		wantEqual(t, "answers at the new process", len(docs.Received("")), 0)
+	})
+}
+
+func TestAQuestionCanBeAnsweredWhileTheDaemonRestarts(t *testing.T) {
+	pairings(t, func(t *testing.T, r *rig) {
+		r.docs(nil)
+		c := r.connect()
+		d := ask(t, c, elicit, formQuestion)
+		d.question()
+		daemon := r.DaemonPID()
+		restart := r.Start(r.Command("mcpctl", "restart"))
+		harness.Eventually(t, "the daemon to take no more callers", func() bool { return r.DaemonPID() != daemon })
+		wantJSON(t, heard(d.answer(formAnswer).reply()), "result", formAnswer)
+		wantEqual(t, "the status of mcpctl restart", restart.Wait(), 0)
+	})
+}

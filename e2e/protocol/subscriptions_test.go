@@ -181,3 +181,29 @@ func TestARefusedSubscriptionIsNotConfirmed(t *testing.T) {
 		}
 	})
 }
+
+func TestASubscriptionStartsALazyServerAndFollowsItsReplacement(t *testing.T) {
+	pairings(t, func(t *testing.T, r *rig) {
+		docs := r.docs(obj{"lazy": true})
+		c := r.connect()
+		subscribe(c, "docs://file:///a")
+		wantEqual(t, "the server has a subscriber", touch(c, "file:///a"), true)
+		c.Next(updated)
+
+		r.Servers(obj{"docs": docs.Entry(obj{"lazy": true, "env": obj{"EDITION": "2"}})})
+		harness.Eventually(t, "the replacement", func() bool { return c.Whoami("docs").Env["EDITION"] == "2" })
+		harness.Eventually(t, "the subscription", func() bool { return touch(c, "file:///a") })
+		c.Next(updated)
+	})
+}
+
+func TestASubscriptionKeepsItsServerFromAnIdleStop(t *testing.T) {
+	r := newRig(t, legacy, legacy)
+	docs, clock := r.fake("docs"), r.fake("clock")
+	r.Servers(obj{"docs": docs.Entry(obj{"idleStopMs": 100}), "clock": clock.Entry(obj{"idleStopMs": 400})})
+	c := r.connect()
+	subscribe(c, "docs://file:///a")
+	pid := c.Whoami("docs").PID
+	r.WaitGone(c.Whoami("clock").PID)
+	wantEqual(t, "the process", c.Whoami("docs").PID, pid)
+}

@@ -164,3 +164,14 @@ func TestNewsOfATaskWhoseOwnerLeftGoesToNobody(t *testing.T) {
 	emit(other, "notifications/message", `{"level":"error","data":"private","_meta":{"`+prefix+`related-task":{"taskId":"t1"}}}`)
 	wantNever(t, other, "private")
 }
+
+func TestProgressGoesOnWhileATaskRuns(t *testing.T) {
+	r := newRig(t, legacy, legacy)
+	docs := r.taskServers()
+	owner, other := r.connectForTasks(), r.connectForTasks()
+	params := harness.CallParams("docs__raw", `{"result":{"task":{"taskId":"t1","status":"working","ttl":600000,`+taskTimes+`}}}`)
+	owner.MustRequest("tools/call", with(params, `"task":{},"_meta":{"progressToken":"mine"}`))
+	emit(other, "notifications/progress", `{"progress":1,"progressToken":`+docs.Received("tools/call")[0].Meta("progressToken").Raw+`}`)
+	wantJSON(t, owner.Next("notifications/progress"), "params.progressToken", `"mine"`)
+	wantNever(t, other, "notifications/progress")
+}
