@@ -48,9 +48,10 @@ func TestLoginRefreshAndLogout(t *testing.T) {
 				wantText(t, first.MustCall("gateway_status", nil), remedy)
 			}
 			wantLoginAskedFor()
+			second := h.Connect(harness.Options{Version: harness.Modern, Dir: h.Project("other")})
+			wantText(t, second.MustCall("gateway_status", nil), remedy)
 
 			shown := login(t, h, "web")
-			second := h.Connect(harness.Options{Version: harness.Modern, Dir: h.Project("other")})
 			sessions := []*harness.Client{first, second}
 			callTogether := func() {
 				t.Helper()

@@ -229,10 +229,11 @@ func TestRefusalsShowNoSecretAndNameTheRemedy(t *testing.T) {
 }
 
 func TestConnectionsAreKeptButNotAcrossASleep(t *testing.T) {
-	server := serve(t, func(v visit) { v.json(200, v.result(fmt.Sprintf(`{"from":%q}`, v.request.RemoteAddr))) })
+	server := serve(t, func(v visit) { v.stream(event(v.result(fmt.Sprintf(`{"from":%q}`, v.request.RemoteAddr)))) })
 	p := open(t, plan.Launch{URL: server.URL})
 	call := func() string {
 		p.request(2, "tools/call", modernMeta)
+		defer p.Link.(*remote).working.Wait()
 		return p.wantLine("from").line
 	}
 	first, second := call(), call()
