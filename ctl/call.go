@@ -29,7 +29,7 @@ if the call fails.`,
 		ValidArgsFunction: completeTool,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c := console(cmd)
-			arguments, err := readArguments(args[1:], c.In)
+			arguments, err := readArguments(cmd.Context(), args[1:], c.In)
 			if err != nil {
 				return err
 			}
@@ -61,15 +61,26 @@ if the call fails.`,
 }
 
 // readArguments returns the arguments on one line, with numbers spelt as they were given.
-func readArguments(args []string, stdin io.Reader) (jsonrpc.Raw, error) {
+func readArguments(ctx context.Context, args []string, stdin io.Reader) (jsonrpc.Raw, error) {
 	if len(args) == 0 {
 		return jsonrpc.EmptyObject, nil
 	}
 	text := []byte(args[0])
 	if args[0] == "-" {
-		var err error
-		if text, err = io.ReadAll(io.LimitReader(stdin, jsonrpc.MaxMessageBytes+1)); err != nil {
-			return "", fmt.Errorf("reading the arguments: %w", err)
+		// A read of stdin cannot be cancelled; it ends with the process.
+		done := make(chan error, 1)
+		go func() {
+			var err error
+			text, err = io.ReadAll(io.LimitReader(stdin, jsonrpc.MaxMessageBytes+1))
+			done <- err
+		}()
+		select {
+		case <-ctx.Done():
+			return "", ctx.Err()
+		case err := <-done:
+			if err != nil {
+				return "", fmt.Errorf("reading the arguments: %w", err)
+			}
 		}
 		if len(text) > jsonrpc.MaxMessageBytes {
 			return "", fmt.Errorf("the arguments are larger than a message may be (%d MiB)", jsonrpc.MaxMessageBytes>>20)
@@ -101,8 +112,8 @@ func callTool(ctx context.Context, configFile, tool string, arguments jsonrpc.Ra
 	// The token invites progress, which keeps a long call from timing out.
 	result, err := session.request("tools/call", jsonrpc.Object{}.
 		With("name", jsonrpc.String(tool)).With("arguments", arguments).With("_meta", `{"progressToken":1}`))
-	if fault, ok := errors.AsType[*jsonrpc.Error](err); ok && fault.Code == jsonrpc.CodeInvalidParams {
-		return result, fmt.Errorf("%w\nmcpctl tools lists the tools, and mcpctl tools SERVER their arguments", err)
+	if fault, ok := errors.AsType[*jsonrpc.Error](err); ok && fault.Code == jsonrpc.CodeInvalidParams && !strings.Contains(fault.Message, "mcpctl") {
+		return result, fmt.Errorf("%w; see mcpctl tools", err)
 	}
 	return result, err
 }

@@ -22,7 +22,7 @@ import (
 )
 
 // answerTimeout bounds the calls that wait for no server.
-const answerTimeout = 20 * time.Second
+const answerTimeout = 15 * time.Second
 
 // errDown ends a command that needs a running daemon.
 var errDown error = &exitError{code: exitDown, cause: errors.New("mcpmuxd is not running; an MCP client starts it, or run mcpctl start")}

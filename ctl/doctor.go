@@ -14,6 +14,7 @@ import (
 
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/autostart"
+	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/ipc"
 	"github.com/mcpmux/mcpmux/internal/paths"
 	"github.com/mcpmux/mcpmux/internal/secret"
@@ -225,8 +226,12 @@ func (e *examination) checkServers() {
 		case s.State == stateStarting:
 			e.warn("servers", s.Name+" is still starting", "if it stays so, see mcpctl logs "+name)
 		}
-		for _, warning := range append([]string{s.Differs}, s.Warnings...) {
-			if warning != "" && !e.explained[warning] {
+		// In the other modes several instances are what the user asked for.
+		if s.Differs != "" && s.Mode == string(config.Shared) {
+			e.warn("servers", s.Name+" has several instances; "+s.Differs, "")
+		}
+		for _, warning := range s.Warnings {
+			if !e.explained[warning] {
 				e.warn("servers", s.Name+": "+withoutName(s.Name, warning), "")
 			}
 		}

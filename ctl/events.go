@@ -47,9 +47,9 @@ tool, duration and outcome, and never its arguments or its result.`,
 				return explain(err)
 			}
 			if !asJSON {
-				out.Printf("%s\n", ui.Dim(fmt.Sprintf("%-15s  %-6s  %-14s  %-7s  %s", "TIME", "EVENT", "SERVER", "SESSION", "DETAIL")))
+				out.Printf("%s\n", ui.Dim(fmt.Sprintf("%-8s  %-6s  %-14s  %-7s  %s", "TIME", "EVENT", "SERVER", "SESSION", "DETAIL")))
 			}
-			for {
+			for day := time.Now().Format(time.DateOnly); ; {
 				e, err := events.Recv()
 				switch {
 				case follow && (errors.Is(err, io.EOF) || status.Code(err) == codes.Unavailable):
@@ -59,6 +59,10 @@ tool, duration and outcome, and never its arguments or its result.`,
 				case err != nil:
 					return explain(err)
 				case !asJSON:
+					if date := time.UnixMilli(e.UnixMs).Format(time.DateOnly); date != day {
+						day = date
+						out.Printf("%s\n", ui.Bold(date))
+					}
 					printEvent(out, e)
 				default:
 					if err := out.JSONLine(eventJSON{e.UnixMs, e.Kind, e.Server, e.SessionId, e.Detail, e.DurationUs, e.Outcome}); err != nil {
@@ -75,7 +79,7 @@ tool, duration and outcome, and never its arguments or its result.`,
 
 // printEvent uses fixed widths, because the rows still to come are unknown.
 func printEvent(out *ui.Printer, e *pb.WatchEventsResponse) {
-	columns := fmt.Sprintf("%s  %-6s  %-14s  %-7s  ", time.UnixMilli(e.UnixMs).Format(time.Stamp), e.Kind, orDash(e.Server), orDash(e.SessionId))
+	columns := fmt.Sprintf("%s  %-6s  %-14s  %-7s  ", time.UnixMilli(e.UnixMs).Format(time.TimeOnly), e.Kind, orDash(e.Server), orDash(e.SessionId))
 	detail := withoutName(e.Server, e.Detail)
 	if e.Outcome != "" {
 		detail += " " + e.Outcome + " " + ui.Latency(time.Duration(e.DurationUs)*time.Microsecond)
@@ -84,8 +88,8 @@ func printEvent(out *ui.Printer, e *pb.WatchEventsResponse) {
 	case detail == "":
 		out.Printf("%s\n", strings.TrimSpace(columns))
 	case e.Outcome == "error" || e.Kind == "exit":
-		out.Printf("%s%s\n", columns, ui.Red(detail))
+		out.Hanging(ui.Plain(columns), ui.Red(detail))
 	default:
-		out.Printf("%s%s\n", columns, detail)
+		out.Hanging(ui.Plain(columns), ui.Plain(ui.Path(detail)))
 	}
 }

@@ -75,10 +75,17 @@ func report(cmd *cobra.Command, err error) int {
 		exit = &exitError{code: exitUsage, cause: err}
 	}
 	stderr := console(cmd).Err
-	if exit.cause != nil {
-		stderr.Printf("%s %s\n", ui.Red("mcpctl:"), ui.Lines(strings.TrimSpace(err.Error())))
+	switch label, message := ui.Red("mcpctl: "), ui.Lines(strings.TrimSpace(err.Error())); {
+	case exit.cause == nil:
+	case stderr.IsTerminal():
+		stderr.Hanging(label, message)
+	default:
+		stderr.Printf("%s%s\n", label, message)
 	}
 	if exit.code == exitUsage {
+		if cmd.Runnable() && !cmd.HasSubCommands() {
+			stderr.Printf("Usage: %s\n", cmd.UseLine())
+		}
 		stderr.Printf("See %s --help.\n", cmd.CommandPath())
 	}
 	return exit.code

@@ -35,12 +35,15 @@ func startDaemon(ctx context.Context, c *ui.Console) error {
 		return err
 	}
 	if current.Daemon.GetStopping() {
-		if err := awaitExit(ctx, c, current.Daemon); err != nil {
+		if err := awaitExit(ctx, current.Daemon); err != nil {
 			return err
 		}
 		return launchDaemon(ctx, c, ipc.Detached, "started")
 	}
 	c.Out.Printf("mcpmuxd is already running (%s)\n", describeDaemon(current.Daemon))
+	if ipc.Origin(current.Daemon.GetOrigin()) == ipc.OnDemand {
+		c.Out.Printf("It ends when idle; for one that stays, run mcpctl stop, then mcpctl start.\n")
+	}
 	return nil
 }
 

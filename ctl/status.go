@@ -142,7 +142,9 @@ func statusNotes(snap snapshot) []note {
 		} else {
 			add(ui.Red(label), withoutName(s.Name, s.LastError))
 		}
-		add(ui.Yellow(label), withoutName(s.Name, s.Differs))
+		if s.Differs != "" {
+			add(ui.Yellow(label), fmt.Sprintf("has %d instances; %s", len(snap.only(s.Name).Servers), s.Differs))
+		}
 		for _, warning := range s.Warnings {
 			add(ui.Yellow(label), withoutName(s.Name, warning))
 		}

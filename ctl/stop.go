@@ -4,14 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
+	"github.com/gofrs/flock"
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/ctl/internal/usage"
+	"github.com/mcpmux/mcpmux/internal/paths"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
@@ -44,7 +47,16 @@ func stopDaemon(ctx context.Context, c *ui.Console) error {
 
 // shutDown returns the daemon that ran, once its process has gone.
 func shutDown(ctx context.Context, c *ui.Console, restart bool) (*pb.Daemon, error) {
-	daemon, err := dialDaemon(ctx)
+	defer c.Spin("Stopping mcpmuxd; running calls may finish")()
+	var daemon *daemonClient
+	var err error
+	// A daemon that is starting or already stopping has no socket, but holds its lock.
+	if waitErr := awaitDaemon(ctx, "mcpmuxd", func() bool {
+		daemon, err = dialDaemon(ctx)
+		return !errors.Is(err, errDown) || !daemonLockHeld()
+	}); waitErr != nil {
+		return nil, waitErr
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -53,20 +65,39 @@ func shutDown(ctx context.Context, c *ui.Console, restart bool) (*pb.Daemon, err
 	defer cancel()
 	ending, err := daemon.Shutdown(asking, &pb.ShutdownRequest{Restart: restart})
 	if status.Code(err) == codes.Unavailable {
-		return nil, errDown // it ended by itself, between the dial and the call
-	} else if err != nil {
+		// It may have ended by itself, between the dial and the call.
+		again, down := dialDaemon(ctx)
+		if down != nil {
+			return nil, down
+		}
+		again.Close()
+	}
+	if err != nil {
 		return nil, err
 	}
 	daemon.Close()
-	return ending.Daemon, awaitExit(ctx, c, ending.Daemon)
+	return ending.Daemon, awaitExit(ctx, ending.Daemon)
 }
 
-func awaitExit(ctx context.Context, c *ui.Console, daemon *pb.Daemon) error {
-	defer c.Spin("Stopping mcpmuxd; running calls may finish")()
-	for deadline := time.Now().Add(exitTimeout); usage.Running(ctx, daemon.GetPid()); {
+func daemonLockHeld() bool {
+	places, err := paths.Find()
+	if err != nil {
+		return false
+	}
+	lock := flock.New(places.State("mcpmuxd.lock"), flock.SetFlag(os.O_RDONLY))
+	defer lock.Close()
+	free, err := lock.TryRLock()
+	return err == nil && !free
+}
+
+func awaitExit(ctx context.Context, daemon *pb.Daemon) error {
+	return awaitDaemon(ctx, fmt.Sprintf("mcpmuxd (pid %d)", daemon.GetPid()), func() bool { return !usage.Running(ctx, daemon.GetPid()) })
+}
+
+func awaitDaemon(ctx context.Context, name string, settled func() bool) error {
+	for deadline := time.Now().Add(exitTimeout); !settled(); {
 		if time.Now().After(deadline) {
-			return fmt.Errorf("mcpmuxd (pid %d) has not ended after %s; see mcpctl logs, or kill it: its servers end with it",
-				daemon.GetPid(), exitTimeout)
+			return fmt.Errorf("%s has not ended after %s; see mcpctl logs, or kill it: its servers end with it", name, exitTimeout)
 		}
 		if err := pause(ctx, 10*time.Millisecond); err != nil {
 			return err

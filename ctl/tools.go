@@ -115,6 +115,7 @@ func printTools(out *ui.Printer, servers []serverTools, detailed bool) {
 		return
 	}
 	list, costs := ui.NewTable("TOOL", "SIZE>", "DESCRIPTION"), ui.NewTable("SERVER", "STATE", "TOOLS>", "WITHHELD>", "SIZE>", "TOKENS>")
+	list.CutLastFirst = true
 	var tools, withheld int
 	var bytes int64
 	var notes []note

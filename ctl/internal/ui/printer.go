@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"reflect"
+	"regexp"
 	"strings"
 	"unicode/utf16"
 
@@ -81,14 +82,17 @@ func (p *Printer) Hanging(label, text Text) {
 	}
 }
 
-// wrap never splits a word, so that a path or a URL can still be copied.
+// A word takes in a command between backquotes, and the space that follows it.
+var words = regexp.MustCompile("(?:`mcp[^`]*`|[^ ])+ ?| ")
+
+// wrap never splits a word, so that a path, a URL or a command can still be copied.
 func wrap(line string, width int) []string {
 	if width <= 0 {
 		return []string{line}
 	}
 	var lines []string
 	start, end, used := 0, 0, 0
-	for word := range strings.SplitAfterSeq(line, " ") {
+	for _, word := range words.FindAllString(line, -1) {
 		if used > 0 && word != " " && used+runewidth.StringWidth(strings.TrimSuffix(word, " ")) > width {
 			lines = append(lines, strings.TrimRight(line[start:end], " "))
 			start, used = end, 0

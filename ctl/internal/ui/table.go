@@ -15,6 +15,9 @@ const (
 
 // Table is rows under headings. A heading that ends in ">" aligns its column to the right.
 type Table struct {
+	// CutLastFirst spares the other columns for as long as the last has room to give.
+	CutLastFirst bool
+
 	rows  [][]Text
 	right []bool
 }
@@ -72,6 +75,9 @@ func (t *Table) widths(limit int) []int {
 	for i := range widths {
 		widths[i] = min(widths[i], limit)
 		total += widths[i]
+	}
+	for last := len(widths) - 1; t.CutLastFirst && total > limit && widths[last] > narrowestColumn; total-- {
+		widths[last]--
 	}
 	for ; total > limit && slices.Max(widths) > narrowestColumn; total-- {
 		widths[slices.Index(widths, slices.Max(widths))]--

@@ -74,6 +74,11 @@ func TestTableFitsATerminalAndGivesAPipeEverything(t *testing.T) {
 	if narrow.String() != want || runewidth.StringWidth(strings.Split(want, "\n")[1]) != 40 {
 		t.Errorf("got\n%swant\n%s", narrow.String(), want)
 	}
+	narrow.Reset()
+	table.CutLastFirst = true
+	if (&Printer{w: &narrow, width: 80}).Table(table); !strings.Contains(narrow.String(), strings.Repeat("中", 30)) {
+		t.Errorf("the first column was cut:\n%s", narrow.String())
+	}
 	if NewPrinter(&pipe).Table(table); strings.Contains(pipe.String(), "…") {
 		t.Errorf("a pipe got\n%s", pipe.String())
 	}
@@ -81,8 +86,8 @@ func TestTableFitsATerminalAndGivesAPipeEverything(t *testing.T) {
 
 func TestHangingWrapsAtSpacesOnly(t *testing.T) {
 	var out strings.Builder
-	(&Printer{w: &out, width: 16}).Hanging(Plain("db: "), Lines("one two three /a/path/longer/than/a/line\nend"))
-	if want := "db: one two\n    three\n    /a/path/longer/than/a/line\n    end\n"; out.String() != want {
+	(&Printer{w: &out, width: 16}).Hanging(Plain("db: "), Lines("one two three /a/path/longer/than/a/line\nrun `mcpctl trust a`;"))
+	if want := "db: one two\n    three\n    /a/path/longer/than/a/line\n    run\n    `mcpctl trust a`;\n"; out.String() != want {
 		t.Errorf("got %q, want %q", out.String(), want)
 	}
 }
