@@ -21,12 +21,16 @@ const (
 	socketName = "mcpmuxd.sock"
 	// The limit of macOS; Linux allows four more.
 	longestSocketPath = 103
+	// How often an idle listener makes sure that it can still be reached.
+	checkInterval = 2 * time.Second
 )
 
 type listener struct {
 	*net.UnixListener
-	// remove acts once only: a second Close must not take a successor's socket.
-	remove func() error
+	path string
+	file fs.FileInfo
+	// Only an open socket keeps its file's identity from being reused, so only the first Close may look.
+	removal sync.Once
 }
 
 func listen(places paths.Places) (net.Listener, error) {
@@ -47,16 +51,29 @@ func listen(places paths.Places) (net.Listener, error) {
 		return nil, err
 	}
 	inner.SetUnlinkOnClose(false)
-	l := listener{inner, sync.OnceValue(func() error { return os.Remove(socket) })}
-	if err := os.Chmod(socket, 0o600); err != nil {
-		return nil, errors.Join(err, l.Close())
+	file, err := os.Lstat(socket)
+	if err = errors.Join(err, os.Chmod(socket, 0o600)); err != nil {
+		return nil, errors.Join(err, inner.Close())
 	}
-	return l, nil
+	return &listener{UnixListener: inner, path: socket, file: file}, nil
 }
 
-func (l listener) Accept() (net.Conn, error) {
+func (l *listener) displaced() bool {
+	file, err := os.Lstat(l.path)
+	return errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(file, l.file)
+}
+
+// Accept fails once the socket is deleted, since a daemon that no one can reach has to make way.
+func (l *listener) Accept() (net.Conn, error) {
 	for {
+		_ = l.SetDeadline(time.Now().Add(checkInterval))
 		conn, err := l.AcceptUnix()
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			if l.displaced() {
+				return nil, fmt.Errorf("the socket %s was deleted", l.path)
+			}
+			continue
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -67,8 +84,12 @@ func (l listener) Accept() (net.Conn, error) {
 	}
 }
 
-func (l listener) Close() error {
-	_ = l.remove() // A socket that stays behind is merely stale.
+func (l *listener) Close() error {
+	l.removal.Do(func() {
+		if !l.displaced() {
+			_ = os.Remove(l.path) // A socket that stays behind is merely stale.
+		}
+	})
 	return l.UnixListener.Close()
 }
 
