@@ -13,12 +13,12 @@ import (
 const mib = 1 << 20
 
 func TestAHugeReplyArrivesAndOneOverTheLimitFailsAlone(t *testing.T) {
-	h := newHome(t)
+	h := harness.New(t)
 	fake := oneServer(h, obj{"requestTimeoutMs": 0})
 	c := h.Connect(options{})
 	held := hold(c, fake, "a", "end")
-	text := c.MustCall("a__big", obj{"bytes": 50 * mib})
-	equal(t, "the letters that arrived", strings.Count(text, "x"), 50*mib)
+	huge := c.Call("a__big", obj{"bytes": 50 * mib}).Raw
+	equal(t, "whether every letter arrived", strings.Contains(huge, `"`+strings.Repeat("x", 50*mib)+`"`), true)
 	fails(t, c.Call("a__big", obj{"bytes": 64*mib + 1}), "64 MiB", "6710")
 	h.Release("end")
 	equal(t, "the call beside them", c.Reply(held).Text(), "released")
@@ -26,7 +26,7 @@ func TestAHugeReplyArrivesAndOneOverTheLimitFailsAlone(t *testing.T) {
 }
 
 func TestOversizedRequestsAreRefusedAndTheLinkLives(t *testing.T) {
-	h := newHome(t)
+	h := harness.New(t)
 	usual := h.Fake("usual")
 	h.Servers(obj{"usual": usual.Entry(), "roomy": h.Fake("roomy").Entry(obj{"maxRequestBytes": 16 * mib})})
 	c := h.Connect(options{})

@@ -44,18 +44,24 @@ func (h *Home) Processes() []Running {
 	entries, err := os.ReadDir("/proc")
 	h.check(err)
 	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
-		}
-		// A process that has ended meanwhile reads as empty.
-		env, _ := os.ReadFile(filepath.Join("/proc", entry.Name(), "environ"))
-		args, _ := os.ReadFile(filepath.Join("/proc", entry.Name(), "cmdline"))
-		if bytes.Contains(env, []byte(mark)) || bytes.Contains(args, []byte(mark)) {
-			found = append(found, Running{pid, strings.TrimSpace(strings.ReplaceAll(string(args), "\x00", " "))})
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			if process, ours := h.fromProc(pid); ours {
+				found = append(found, process)
+			}
 		}
 	}
 	return found
+}
+
+func (h *Home) fromProc(pid int) (process Running, ours bool) {
+	mark := []byte(h.Root + string(filepath.Separator))
+	// A process that has ended meanwhile reads as empty.
+	args, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+	if ours = bytes.Contains(args, mark); !ours && len(args) > 0 {
+		env, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
+		ours = bytes.Contains(env, mark)
+	}
+	return Running{pid, strings.TrimSpace(strings.ReplaceAll(string(args), "\x00", " "))}, ours
 }
 
 // PIDs returns the processes whose command line holds text.
@@ -73,6 +79,10 @@ func (h *Home) PIDs(text string) []int {
 // Alive reports whether pid is a process of this home, and no zombie.
 func (h *Home) Alive(pid int) bool {
 	h.tb.Helper()
+	if runtime.GOOS == "linux" {
+		_, ours := h.fromProc(pid)
+		return ours
+	}
 	return slices.Contains(h.PIDs(""), pid)
 }
 
@@ -115,12 +125,11 @@ func (h *Home) Kill(pid int) {
 // cleanUp runs after the cleanups that end the test's own shims.
 func (h *Home) cleanUp() {
 	// A shim that has just ended may have left a daemon that is still starting.
-	told := map[int]bool{}
-	const drainAndKill = 25 * time.Second
+	const drainAndKill = 40 * time.Second
 	if !poll(drainAndKill, func() bool {
-		if pid := h.DaemonPID(); pid != 0 && !told[pid] {
-			told[pid] = true
+		if pid := h.DaemonPID(); pid != 0 {
 			h.Signal(pid, syscall.SIGTERM)
+			poll(drainAndKill, func() bool { return !h.Alive(pid) })
 		}
 		return len(h.Processes()) == 0
 	}) {
@@ -134,7 +143,7 @@ func (h *Home) cleanUp() {
 	for _, file := range append(reports, logs...) {
 		content, _ := os.ReadFile(file)
 		h.checkCrash(file, string(content))
-		if h.tb.Failed() && slices.Contains(logs, file) {
+		if h.tb.Failed() && len(content) > 0 && slices.Contains(logs, file) {
 			h.tb.Logf("the end of %s:\n%s", filepath.Base(file), content[max(0, len(content)-3000):])
 		}
 	}

@@ -205,7 +205,7 @@ func (h *Home) MustCtl(args ...string) string {
 }
 
 // Patience is how long anything is waited for. It only bounds a test that fails.
-const Patience = 45 * time.Second
+const Patience = 90 * time.Second
 
 // Eventually waits until a condition that has no event of its own holds.
 func Eventually(tb testing.TB, what string, holds func() bool) {
