@@ -66,12 +66,14 @@ type era interface {
 type Backend struct {
 	config Config
 	// Greeting is set once Connect has returned.
-	Greeting  Greeting
-	needsUser atomic.Pointer[error]
+	Greeting Greeting
+	// knowsRoots is set once a client has told the server its roots.
+	knowsRoots atomic.Bool
+	needsUser  atomic.Pointer[error]
 
 	mu            sync.Mutex
 	link          link.Link
-	era           era
+	era           era // fixed once Connect has returned
 	lastID        int64
 	pending       map[int64]*request
 	owners        owners
@@ -86,24 +88,26 @@ type request struct {
 	progressToken jsonrpc.Raw
 	// continued marks a later round of a call, which must not start again elsewhere.
 	continued bool
-	asking    int
 	// acknowledged takes the acknowledgement of a listen.
 	acknowledged func(granted jsonrpc.Raw)
 }
 
 // Call passes a call on. Its reply arrives through the call.
 func (b *Backend) Call(c *call.Call) {
-	if c.Method == call.Subscribe {
+	switch {
+	case c.Method == call.Subscribe:
 		b.subscribe(c)
-		return
+	case !call.IsAboutTask(c.Method):
+		b.era.start(c)
+	default:
+		if t := b.ownTask(c); t == nil {
+			c.Finish(call.Fail(jsonrpc.CodeInvalidParams, "%s: has restarted, and no longer has this task", b.config.Name))
+		} else if c.Method == call.Listen {
+			modern{b}.watchTask(c, t)
+		} else {
+			b.era.start(c)
+		}
 	}
-	b.currentEra().start(c)
-}
-
-func (b *Backend) currentEra() era {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.era
 }
 
 func (b *Backend) send(r *request, params jsonrpc.Object) {
@@ -203,6 +207,9 @@ func (b *Backend) Err() error {
 	}
 	return link.ErrEnded
 }
+
+// KnowsRoots reports whether what the server lists may depend on one client's roots.
+func (b *Backend) KnowsRoots() bool { return b.knowsRoots.Load() }
 
 // PID is the server's process id, or 0.
 func (b *Backend) PID() int { return b.link.PID() }

@@ -16,6 +16,7 @@ const (
 // listen keeps one subscriptions/listen open on a modern server.
 type listen struct {
 	modern
+	client *call.Client
 	filter jsonrpc.Raw
 	// granted is told of each acknowledgement, and refused if there never is one.
 	granted func(filter jsonrpc.Raw, again bool)
@@ -30,7 +31,7 @@ type listen struct {
 
 func (l *listen) open() {
 	params := jsonrpc.Object{}.With("notifications", l.filter)
-	c := call.New(call.Listen, params, l.config.Client, l.ended)
+	c := call.New(call.Listen, params, l.client, l.ended)
 	l.mu.Lock()
 	l.current = c
 	stopped := l.stopped
@@ -68,7 +69,9 @@ func (l *listen) stop() {
 	l.stopped = true
 	current := l.current
 	l.mu.Unlock()
-	current.Cancel("")
+	if current != nil {
+		current.Cancel("")
+	}
 }
 
 // listenForChanges asks about every list that the server has, even one that it does not say may change.
@@ -82,7 +85,7 @@ func (m modern) listenForChanges() {
 	if filter.Len() == 0 {
 		return
 	}
-	l := &listen{modern: m, filter: filter.Raw(), refused: func(call.Reply) {}}
+	l := &listen{modern: m, client: m.config.Client, filter: filter.Raw(), refused: func(call.Reply) {}}
 	l.granted = func(_ jsonrpc.Raw, again bool) {
 		for list := range filter.All() {
 			// A change may have been missed while no listen was open.
@@ -94,9 +97,9 @@ func (m modern) listenForChanges() {
 	l.open()
 }
 
-func (m modern) subscribe(uri jsonrpc.Raw, done func(call.Reply)) func() {
-	unsupported := call.Fail(jsonrpc.CodeMethodNotFound, "%s: offers no updates of %s", m.config.Name, uri)
-	l := &listen{modern: m, filter: `{"resourceSubscriptions":[` + uri + `]}`}
+// openFor opens a listen whose filter has one list of one thing, and tells done whether that was granted.
+func (l *listen) openFor(list string, done func(call.Reply)) {
+	unsupported := call.Fail(jsonrpc.CodeMethodNotFound, "%s: offers no updates of %s", l.config.Name, l.filter.Get(list))
 	l.refused = func(r call.Reply) {
 		if r.Error == "" {
 			r = unsupported
@@ -106,7 +109,7 @@ func (m modern) subscribe(uri jsonrpc.Raw, done func(call.Reply)) func() {
 	l.granted = func(filter jsonrpc.Raw, again bool) {
 		switch {
 		case again:
-		case len(filter.Get("resourceSubscriptions").Elements()) == 0:
+		case len(filter.Get(list).Elements()) == 0:
 			l.stop()
 			done(unsupported)
 		default:
@@ -114,5 +117,10 @@ func (m modern) subscribe(uri jsonrpc.Raw, done func(call.Reply)) func() {
 		}
 	}
 	l.open()
+}
+
+func (m modern) subscribe(uri jsonrpc.Raw, done func(call.Reply)) func() {
+	l := &listen{modern: m, client: m.config.Client, filter: `{"resourceSubscriptions":[` + uri + `]}`}
+	l.openFor("resourceSubscriptions", done)
 	return l.stop
 }

@@ -71,9 +71,18 @@ func (b *Backend) question(m jsonrpc.Message, parent jsonrpc.Raw) {
 		return
 	}
 	b.expectCompletion(m.Params, owner.session)
-	b.track(m.ID, owner).ask(owner.peer, call.Question{Method: m.Method, Params: m.Params}, func(r call.Reply) {
-		// A modern client can be asked only during a call, and servers ask for roots as they start.
-		if m.Method == call.ListRoots && r.Error != "" && owner.request == nil {
+	what := call.Question{Method: m.Method, Params: m.Params}
+	for _, c := range owner.calls {
+		what.Callers = append(what.Callers, c.Caller)
+	}
+	peer := owner.peer(func(c *call.Call) bool { return call.TakesInput(c.Method) })
+	b.track(m.ID, owner).ask(peer, what, func(r call.Reply) {
+		switch {
+		case m.Method != call.ListRoots:
+		case r.Error == "":
+			b.knowsRoots.Store(true)
+		case peer == owner.session:
+			// A modern client can be asked only during a call, and servers ask for roots as they start.
 			r = b.projectRoots()
 		}
 		b.takeQuestion(m.ID)
@@ -105,19 +114,10 @@ func (b *Backend) projectRoots() call.Reply {
 
 // track pauses every call that may be waiting for the answer, since the server does not say which.
 func (b *Backend) track(id jsonrpc.Raw, owner owner) *question {
-	count := func(questions int) {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		if owner.request != nil {
-			owner.request.asking += questions
-		}
-	}
-	count(1)
 	for _, c := range owner.calls {
 		c.Pause()
 	}
 	q := &question{release: func() {
-		count(-1)
 		for _, c := range owner.calls {
 			c.Resume()
 		}

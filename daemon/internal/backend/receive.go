@@ -66,10 +66,23 @@ func (b *Backend) response(m jsonrpc.Message) {
 		}
 		return
 	}
+	if !isWellFormed(m) {
+		// Clients drop such a reply, and wait for ever.
+		r.call.Finish(b.unavailable(errors.New("its reply has neither a result that is an object, nor an error with a code and a message")))
+		return
+	}
 	if r.call.Client.Tasks != call.NoTasks {
 		b.followTask(number(m.ID), r, m.Result)
 	}
 	era.finish(r.call, call.Reply{Result: m.Result, Error: m.Error})
+}
+
+func isWellFormed(response jsonrpc.Message) bool {
+	if response.Error == "" {
+		return response.Result.IsObject()
+	}
+	_, hasCode := response.Error.Get("code").Int()
+	return hasCode && response.Error.Get("message").IsString()
 }
 
 func (b *Backend) notification(m jsonrpc.Message, parent jsonrpc.Raw) {
@@ -85,12 +98,23 @@ func (b *Backend) notification(m jsonrpc.Message, parent jsonrpc.Raw) {
 	case call.Cancelled:
 		b.cancelled(m.Params.Get("requestId"))
 	default:
-		if owner, err := b.findOwner(m, parent); err == nil {
-			owner.peer.Notify(m.Method, m.Params)
-		} else {
-			b.config.Events.Note(m.Method, string(m.Params.Raw()))
-		}
+		b.deliver(m, parent)
 	}
+}
+
+// deliver gives a notification to its owner, or else to the server's log.
+func (b *Backend) deliver(m jsonrpc.Message, parent jsonrpc.Raw) {
+	owner, err := b.findOwner(m, parent)
+	if err != nil {
+		b.config.Events.Note(m.Method, string(m.Params.Raw()))
+		return
+	}
+	owner.peer(func(c *call.Call) bool {
+		if m.Method == call.LogMessage {
+			return c.Client.LogLevel != ""
+		}
+		return m.Method != call.TaskStatus && m.Method != call.TaskNews && m.Method != call.ElicitationDone
+	}).Notify(m.Method, call.WithMeta(m.Params, mcp.MetaKeySubscriptionID, ""))
 }
 
 // progress passes on what belongs to a running call or task, and drops the rest.

@@ -21,6 +21,8 @@ type Peer interface {
 type Question struct {
 	Method string
 	Params jsonrpc.Object
+	// Callers are those of all the calls that it may belong to, oldest first, where the server has not said which.
+	Callers []Peer
 }
 
 // Reply ends a call or answers a question.

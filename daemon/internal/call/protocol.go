@@ -46,6 +46,7 @@ const (
 	RootsChanged     = string(mcp.MethodNotificationRootsListChanged)
 	ElicitationDone  = string(mcp.MethodNotificationElicitationComplete)
 	TaskStatus       = string(mcp.MethodNotificationTasksStatus)
+	TaskNews         = "notifications/tasks"
 	Acknowledged     = string(mcp.MethodNotificationSubscriptionsAcknowledged)
 )
 
@@ -96,4 +97,9 @@ func CreatedTask(c *Call, result jsonrpc.Object) string {
 func Covers(subscribed, updated string) bool {
 	rest, found := strings.CutPrefix(updated, subscribed)
 	return found && (rest == "" || strings.HasSuffix(subscribed, "/") || strings.ContainsRune("/?#", rune(rest[0])))
+}
+
+// IsAboutTask reports whether a method's params name a task. A listen that gets past a session asks for one task's news.
+func IsAboutTask(method string) bool {
+	return method == GetTask || method == TaskResult || method == CancelTask || method == UpdateTask || method == Listen
 }

@@ -61,6 +61,17 @@ type List struct {
 	Faults []string
 	// Digest changes when the items do, and is empty if there are none.
 	Digest string
+
+	positions map[string]int
+}
+
+// Find returns the item with that key.
+func (l List) Find(key string) (Item, bool) {
+	at, found := l.positions[key]
+	if !found {
+		return Item{}, false
+	}
+	return l.Items[at], true
 }
 
 // Item is a tool, prompt, resource or template.
@@ -84,20 +95,20 @@ func (c *Catalog) Offers(kind Kind) bool { return c.Capabilities.Get(kind.Terms(
 
 // NewList keeps the definitions that clients accept. One bad item would make them reject a whole list.
 func NewList(kind Kind, definitions []jsonrpc.Raw, faults []string) List {
-	list, seen, digest := List{Faults: faults}, map[string]jsonrpc.Raw{}, sha256.New()
+	list, digest := List{Faults: faults, positions: make(map[string]int, len(definitions))}, sha256.New()
 	for position, definition := range definitions {
 		item, fault := check(kind, definition.Object())
-		earlier, repeated := seen[item.Key]
+		earlier, repeated := list.Find(item.Key)
 		switch {
 		case item.Key == "":
 			list.Faults = append(list.Faults, fmt.Sprintf("item %d of %s is withheld: it has no %s",
 				position+1, kind.Terms().Method, kind.Terms().Key))
 		case fault != "":
 			list.Faults = append(list.Faults, fmt.Sprintf("tool %q is withheld: %s", item.Key, fault))
-		case repeated && earlier != item.JSON:
+		case repeated && earlier.JSON != item.JSON:
 			list.Faults = append(list.Faults, fmt.Sprintf("%s has %q twice; the first is used", kind.Terms().Method, item.Key))
 		case !repeated:
-			seen[item.Key] = item.JSON
+			list.positions[item.Key] = len(list.Items)
 			list.Items = append(list.Items, item)
 			digest.Write(item.JSON.Bytes())
 		}

@@ -27,6 +27,9 @@ func (g *Gateway) describe(rows []pool.Row) []Server {
 	servers := make([]Server, len(rows))
 	for n, row := range rows {
 		servers[n] = Server{row, g.shared.Report(row.Seat)}
+		if row.KeptDown && servers[n].Report.State == instance.Idle {
+			servers[n].Report.State = instance.Stopped
+		}
 	}
 	return servers
 }
@@ -52,6 +55,12 @@ func (g *Gateway) Carry(ctx context.Context, order Order, caller plan.Session, n
 	rows, unknown := g.shared.Pool.Select(caller, names, order != Stop)
 	if len(unknown) > 0 {
 		return nil, unknownServer(unknown...)
+	}
+	for n, row := range rows {
+		if order != Stop || len(names) > 0 {
+			rows[n].KeptDown = order == Stop
+			g.shared.Pool.KeepDown(row.Server, order == Stop)
+		}
 	}
 	seated := slices.DeleteFunc(slices.Clone(rows), func(row pool.Row) bool { return row.Instance == nil })
 	for _, row := range seated {

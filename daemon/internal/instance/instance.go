@@ -95,6 +95,8 @@ type Instance struct {
 	renewedAt time.Time // when a remote server last forgot its session
 	lastError string
 	counts    Counts
+	// ownResources are the last that its server listed, where they are one session's business.
+	ownResources *catalog.Catalog
 }
 
 // New makes an instance that does nothing until Begin. The client matters only to a per-session one.
@@ -108,9 +110,8 @@ func New(launch *plan.Launch, client *call.Client, services *Services) *Instance
 	// The lock keeps a shelf's news from arriving before both are here.
 	i.update(func() {
 		i.shelf = services.Catalogs.Shelf(i, launch.CatalogKey, string(i.client.Capabilities))
-		if launch.Mode != config.PerSession {
-			i.resourceShelf = services.Catalogs.Shelf(i, launch.Identity)
-		}
+		// The identity, but for the session.
+		i.resourceShelf = services.Catalogs.Shelf(i, append([]string{launch.CatalogKey, string(i.client.Capabilities), launch.Root}, launch.Env...)...)
 		if stored := i.shelf.Contents().Catalog; stored != nil {
 			i.skipProbe = stored.Revision != call.ModernRevision
 		}

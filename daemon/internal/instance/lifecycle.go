@@ -45,9 +45,7 @@ func (i *Instance) live() {
 		i.turnAway()
 	}
 	i.shelf.Leave(i)
-	if i.resourceShelf != nil {
-		i.resourceShelf.Leave(i)
-	}
+	i.resourceShelf.Leave(i)
 }
 
 // awaitNeed waits until a process is wanted, and reports false once none ever will be.

@@ -1,6 +1,7 @@
 package instance
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,9 +58,7 @@ func (i *Instance) currentOffer() *Offer {
 	}
 	shelf := i.shelf.Contents()
 	offer.Catalog, offer.stored = shelf.Catalog, shelf.Catalog
-	if i.resourceShelf != nil {
-		offer.storedResources = i.resourceShelf.Contents().Catalog
-	}
+	offer.storedResources = cmp.Or(i.ownResources, i.resourceShelf.Contents().Catalog)
 	switch previous := i.Offer(); {
 	case offer.stored == nil && i.state == Starting && i.failures == 0:
 		offer.AwaitedSince = i.startedAt
@@ -188,13 +187,18 @@ func (r *run) store() {
 	r.storing.Lock()
 	defer r.storing.Unlock()
 	i.mu.Lock()
-	current, private := r.catalog, r.used && i.Launch.Mode == config.PerSession
+	current, used := r.catalog, r.used
+	resources := new(catalog.Catalog).With(catalog.Resources, current.Lists[catalog.Resources])
+	perSession := i.Launch.Mode == config.PerSession
+	if perSession {
+		i.ownResources = resources
+	}
 	i.mu.Unlock()
-	if private {
+	if perSession && used {
 		return
 	}
-	if i.resourceShelf != nil {
-		i.resourceShelf.Put(new(catalog.Catalog).With(catalog.Resources, current.Lists[catalog.Resources]))
+	if !r.backend.KnowsRoots() {
+		i.resourceShelf.Put(resources)
 	}
 	i.shelf.Put(current.With(catalog.Resources, catalog.List{}))
 }

@@ -13,7 +13,8 @@ import (
 const (
 	// A longer line is cut, not folded, so that no secret slips through in two halves.
 	longestLine = 64 << 10
-	tailBytes   = 1000
+	lineBreak   = " | "
+	tailBytes   = 400
 )
 
 // Server is the log of one run of an instance. It may be used concurrently.
@@ -52,7 +53,10 @@ func (s *Server) endLine(entries []byte) []byte {
 	if strings.TrimSpace(line) == "" {
 		return entries
 	}
-	s.tail = lastBytes(s.tail + "\n" + lastBytes(line))
+	// The frames of a stack would push its cause out of the tail.
+	if text := strings.TrimSpace(line); !strings.HasPrefix(text, "at ") || text == line {
+		s.tail = lastBytes(s.tail + lineBreak + lastBytes(text))
+	}
 	return appendEntry(entries, line)
 }
 
@@ -80,5 +84,5 @@ func (s *Server) Tail() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.store(s.endLine(nil))
-	return strings.TrimSpace(strings.ToValidUTF8(s.tail, ""))
+	return strings.TrimPrefix(strings.ToValidUTF8(s.tail, ""), lineBreak)
 }

@@ -127,6 +127,9 @@ func (c *change) instanceFor(claim *Claim, seat Seat) *instance.Instance {
 	if c.byKey[key] == nil {
 		c.admit(key, instance.New(seat.Launch, claim.client, c.services))
 		c.created = append(c.created, c.byKey[key])
+		if c.stopped[entry{seat.File, seat.Name}] {
+			c.byKey[key].Stop(true)
+		}
 	}
 	return c.byKey[key]
 }

@@ -45,6 +45,8 @@ type Claim struct {
 	expiry *time.Timer
 }
 
+type entry struct{ file, name string }
+
 // member is an instance in the pool.
 type member struct {
 	id     string
@@ -69,6 +71,8 @@ type Pool struct {
 	members map[*instance.Instance]*member
 	leaving map[*instance.Instance]*member
 	lastID  int
+	// stopped holds the entries that the user has stopped by name.
+	stopped map[entry]bool
 	watched map[string]int
 	// idleAt is when the timeouts of all files that were in use will have run out.
 	idleAt time.Time
@@ -80,7 +84,7 @@ func New(planner Planner, services *instance.Services) *Pool {
 	p := &Pool{
 		planner: planner, services: services, baseline: &Claim{}, claims: map[*Claim]bool{}, kept: map[string]*Claim{},
 		byKey: map[string]*instance.Instance{}, members: map[*instance.Instance]*member{},
-		leaving: map[*instance.Instance]*member{}, watched: map[string]int{},
+		leaving: map[*instance.Instance]*member{}, watched: map[string]int{}, stopped: map[entry]bool{},
 	}
 	p.claims[p.baseline] = true
 	p.Reload()
@@ -174,6 +178,13 @@ func (p *Pool) Close() {
 	for _, inst := range leaving {
 		<-inst.Done()
 	}
+}
+
+// KeepDown says whether instances of a server that are yet to be made stay stopped.
+func (p *Pool) KeepDown(server plan.Server, down bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.stopped[entry{server.File, server.Name}] = down
 }
 
 func (p *Pool) admit(key string, inst *instance.Instance) {

@@ -16,6 +16,8 @@ type Row struct {
 	Sessions []string
 	// Differs says what sets it apart from another instance of its name.
 	Differs string
+	// KeptDown is set if the user has stopped the entry by name.
+	KeptDown bool
 }
 
 // Survey lists every instance, and the entries without one of all sessions and
@@ -67,7 +69,7 @@ func (p *Pool) rows(asked plan.Plan) []Row {
 		if !slices.ContainsFunc(rows, func(row Row) bool {
 			return row.Name == server.Name && row.File == server.File && (n >= sessions || row.Withheld == server.Withheld)
 		}) {
-			rows = append(rows, Row{Seat: Seat{Server: server}})
+			rows = append(rows, Row{Seat: Seat{Server: server}, KeptDown: p.stopped[entry{server.File, server.Name}]})
 		}
 	}
 	slices.SortFunc(rows, func(a, b Row) int {

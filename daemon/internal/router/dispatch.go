@@ -36,7 +36,7 @@ func (r *Router) dispatch(c *call.Call) {
 		r.describe(c)
 	case call.ListTasks:
 		r.listTasks(c)
-	case call.GetTask, call.TaskResult, call.CancelTask, call.UpdateTask:
+	case call.GetTask, call.TaskResult, call.CancelTask, call.UpdateTask, call.Listen:
 		r.forwardToTask(c)
 	default:
 		if kind, ok := listKind(c.Method); ok {

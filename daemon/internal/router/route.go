@@ -68,12 +68,14 @@ func (rt *route) Notify(method string, params jsonrpc.Object) {
 		rt.notifyUpdate(params)
 		return
 	}
+	if method == call.TaskNews {
+		params = rt.exposeTaskResult(params)
+	}
 	rt.router.peer.Notify(method, rt.exposeTaskIDs(params))
 }
 
 func (rt *route) Ask(q call.Question, answer func(call.Reply)) func() {
-	q.Params = rt.exposeTaskIDs(q.Params)
-	return rt.router.peer.Ask(q, answer)
+	return taskCaller{rt, rt.router.peer}.Ask(q, answer)
 }
 
 // forward sends a call whose params are in the server's own terms. The label is for the history.

@@ -3,7 +3,6 @@ package router
 import (
 	"fmt"
 	"hash/maphash"
-	"slices"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
 	"github.com/mcpmux/mcpmux/daemon/internal/catalog"
@@ -111,11 +110,13 @@ func (s source) withholds(tool catalog.Item, tasks call.TaskForm) string {
 
 // refuses says why this client may not call a tool, listed or not, or "".
 func (s source) refuses(tool string, client *call.Client) string {
-	tools := s.items(catalog.Tools)
-	if at := slices.IndexFunc(tools, func(item catalog.Item) bool { return item.Key == tool }); at >= 0 {
-		return s.withholds(tools[at], client.Tasks)
+	if s.catalog == nil {
+		return s.hides(tool)
 	}
-	if s.server.Pin && s.catalog != nil {
+	if item, listed := s.catalog.Lists[catalog.Tools].Find(tool); listed {
+		return s.withholds(item, client.Tasks)
+	}
+	if s.server.Pin {
 		return "the server is pinned, and does not list it"
 	}
 	return s.hides(tool)

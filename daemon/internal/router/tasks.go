@@ -53,6 +53,11 @@ func (rt *route) exposeTaskIDs(o jsonrpc.Object) jsonrpc.Object {
 	return o.Edit(rename, "taskId").Edit(rename, "task", "taskId").Edit(rename, "_meta", call.RelatedTask, "taskId")
 }
 
+// exposeTaskResult rewrites the result that a finished task of the modern form holds.
+func (rt *route) exposeTaskResult(task jsonrpc.Object) jsonrpc.Object {
+	return task.Edit(func(result jsonrpc.Raw) jsonrpc.Raw { return rt.exposeResult(result.Object()).Raw() }, "result")
+}
+
 // taskCaller gives a task's questions and notifications the id that the client knows.
 type taskCaller struct {
 	route  *route
@@ -64,8 +69,14 @@ func (t taskCaller) Notify(method string, params jsonrpc.Object) {
 }
 
 func (t taskCaller) Ask(q call.Question, answer func(call.Reply)) func() {
+	own := q.Params.Get("_meta").Get(call.RelatedTask, "taskId")
 	q.Params = t.route.exposeTaskIDs(q.Params)
-	return t.caller.Ask(q, answer)
+	return t.caller.Ask(q, func(r call.Reply) {
+		if own != "" {
+			r.Result = r.Result.Edit(func(jsonrpc.Raw) jsonrpc.Raw { return own }, "_meta", call.RelatedTask, "taskId")
+		}
+		answer(r)
+	})
 }
 
 func (r *Router) forwardToTask(c *call.Call) {
@@ -84,9 +95,7 @@ func (r *Router) forwardToTask(c *call.Call) {
 		c.Caller = taskCaller{rt, c.Caller}
 	}
 	c.Then(func(reply call.Reply) call.Reply {
-		reply.Result = rt.exposeTaskIDs(rt.exposeResult(reply.Result)).Edit(func(result jsonrpc.Raw) jsonrpc.Raw {
-			return rt.exposeResult(result.Object()).Raw()
-		}, "result")
+		reply.Result = rt.exposeTaskIDs(rt.exposeTaskResult(rt.exposeResult(reply.Result)))
 		return reply
 	})
 	rt.forward(c, strings.Clone(c.Method))

@@ -3,6 +3,7 @@ package session
 import (
 	"crypto/rand"
 	"fmt"
+	"slices"
 
 	"github.com/mark3labs/mcp-go/mcp"
 
@@ -22,12 +23,7 @@ func legacyReply(revision, method string, r call.Reply) call.Reply {
 	switch {
 	case method == call.CallTool:
 		if value := result.Get("structuredContent"); value != "" && (old || !value.IsObject()) {
-			if len(result.Get("content").Elements()) == 0 {
-				result = result.With("content", "["+textBlock(string(value))+"]")
-			}
-			if !value.IsObject() {
-				result = result.Without("structuredContent")
-			}
+			result = structuredAsText(result, value)
 		}
 		if old {
 			result = result.Edit(func(content jsonrpc.Raw) jsonrpc.Raw { return content.MapElements(block) }, "content")
@@ -37,6 +33,22 @@ func legacyReply(revision, method string, r call.Reply) call.Reply {
 	}
 	r.Result = result
 	return r
+}
+
+// structuredAsText makes sure that a client which cannot read structured content still gets it.
+func structuredAsText(result jsonrpc.Object, value jsonrpc.Raw) jsonrpc.Object {
+	blocks := result.Get("content").Elements()
+	if value.IsObject() && len(blocks) > 0 {
+		// Every revision that has an object there asks for its text beside it.
+		return result
+	}
+	if !value.IsObject() {
+		result = result.Without("structuredContent")
+	}
+	if slices.ContainsFunc(blocks, func(block jsonrpc.Raw) bool { return block.Get("text").Text() == string(value) }) {
+		return result
+	}
+	return result.With("content", jsonrpc.Array(append(blocks, textBlock(string(value)))))
 }
 
 func editMessages(o jsonrpc.Object, content func(jsonrpc.Raw) jsonrpc.Raw) jsonrpc.Object {

@@ -18,8 +18,8 @@ type exchange struct {
 	// id is the request that waits for the reply, and "" once none does.
 	id    jsonrpc.Raw
 	batch *batch
-	// round is set once a modern client has been asked a question.
-	round *round
+	// parking is set while a modern client has this call's questions.
+	parking *parking
 	// params are a modern request's, for the sake of its retries.
 	params jsonrpc.Object
 }
@@ -64,16 +64,18 @@ func (x *exchange) finish(r call.Reply) {
 	}
 	s := x.session
 	s.mu.Lock()
-	var unanswered []*openQuestion
-	if x.round != nil {
-		unanswered = x.endRound(r)
+	if x.parking != nil && r.Cancelled {
+		x.unpark()
+	} else if x.parking != nil {
+		x.parking.reply = new(r)
 	}
 	x.send(r)
 	delete(s.exchanges, x)
 	s.checkDrained()
+	unplaced := len(s.questions) > 0
 	s.mu.Unlock()
-	for _, q := range unanswered {
-		q.answer(call.Unavailable("the call has ended"))
+	if unplaced {
+		s.placeQuestions()
 	}
 }
 
@@ -128,7 +130,7 @@ func (x *exchange) Notify(method string, params jsonrpc.Object) {
 		if token := x.params.Get("_meta").Get("progressToken"); token != "" {
 			s.notify(method, params.With("progressToken", token))
 		}
-	case method != call.TaskStatus && method != call.ElicitationDone:
+	default:
 		s.notify(method, params)
 	}
 }

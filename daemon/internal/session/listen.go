@@ -23,6 +23,8 @@ type listen struct {
 	ID      jsonrpc.Raw `json:"id"`
 	Methods []string    `json:"methods"`
 	URIs    []string    `json:"uris"`
+	// tasks do not outlive a daemon.
+	tasks []string
 
 	// unconfirmed counts what the acknowledgement still waits for, and held is what waits for that.
 	unconfirmed int
@@ -41,30 +43,55 @@ func (s *Session) listen(x *exchange) {
 			l.Methods = append(l.Methods, method)
 		}
 	}
-	for _, uri := range filter.Get("resourceSubscriptions").Elements() {
-		l.URIs = append(l.URIs, strings.Clone(uri.Text()))
-	}
-	uris := slices.Clone(l.URIs)
-	l.unconfirmed = len(uris) + 1
+	l.URIs, l.tasks = textsOf(filter.Get("resourceSubscriptions")), textsOf(filter.Get("taskIds"))
+	uris, tasks := slices.Clone(l.URIs), slices.Clone(l.tasks)
+	l.unconfirmed = len(uris) + len(tasks) + 1
 	s.mu.Lock()
 	s.listens[l.ID.Key()] = l
 	s.mu.Unlock()
 
-	for _, uri := range uris {
-		params := jsonrpc.Object{}.With("uri", jsonrpc.String(uri))
-		c := call.New(call.Subscribe, params, x.client, func(r call.Reply) { s.confirm(l, uri, r.Error == "") })
-		s.router.Dispatch(c)
+	request := func(method, member, value string, granted *[]string) {
+		s.router.Dispatch(call.New(method, jsonrpc.Object{}.With(member, jsonrpc.String(value)), x.client, func(r call.Reply) {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			if r.Error != "" {
+				*granted = slices.DeleteFunc(*granted, func(other string) bool { return other == value })
+			}
+			s.confirm(l)
+		}))
 	}
-	s.confirm(l, "", true)
-}
-
-// confirm takes the outcome of one subscription, and acknowledges the listen after the last.
-func (s *Session) confirm(l *listen, uri string, granted bool) {
+	for _, uri := range uris {
+		request(call.Subscribe, "uri", uri, &l.URIs)
+	}
+	for _, id := range tasks {
+		request(call.Listen, "taskId", id, &l.tasks)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !granted {
-		l.URIs = slices.DeleteFunc(l.URIs, func(other string) bool { return other == uri })
+	s.confirm(l)
+}
+
+func textsOf(array jsonrpc.Raw) (all []string) {
+	for _, element := range array.Elements() {
+		all = append(all, strings.Clone(element.Text()))
 	}
+	return all
+}
+
+// array is absent if there are no texts.
+func array(texts []string) jsonrpc.Raw {
+	if len(texts) == 0 {
+		return ""
+	}
+	elements := make([]jsonrpc.Raw, len(texts))
+	for n, text := range texts {
+		elements[n] = jsonrpc.String(text)
+	}
+	return jsonrpc.Array(elements)
+}
+
+// confirm counts one thing as settled, and acknowledges the listen after the last. The lock is held.
+func (s *Session) confirm(l *listen) {
 	if l.unconfirmed--; l.unconfirmed > 0 || s.listens[l.ID.Key()] != l {
 		return
 	}
@@ -72,13 +99,7 @@ func (s *Session) confirm(l *listen, uri string, granted bool) {
 	for _, method := range l.Methods {
 		filter = filter.With(filterMembers[method], jsonrpc.True)
 	}
-	if len(l.URIs) > 0 {
-		uris := make([]jsonrpc.Raw, len(l.URIs))
-		for n, uri := range l.URIs {
-			uris[n] = jsonrpc.String(uri)
-		}
-		filter = filter.With("resourceSubscriptions", jsonrpc.Array(uris))
-	}
+	filter = filter.With("resourceSubscriptions", array(l.URIs)).With("taskIds", array(l.tasks))
 	acknowledgement := jsonrpc.Message{Method: call.Acknowledged, Params: l.tag(jsonrpc.Object{}).With("notifications", filter.Raw())}
 	// From this frame on the listen lives in the resume state, not among the shim's requests.
 	s.out.add(acknowledgement.Size(), func(f *Frame) {
@@ -94,15 +115,23 @@ func (l *listen) tag(params jsonrpc.Object) jsonrpc.Object {
 	return call.WithMeta(params, mcp.MetaKeySubscriptionID, l.ID)
 }
 
+func (l *listen) wants(method string, params jsonrpc.Object) bool {
+	switch method {
+	case call.ResourceUpdated:
+		return slices.ContainsFunc(l.URIs, func(uri string) bool { return call.Covers(uri, params.Get("uri").Text()) })
+	case call.TaskNews:
+		return slices.Contains(l.tasks, params.Get("taskId").Text())
+	}
+	return slices.Contains(l.Methods, method)
+}
+
 // notifyListens sends a notification on each listen that asked for it. The lock is held.
 func (s *Session) notifyListens(method string, params jsonrpc.Object) {
-	uri := params.Get("uri")
-	covers := func(subscribed string) bool { return call.Covers(subscribed, uri.Text()) }
 	for _, l := range s.listens {
 		switch {
-		case !slices.Contains(l.Methods, method) && (method != call.ResourceUpdated || !slices.ContainsFunc(l.URIs, covers)):
+		case !l.wants(method, params):
 		case l.unconfirmed > 0:
-			l.held[jsonrpc.Raw(method)+uri] = jsonrpc.Message{Method: method, Params: l.tag(params)}
+			l.held[jsonrpc.Raw(method)+params.Get("uri")+params.Get("taskId")] = jsonrpc.Message{Method: method, Params: l.tag(params)}
 		default:
 			s.notify(method, l.tag(params))
 		}

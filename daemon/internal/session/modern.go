@@ -33,9 +33,8 @@ func (s *Session) modernRequest(x *exchange, m jsonrpc.Message, meta jsonrpc.Obj
 	case call.Listen:
 		s.listen(x)
 	default:
-		if strings.HasPrefix(x.params.Get("requestState").Text(), statePrefix) {
-			s.retry(x)
-		} else {
+		// Any other requestState is a modern server's own, or is refused on its way to a legacy one.
+		if x.params.Get("requestState") == "" || !s.retry(x) {
 			x.start(m.Method, x.params, nil)
 		}
 	}

@@ -97,6 +97,7 @@ func (s *Session) HangUp() {
 	for _, c := range parked {
 		c.Cancel("the session has ended")
 	}
+	s.placeQuestions()
 	for _, answer := range answers {
 		answer(call.Unavailable("the session has ended"))
 	}

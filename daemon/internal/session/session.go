@@ -41,6 +41,7 @@ type Session struct {
 	byID      map[jsonrpc.Raw]*exchange
 	legacy    legacyState
 	parked    map[string]*exchange // by requestState
+	questions []*openQuestion      // for a modern client
 	listens   map[jsonrpc.Raw]*listen
 	// drained is set once the daemon is ending, and closed when no call is left.
 	drained                   chan struct{}
