@@ -105,8 +105,9 @@ func (r *relay) forward(line jsonrpc.Raw) {
 		r.write(jsonrpc.Message{ID: e.requests[0].id}.AppendLine(nil))
 		return
 	}
+	isRequest := len(e.requests) > 0
 	r.ledger.add(e)
-	if len(e.requests) > 0 {
+	if isRequest {
 		select {
 		case r.needed <- struct{}{}:
 		default:

@@ -57,7 +57,7 @@ type era interface {
 	// finish takes the server's reply to a call.
 	finish(c *call.Call, r call.Reply)
 	// subscribe asks for a resource's updates, and returns how to end them.
-	subscribe(uri jsonrpc.Raw, done func(call.Reply)) (unsubscribe func())
+	subscribe(uri jsonrpc.Raw, session call.Peer, done func(call.Reply)) (unsubscribe func())
 	// admitLogs makes sure that the server sends log messages of that level. The lock is held.
 	admitLogs(level string)
 }

@@ -10,13 +10,17 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
+	"github.com/mcpmux/mcpmux/daemon/internal/link"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
 // probeTime is how long silence after server/discover may still be a slow start.
 const probeTime = 8 * time.Second
 
-var errSilent = errors.New("no reply")
+var (
+	errSilent = errors.New("no reply")
+	errSlow   = errors.New("did not finish its handshake")
+)
 
 // Greeting is what a server says about itself.
 type Greeting struct {
@@ -38,7 +42,7 @@ func Connect(ctx context.Context, config Config) (b *Backend, skipProbe bool, er
 		}
 		// A remote server that cannot be reached has said nothing about its era.
 		unreachable := config.Remote && !errors.Is(err, errSilent)
-		if !started || unreachable || ctx.Err() != nil {
+		if !started || unreachable || errors.Is(err, errSlow) || ctx.Err() != nil {
 			return nil, false, err
 		}
 		config.Events.Note("mcpmux", fmt.Sprintf("starting again without server/discover: %v", err))
@@ -49,7 +53,7 @@ func Connect(ctx context.Context, config Config) (b *Backend, skipProbe bool, er
 
 func attempt(ctx context.Context, config Config, greet func(*Backend, context.Context) error) (b *Backend, started bool, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, config.StartTimeout,
-		fmt.Errorf("did not finish its handshake within %v (startTimeoutMs)", config.StartTimeout))
+		fmt.Errorf("%w within %v (startTimeoutMs)", errSlow, config.StartTimeout))
 	defer cancel()
 	b = &Backend{
 		config: config, owners: newOwners(), pending: map[int64]*request{},
@@ -72,9 +76,31 @@ func attempt(ctx context.Context, config Config, greet func(*Backend, context.Co
 // refusal is a server's no to one way of greeting it. The other may still work.
 type refusal struct{ error }
 
+// awaitSilence returns when the server has ignored the probe, or ctx ends. One that has yet to read it is still starting.
+func (b *Backend) awaitSilence(ctx context.Context) {
+	patience := min(probeTime, b.config.StartTimeout/2)
+	for wait, wasUnread := patience, false; ; wait = patience / 2 {
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return
+		}
+		piped, ok := b.link.(link.Piped)
+		unread := ok && piped.Unread()
+		if !unread && !wasUnread {
+			return
+		}
+		wasUnread = unread
+	}
+}
+
 func (b *Backend) probeFirst(ctx context.Context) error {
-	probe, cancel := context.WithTimeoutCause(ctx, min(probeTime, b.config.StartTimeout/2), errSilent)
-	defer cancel()
+	probe, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() {
+		b.awaitSilence(probe)
+		cancel(errSilent)
+	}()
 	err := b.discover(probe)
 	if _, refused := errors.AsType[refusal](err); refused {
 		return b.initialize(ctx)

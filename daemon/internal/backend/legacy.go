@@ -36,9 +36,11 @@ func (l *legacy) finish(c *call.Call, r call.Reply) {
 	c.Finish(r)
 }
 
-func (l *legacy) subscribe(uri jsonrpc.Raw, done func(call.Reply)) func() {
+func (l *legacy) subscribe(uri jsonrpc.Raw, session call.Peer, done func(call.Reply)) func() {
 	params := jsonrpc.Object{}.With("uri", uri)
-	l.tell(call.Subscribe, params, done)
+	c := call.New(call.Subscribe, params, l.config.Client, done)
+	c.Session = session
+	l.send(&request{call: c}, params)
 	return func() { l.tell(call.Unsubscribe, params, func(call.Reply) {}) }
 }
 

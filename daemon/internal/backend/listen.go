@@ -119,7 +119,7 @@ func (l *listen) openFor(list string, done func(call.Reply)) {
 	l.open()
 }
 
-func (m modern) subscribe(uri jsonrpc.Raw, done func(call.Reply)) func() {
+func (m modern) subscribe(uri jsonrpc.Raw, _ call.Peer, done func(call.Reply)) func() {
 	l := &listen{modern: m, client: m.config.Client, filter: `{"resourceSubscriptions":[` + uri + `]}`}
 	l.openFor("resourceSubscriptions", done)
 	return l.stop

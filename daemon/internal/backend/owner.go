@@ -122,7 +122,10 @@ func (b *Backend) soleCandidate() (call.Peer, error) {
 	b.owners.expire()
 	candidates := map[call.Peer]bool{}
 	for _, r := range b.pending {
-		candidates[r.call.Session] = true
+		// The gateway makes these for a session too, but for none that it can name.
+		if c := r.call; c.Session != nil || c.Method == call.Subscribe || c.Method == call.Unsubscribe || c.Method == call.CancelTask {
+			candidates[c.Session] = true
+		}
 	}
 	for session := range b.owners.abandoned {
 		candidates[session] = true
@@ -132,12 +135,13 @@ func (b *Backend) soleCandidate() (call.Peer, error) {
 			candidates[t.session] = true
 		}
 	}
-	delete(candidates, nil)
 	if len(candidates) > 1 {
 		return nil, errManyOwner
 	}
 	for session := range candidates {
-		return session, nil
+		if session != nil {
+			return session, nil
+		}
 	}
 	return nil, errNoOwner
 }

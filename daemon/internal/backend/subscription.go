@@ -34,7 +34,7 @@ func (b *Backend) subscribe(c *call.Call) {
 	if known {
 		return
 	}
-	unsubscribe := era.subscribe(jsonrpc.String(uri), func(r call.Reply) { b.subscribed(uri, s, r) })
+	unsubscribe := era.subscribe(jsonrpc.String(uri), c.Session, func(r call.Reply) { b.subscribed(uri, s, r) })
 	b.mu.Lock()
 	s.unsubscribe = unsubscribe
 	b.mu.Unlock()

@@ -26,6 +26,7 @@ import (
 	"github.com/mcpmux/mcpmux/internal/ipc"
 	"github.com/mcpmux/mcpmux/internal/paths"
 	"github.com/mcpmux/mcpmux/internal/secret"
+	"github.com/mcpmux/mcpmux/internal/tidy"
 	"github.com/mcpmux/mcpmux/internal/version"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
@@ -80,6 +81,7 @@ func Run(ctx context.Context, options Options) error {
 	defer func() { _ = listener.Close() }()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	tidy.WhenQuiet(2 << 20)
 	files := logs.NewFiles(options.Places)
 	defer files.Close()
 	log := slog.New(slog.NewTextHandler(files.Daemon(), nil))

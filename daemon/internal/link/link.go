@@ -24,6 +24,12 @@ type Link interface {
 	PID() int
 }
 
+// Piped is a Link that can tell a server which is slow to start from one which ignores a message.
+type Piped interface {
+	// Unread reports whether the server is known not to have read what it was sent.
+	Unread() bool
+}
+
 // A Sink takes what arrives on a Link. Its methods never block, and may be called concurrently.
 type Sink interface {
 	// Receive takes a message that holds no newline. Where the transport tells

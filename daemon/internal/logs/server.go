@@ -79,6 +79,14 @@ func (s *Server) Note(source, text string) {
 	s.store(appendEntry(nil, "["+source+"] "+strings.ReplaceAll(text, "\n", " ")))
 }
 
+// Begin forgets the tail of an earlier process.
+func (s *Server) Begin() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.store(s.endLine(nil))
+	s.tail = ""
+}
+
 // Tail logs an unfinished line, and returns the end of stderr.
 func (s *Server) Tail() string {
 	s.mu.Lock()

@@ -32,6 +32,7 @@ type pipes struct {
 
 // Open starts the server.
 func Open(ctx context.Context, supervisor *process.Supervisor, launch *plan.Launch, log *logs.Server, sink link.Sink) (link.Link, error) {
+	log.Begin()
 	child, err := supervisor.Start(ctx, process.Spec{
 		Command: launch.Command, Args: launch.Args, Env: launch.Env, Dir: launch.Dir, KeepNpx: launch.KeepNpx, Stderr: log,
 	})

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/mcpmux/mcpmux/internal/paths"
+	"github.com/mcpmux/mcpmux/internal/tidy"
 	"github.com/mcpmux/mcpmux/internal/version"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 	"github.com/mcpmux/mcpmux/shim"
@@ -88,6 +89,7 @@ func run(args []string) (exitCode int, err error) {
 	if err != nil {
 		return 1, err
 	}
+	tidy.WhenQuiet(512 << 10)
 	stdin, stdout, restore := pollableStdio()
 	defer restore()
 	if err := shim.Run(shim.Options{Places: places, Hello: hello, Stdin: stdin, Stdout: stdout, Stderr: os.Stderr}); err != nil {
