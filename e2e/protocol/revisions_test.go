@@ -145,34 +145,29 @@ func TestABatchIsSplitAndAnsweredAsOne(t *testing.T) {
 func TestContentIsDowngradedOnlyForClientsThatCannotParseIt(t *testing.T) {
 	t.Parallel()
 	r := &rig{Home: harness.New(t), t: t, server: modern}
-	const objectSchema = `{"type":"object"}`
-	r.docs(nil, "-lists", r.Write("lists.json", `{"tools":[{"name":"raw","inputSchema":`+objectSchema+`,"outputSchema":{"type":"array"}}]}`))
+	r.docs(nil, "-lists", r.Write("lists.json", `{"tools":[{"name":"raw","inputSchema":{"type":"object"},"outputSchema":{"type":"array"}}]}`))
 	for revision, types := range map[string]string{
-		"2024-11-05": `["text","text","image"]`,
-		"2025-03-26": `["audio","text","image"]`,
-		"2025-06-18": `["audio","resource_link","image"]`,
-		legacy:       `["audio","resource_link","image"]`,
+		"2024-11-05": `["text","text","image","text"]`,
+		"2025-03-26": `["audio","text","image","text"]`,
+		"2025-06-18": `["audio","resource_link","image","text"]`,
+		legacy:       `["audio","resource_link","image","text"]`,
 		modern:       `["audio","resource_link","image"]`,
 	} {
 		r.client = revision
 		c := r.connect()
 		reply := r.relay(c, `"content":[{"type":"audio","data":"AAAA","mimeType":"audio/wav"},`+
 			`{"type":"resource_link","uri":"file:///a","name":"a"},{"type":"image","data":"AAAA","mimeType":"image/png"}],"structuredContent":[1,2]`)
-		got := strings.ReplaceAll(reply.Get("result.content.#.type").Raw, `"resource",`, `"text",`) // An embedded blob serves as well.
-		wantEqual(t, revision+": content types", got, types)
+		wantJSON(t, reply, "result.content.#.type", types)
 		wantContains(t, reply.Get("result.content.1").Raw, "docs://file:///a")
 
 		// Before the modern era, structured content and its schema must be objects.
-		structured := reply.Get("result.structuredContent")
-		schema := c.MustRequest("tools/list", nil).Get(`result.tools.#(name=="docs__raw").outputSchema`)
-		switch {
-		case c.Modern():
-			wantEqual(t, "structured content and schema", structured.Raw+schema.Raw, `[1,2]{"type":"array"}`)
-		case structured.Exists() && !structured.IsObject(), schema.Exists() && schema.Get("type").Str != "object":
-			t.Errorf("%s cannot parse %s or %s", revision, structured.Raw, schema.Raw)
-		case !strings.Contains(reply.Raw, "[1,2]"):
-			t.Errorf("%s lost the structured content: %s", revision, reply)
+		structured, text, schema := "", `"[1,2]"`, ""
+		if c.Modern() {
+			structured, text, schema = "[1,2]", "", `{"type":"array"}`
 		}
+		wantJSON(t, reply, "result.structuredContent", structured)
+		wantJSON(t, reply, "result.content.3.text", text)
+		wantJSON(t, c.MustRequest("tools/list", nil), `result.tools.#(name=="docs__raw").outputSchema`, schema)
 	}
 }
 
