@@ -52,6 +52,7 @@ func TestAStalledReaderStallsNobodyAndStillGetsOneReplyEach(t *testing.T) {
 	fake := oneServer(h, obj{"requestTimeoutMs": 0})
 	stalled, other := h.Connect(options{}), h.Connect(options{})
 	other.Whoami("a")
+	stalled.Tools()
 	stalled.Pause()
 	const results, size = 16, 12 * mib
 	var ids []string
@@ -61,9 +62,12 @@ func TestAStalledReaderStallsNobodyAndStillGetsOneReplyEach(t *testing.T) {
 		equal(t, "the other session's call", other.MustCall("a__echo", obj{"text": "unhindered"}), "unhindered")
 	}
 	h.WaitStatus("the server's output to be drained", func(s harness.Status) bool { return s.Server("a").GetCallsInFlight() == 0 })
-	flood := stalled.Start("tools/call", `{"name":"a__progress","arguments":{"count":2000,"bytes":1000},"_meta":{"progressToken":1}}`)
+	const reports = 2000
+	flood := stalled.Start("tools/call", obj{"name": "a__progress", "arguments": obj{"count": reports, "bytes": 4000}, "_meta": obj{"progressToken": 1}})
 	fake.Wait("tools/call", 2*results+2)
-	other.Whoami("a")
+	h.WaitStatus("the progress to be drained", func(s harness.Status) bool { return s.Server("a").GetCallsInFlight() == 0 })
+	other.MustCall("a__add", `{"name":"fresh"}`)
+	other.WaitTool("a__fresh")
 
 	stalled.Resume()
 	whole := 0
@@ -77,6 +81,8 @@ func TestAStalledReaderStallsNobodyAndStillGetsOneReplyEach(t *testing.T) {
 		t.Errorf("%d of %d results were kept; the queue should hold some and be bounded", whole, results)
 	}
 	stalled.Reply(flood)
+	differ(t, "progress reports sent and kept", len(stalled.Received("notifications/progress")), reports)
+	stalled.Next(toolsChanged)
 	equal(t, "a call after the stall", stalled.MustCall("a__echo", `{"text":"recovered"}`), "recovered")
 	for _, id := range ids {
 		equal(t, fmt.Sprint("replies to ", id), len(stalled.Replies(id)), 1)

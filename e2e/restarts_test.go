@@ -65,6 +65,16 @@ func TestTheWaysOutOfTheFailedState(t *testing.T) {
 	c.Whoami("a")
 }
 
+func TestANewSessionRetriesAFailedServer(t *testing.T) {
+	h := newHome(t)
+	oneServer(h, obj{"maxRestarts": 0}, "-fail-until", "mended")
+	h.Daemon()
+	h.WaitState("a", "failed")
+	h.Release("mended")
+	h.Connect(options{})
+	h.WaitState("a", "ready")
+}
+
 func TestAServerThatHangsAtItsStartIsEnded(t *testing.T) {
 	h := newHome(t)
 	fake := oneServer(h, quickRestarts.With(obj{"startTimeoutMs": 300, "maxRestarts": 1}), "-start-gate", "never")

@@ -45,6 +45,16 @@ func TestAFoundFileRunsNothingUntilItIsTrusted(t *testing.T) {
 	})
 }
 
+func TestOnlyTheNearestProjectFileCounts(t *testing.T) {
+	h := newHome(t)
+	for _, dir := range []string{"outer", "outer/inner"} {
+		h.Write(dir+"/.mcp-mux.json", obj{"servers": obj{filepath.Base(dir): h.Fake(dir, "-tools", "whoami").Entry()}})
+		h.MustCtl("trust", h.Path(dir), "--yes")
+	}
+	offers(t, h.Connect(options{Dir: h.Mkdir("outer/inner/src")}), "inner__whoami")
+	offers(t, h.Connect(options{Dir: h.Mkdir("outer/docs")}), "outer__whoami")
+}
+
 func TestAChangedEntryWaitsAgainWhileTheRestGoOn(t *testing.T) {
 	h := newHome(t)
 	project := h.Project("project")

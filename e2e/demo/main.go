@@ -44,7 +44,14 @@ func run(bin, server string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(home)) }()
+	if bin, err = filepath.Abs(bin); err != nil {
+		return err
+	}
 	if err := configure(home, server); err != nil {
+		return err
+	}
+	// A project file above the checkout would add its servers to the sessions.
+	if err := os.Chdir(home); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, mcpctl(bin, "stop")) }()
