@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"os"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/gateway"
@@ -80,10 +81,8 @@ func (g *Gateway) Serve(ctx context.Context, in io.Reader, out io.Writer) error 
 		}
 	}()
 	for frame, ok := s.Next(); ok; frame, ok = s.Next() {
-		if len(frame.Messages) == 0 {
-			continue
-		}
-		if _, err := out.Write(frame.Messages); err != nil {
+		parts := net.Buffers(frame.Messages.Parts())
+		if _, err := parts.WriteTo(out); err != nil {
 			return fmt.Errorf("writing to the client: %w", err)
 		}
 	}

@@ -122,17 +122,17 @@ func (r *relay) carry(s *stream) pb.Farewell {
 }
 
 func (r *relay) receive(s *stream) pb.Farewell {
-	for {
-		response, err := s.Recv()
-		if err != nil {
+	var frame ipc.Frame
+	for response := &frame.Rest; ; {
+		if err := s.RecvMsg(&frame); err != nil {
 			return pb.Farewell_FAREWELL_UNSPECIFIED
 		}
 		if state := response.GetResumeState(); len(state) > 0 {
 			r.Hello.ResumeState = state
 		}
-		if messages := response.GetMessages(); len(messages) > 0 {
-			r.write(messages)
-		}
+		r.writeParts(frame.Messages)
+		frame.Messages.Free()
+		clear(frame.Messages)
 		for _, id := range response.GetSettledIds() {
 			r.ledger.settle(jsonrpc.Own(id))
 		}
@@ -144,9 +144,7 @@ func (r *relay) receive(s *stream) pb.Farewell {
 
 func (r *relay) fail(fault *jsonrpc.Error, lost func(*entry) bool) {
 	lines, ids := r.ledger.failures(fault, lost)
-	if len(lines) > 0 {
-		r.write(lines)
-	}
+	r.write(lines)
 	for _, id := range ids {
 		r.ledger.settle(id)
 	}

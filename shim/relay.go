@@ -3,11 +3,14 @@
 package shim
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"io"
 	"sync"
 	"time"
+
+	"google.golang.org/grpc/mem"
 
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 	"github.com/mcpmux/mcpmux/internal/paths"
@@ -37,11 +40,12 @@ type relay struct {
 	stream  *stream // nil while there is no session
 
 	writing sync.Mutex
+	output  *bufio.Writer
 }
 
 // Run relays until stdin ends. It is meant to be all that its process does, and leaves goroutines behind.
 func Run(options Options) error {
-	r := &relay{Options: options, ledger: newLedger(), needed: make(chan struct{}, 1)}
+	r := &relay{Options: options, ledger: newLedger(), needed: make(chan struct{}, 1), output: bufio.NewWriterSize(options.Stdout, 64<<10)}
 	go r.keepAttached(context.Background())
 	err := r.readClient()
 	select {
@@ -125,9 +129,14 @@ func (r *relay) note(e *entry, m jsonrpc.Message, text jsonrpc.Raw) {
 	}
 }
 
-// write sends whole lines to the client. If that has gone, so has stdin.
-func (r *relay) write(lines []byte) {
+func (r *relay) write(lines []byte) { r.writeParts(mem.BufferSlice{mem.SliceBuffer(lines)}) }
+
+// writeParts sends whole lines to the client. If that has gone, so has stdin.
+func (r *relay) writeParts(lines mem.BufferSlice) {
 	r.writing.Lock()
 	defer r.writing.Unlock()
-	_, _ = r.Stdout.Write(lines)
+	for _, part := range lines {
+		_, _ = r.output.Write(part.ReadOnlyData())
+	}
+	_ = r.output.Flush()
 }

@@ -15,6 +15,8 @@ const (
 	maxFrameBytes = 2*jsonrpc.MaxMessageBytes + 1<<20
 	// A fixed window spares the pings with which gRPC would size one.
 	windowBytes = 4 << 20
+	// A large result takes fewer system calls, and no idle session holds the buffer.
+	writeBytes = 128 << 10
 )
 
 // Client speaks gRPC over conn and no other connection: once that breaks, every
@@ -37,7 +39,7 @@ func Client(conn net.Conn, options ...grpc.DialOption) (*grpc.ClientConn, error)
 		grpc.WithDisableServiceConfig(),
 		grpc.WithStaticStreamWindowSize(windowBytes),
 		grpc.WithStaticConnWindowSize(windowBytes),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxFrameBytes), grpc.MaxCallSendMsgSize(maxFrameBytes)),
+		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(newCodec()), grpc.MaxCallRecvMsgSize(maxFrameBytes), grpc.MaxCallSendMsgSize(maxFrameBytes)),
 	}, options...)...)
 	if err != nil {
 		_ = conn.Close()
@@ -49,6 +51,9 @@ func Client(conn net.Conn, options ...grpc.DialOption) (*grpc.ClientConn, error)
 // ServerOptions are the daemon's counterpart of the settings in Client.
 func ServerOptions() []grpc.ServerOption {
 	return []grpc.ServerOption{
+		grpc.ForceServerCodecV2(newCodec()),
+		grpc.WriteBufferSize(writeBytes),
+		grpc.SharedWriteBuffer(true),
 		grpc.MaxRecvMsgSize(maxFrameBytes),
 		grpc.MaxSendMsgSize(maxFrameBytes),
 		grpc.StaticStreamWindowSize(windowBytes),

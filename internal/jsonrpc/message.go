@@ -147,24 +147,36 @@ func (m Message) Size() int {
 
 // AppendLine appends m and a newline to out.
 func (m Message) AppendLine(out []byte) []byte {
-	out = append(slices.Grow(out, m.Size()), `{"jsonrpc":"2.0"`...)
+	out = slices.Grow(out, m.Size())
+	m.emit(func(part Raw) { out = append(out, part...) })
+	return append(out, '\n')
+}
+
+// emit gives m's text in parts.
+func (m Message) emit(write func(Raw)) {
+	write(`{"jsonrpc":"2.0"`)
 	if m.ID != "" {
-		out = append(append(out, `,"id":`...), m.ID...)
+		write(`,"id":`)
+		write(m.ID)
 	}
 	switch {
 	case m.Method != "":
-		out, _ = jsontext.AppendQuote(append(out, `,"method":`...), m.Method)
+		write(`,"method":`)
+		write(String(m.Method))
 		if m.Params.Exists() {
-			out = m.Params.appendTo(append(out, `,"params":`...))
+			write(`,"params":`)
+			m.Params.emit(write)
 		}
 	case m.Error != "":
-		out = append(append(out, `,"error":`...), m.Error...)
+		write(`,"error":`)
+		write(m.Error)
 	case m.Result.Exists():
-		out = m.Result.appendTo(append(out, `,"result":`...))
+		write(`,"result":`)
+		m.Result.emit(write)
 	default:
-		out = append(out, `,"result":{}`...)
+		write(`,"result":{}`)
 	}
-	return append(out, "}\n"...)
+	write("}")
 }
 
 // Refusal is the response to a message that Parse found fault with. None is due to a notification.

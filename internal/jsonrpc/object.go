@@ -167,17 +167,24 @@ func (o Object) Raw() Raw {
 	if len(o.members) == 0 || o.src != "" {
 		return o.src
 	}
-	return Own(o.appendTo(make([]byte, 0, o.Size())))
+	out := make([]byte, 0, o.Size())
+	o.emit(func(part Raw) { out = append(out, part...) })
+	return Own(out)
 }
 
-func (o Object) appendTo(out []byte) []byte {
+// emit gives o's text in parts.
+func (o Object) emit(write func(Raw)) {
 	if len(o.members) == 0 || o.src != "" {
-		return append(out, o.src...)
+		write(o.src)
+		return
 	}
-	delimiter := byte('{')
+	delimiter := Raw("{")
 	for _, m := range o.members {
-		out = append(append(append(append(out, delimiter), m.head...), m.value...), m.tail...)
-		delimiter = ','
+		write(delimiter)
+		write(m.head)
+		write(m.value)
+		write(m.tail)
+		delimiter = ","
 	}
-	return append(out, '}')
+	write("}")
 }

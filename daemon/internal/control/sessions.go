@@ -4,11 +4,13 @@ import (
 	"sync/atomic"
 
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/status"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/gateway"
 	"github.com/mcpmux/mcpmux/daemon/internal/router"
 	"github.com/mcpmux/mcpmux/daemon/internal/session"
+	"github.com/mcpmux/mcpmux/internal/ipc"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
@@ -57,7 +59,7 @@ func (service *Sessions) Attach(stream pb.SessionService_AttachServer) error {
 		s.Close(nil)
 	}()
 	for frame, ok := s.Next(); ok; frame, ok = s.Next() {
-		if err := stream.Send(&pb.AttachResponse{Messages: frame.Messages, SettledIds: frame.Settled, ResumeState: frame.ResumeState}); err != nil {
+		if err := stream.SendMsg(wireFrame(frame)); err != nil {
 			return err
 		}
 	}
@@ -65,4 +67,12 @@ func (service *Sessions) Attach(stream pb.SessionService_AttachServer) error {
 		return nil
 	}
 	return stream.Send(&pb.AttachResponse{Farewell: service.Farewell()})
+}
+
+func wireFrame(frame session.Frame) *ipc.Frame {
+	wire := &ipc.Frame{Rest: pb.AttachResponse{SettledIds: frame.Settled, ResumeState: frame.ResumeState}}
+	for _, part := range frame.Messages.Parts() {
+		wire.Messages = append(wire.Messages, mem.SliceBuffer(part))
+	}
+	return wire
 }

@@ -1,8 +1,6 @@
 package session
 
 import (
-	"bytes"
-
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
@@ -51,11 +49,12 @@ func (s *Session) addToBatch(b *batch, response jsonrpc.Message) {
 		return
 	}
 	s.out.add(b.bytes, func(f *Frame) {
-		delimiter := byte('[')
+		delimiter := jsonrpc.Raw("[")
 		for _, response := range b.responses {
-			f.Messages = bytes.TrimSuffix(response.AppendLine(append(f.Messages, delimiter)), []byte("\n"))
-			f.Settled, delimiter = append(f.Settled, response.ID.Clone().Bytes()), ','
+			f.Messages.Write(delimiter)
+			f.Messages.Add(response)
+			f.Settled, delimiter = append(f.Settled, response.ID.Clone().Bytes()), ","
 		}
-		f.Messages = append(f.Messages, "]\n"...)
+		f.Messages.Write("]\n")
 	})
 }

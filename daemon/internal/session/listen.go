@@ -103,7 +103,8 @@ func (s *Session) confirm(l *listen) {
 	acknowledgement := jsonrpc.Message{Method: call.Acknowledged, Params: l.tag(jsonrpc.Object{}).With("notifications", filter.Raw())}
 	// From this frame on the listen lives in the resume state, not among the shim's requests.
 	s.out.add(acknowledgement.Size(), func(f *Frame) {
-		f.Messages, f.Settled, f.ResumeState = acknowledgement.AppendLine(f.Messages), append(f.Settled, l.ID.Bytes()), s.resumeState()
+		f.Messages.AddLine(acknowledgement)
+		f.Settled, f.ResumeState = append(f.Settled, l.ID.Bytes()), s.resumeState()
 	})
 	for _, m := range l.held {
 		s.notify(m.Method, m.Params)

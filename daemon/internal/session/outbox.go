@@ -22,7 +22,7 @@ const (
 // Frame is what the client, and its shim, are sent in one go.
 type Frame struct {
 	// Messages are whole lines.
-	Messages []byte
+	Messages jsonrpc.Text
 	// Settled are the ids of the requests that the shim can forget.
 	Settled     [][]byte
 	ResumeState []byte
@@ -38,7 +38,7 @@ type outbox struct {
 	bytes        int
 	chatter      int
 	// deferred holds, once each, the change notices that came while the client was behind.
-	deferred map[string]bool
+	deferred map[jsonrpc.Raw]bool
 	closed   bool
 }
 
@@ -59,25 +59,26 @@ func (o *outbox) addLocked(size int, fill func(*Frame)) {
 	if o.closed {
 		return
 	}
-	if len(o.frames) == 0 || len(o.frames[len(o.frames)-1].Messages)+size > frameBytes {
+	if len(o.frames) == 0 || o.frames[len(o.frames)-1].Messages.Len()+size > frameBytes {
 		o.frames = append(o.frames, Frame{})
 	}
 	frame := &o.frames[len(o.frames)-1]
-	before := len(frame.Messages)
+	before := frame.Messages.Len()
 	fill(frame)
-	o.bytes += len(frame.Messages) - before
+	o.bytes += frame.Messages.Len() - before
 	o.filled.Signal()
 }
 
 func (o *outbox) respond(response jsonrpc.Message) {
 	o.add(response.Size(), func(f *Frame) {
-		f.Messages, f.Settled = response.AppendLine(f.Messages), append(f.Settled, response.ID.Clone().Bytes())
+		f.Messages.AddLine(response)
+		f.Settled = append(f.Settled, response.ID.Clone().Bytes())
 	})
 }
 
 // send queues a message that must not be dropped.
 func (o *outbox) send(m jsonrpc.Message) {
-	o.add(m.Size(), func(f *Frame) { f.Messages = m.AppendLine(f.Messages) })
+	o.add(m.Size(), func(f *Frame) { f.Messages.AddLine(m) })
 }
 
 // notify queues a notification. Past the bound a change notice is merged with its like, and anything else is dropped.
@@ -87,17 +88,18 @@ func (o *outbox) notify(m jsonrpc.Message) {
 	size := m.Size()
 	if o.chatter < maxChatterBytes && o.bytes < maxQueuedBytes {
 		o.addLocked(size, func(f *Frame) {
-			f.Messages, f.chatter, o.chatter = m.AppendLine(f.Messages), f.chatter+size, o.chatter+size
+			f.Messages.AddLine(m)
+			f.chatter, o.chatter = f.chatter+size, o.chatter+size
 		})
 		return
 	}
 	switch m.Method {
 	case call.ToolsChanged, call.PromptsChanged, call.ResourcesChanged, call.ResourceUpdated:
 		if o.deferred == nil {
-			o.deferred = map[string]bool{}
+			o.deferred = map[jsonrpc.Raw]bool{}
 		}
 		if size <= frameBytes && len(o.deferred) < maxChatterBytes/shortBytes {
-			o.deferred[string(m.AppendLine(nil))] = true
+			o.deferred[jsonrpc.Own(m.AppendLine(nil))] = true
 		}
 	}
 }
@@ -131,11 +133,11 @@ func (o *outbox) next() (Frame, bool) {
 	} else {
 		o.frames = o.frames[1:]
 	}
-	o.bytes -= len(frame.Messages)
+	o.bytes -= frame.Messages.Len()
 	o.chatter -= frame.chatter
 	if len(o.frames) == 0 {
 		for line := range o.deferred {
-			o.addLocked(len(line), func(f *Frame) { f.Messages = append(f.Messages, line...) })
+			o.addLocked(len(line), func(f *Frame) { f.Messages.Write(line) })
 		}
 		o.deferred = nil
 	}
