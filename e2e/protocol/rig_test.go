@@ -4,6 +4,7 @@ package protocol
 
 import (
 	"cmp"
+	"flag"
 	"reflect"
 	"strings"
 	"testing"
@@ -31,6 +32,12 @@ const (
 )
 
 var perSession = obj{"mode": "per-session"}
+
+func TestMain(m *testing.M) {
+	// A test that waits out a probe or a task should not keep a core idle.
+	_ = flag.Set("test.parallel", "6")
+	m.Run()
+}
 
 // rig is a scratch home whose clients speak one revision and whose servers speak another.
 type rig struct {

@@ -154,3 +154,17 @@ func TestAForgottenCallSwallowsNoLaterQuestion(t *testing.T) {
 	}
 	docs.Wait("", len(questions))
 }
+
+func TestAQuestionMovesOnWhenTheCallThatCarriedItIsCancelled(t *testing.T) {
+	r := newRig(t, modern, legacy)
+	docs := r.docs(nil)
+	c := r.connect()
+	asker := startDialogue(t, c, harness.CallParams("docs__ask", `{"gate":"ask"}`))
+	docs.Wait("tools/call", 1)
+	newer := hold(c, docs, "docs__hold", `{"gate":"never"}`)
+	r.Release("ask")
+	wantJSON(t, c.Reply(newer), "result.resultType", `"input_required"`)
+	c.Cancel(newer)
+	asker.question()
+	wantJSON(t, heard(asker.answer(formAnswer).reply()), "result", formAnswer)
+}

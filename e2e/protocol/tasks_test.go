@@ -16,15 +16,18 @@ const (
 // taskServers configures docs and wiki, which both run tasks in the form of their era.
 func (r *rig) taskServers() (docs *harness.Fake) {
 	capabilities := `{"tools":{},"resources":{},` + tasksExtension + `}`
-	tools := `{"name":"raw","inputSchema":{"type":"object"},"execution":{"taskSupport":"optional"}}`
+	tool := func(name, taskSupport string) obj {
+		return obj{"name": name, "inputSchema": obj{"type": "object"}, "execution": obj{"taskSupport": taskSupport}}
+	}
+	tools := []obj{tool("raw", "optional")}
 	for _, name := range []string{"echo", "notify", "params", "stdout"} {
-		tools += `,{"name":"` + name + `","inputSchema":{"type":"object"}}`
+		tools = append(tools, tool(name, "forbidden"))
 	}
 	if r.server == legacy {
 		capabilities = `{"tools":{},"resources":{},"tasks":{"list":{},"cancel":{},"requests":{"tools":{"call":{}}}}}`
-		tools += `,{"name":"research","inputSchema":{"type":"object"},"execution":{"taskSupport":"required"}}`
+		tools = append(tools, tool("research", "required"))
 	}
-	flags := []string{"-capabilities", capabilities, "-lists", r.Write("lists.json", `{"tools":[`+tools+`]}`)}
+	flags := []string{"-capabilities", capabilities, "-lists", r.Write("lists.json", obj{"tools": tools})}
 	docs = r.fake("docs", flags...)
 	r.Servers(obj{"docs": docs.Entry(), "wiki": r.fake("wiki", flags...).Entry()})
 	r.waitReady("docs", "wiki")
