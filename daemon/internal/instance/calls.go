@@ -53,7 +53,7 @@ func (i *Instance) demand() {
 	switch {
 	case len(i.waiting) == 0 && len(i.subscribed()) == 0:
 	case i.state == Failed:
-		i.retry()
+		i.retry(serve)
 	case i.wish != forbid:
 		i.want(serve)
 	}

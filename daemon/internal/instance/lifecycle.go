@@ -92,7 +92,13 @@ func (i *Instance) runOnce(ctx context.Context, r *run) error {
 	if err = i.serveUntilEnd(ctx, r); err == nil {
 		i.drain(r)
 	}
-	i.update(func() { r.closed, i.state = true, Stopping })
+	i.update(func() {
+		r.closed, i.state = true, Stopping
+		if err == nil {
+			// A server that is often stopped when idle may never have a run of stableRun.
+			i.failures = 0
+		}
+	})
 	cause := "was stopped before it replied"
 	if err != nil {
 		cause = r.explain(err)

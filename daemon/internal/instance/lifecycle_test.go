@@ -269,3 +269,30 @@ func TestSuccessorStartsAfterItsPredecessorHasDrained(t *testing.T) {
 		w.expect(successor, instance.Ready, 2)
 	})
 }
+
+func TestFailuresClearAfterARunThatEndsOnPurpose(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.launch.Policy.MaxRestarts, w.launch.Policy.IdleStop = 1, 10*second
+		inst, s := w.begin(), newSession()
+		for starts := 2; starts < 8; starts += 2 {
+			w.last().Close()
+			w.pass(time.Hour)
+			w.expect(inst, instance.Idle, starts)
+			s.call(inst, `{}`)
+		}
+	})
+}
+
+func TestNewSessionOnlyProbesALazyServerThatHasFailed(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.launch.Policy.Lazy, w.missing = true, true
+		inst := w.begin()
+		w.expect(inst, instance.Failed, 1)
+		w.set(func() { w.missing = false })
+		inst.Rouse()
+		w.expect(inst, instance.Idle, 2)
+		if inst.Offer().Catalog == nil {
+			t.Error("it offers nothing")
+		}
+	})
+}

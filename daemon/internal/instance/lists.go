@@ -19,14 +19,21 @@ const (
 	stragglerTime = 2 * time.Second
 	// recheckAfter is how often a server that announces no changes is asked again, when a session lists.
 	recheckAfter = 30 * time.Second
+	// Some servers announce a change whenever they are asked for a list. After maxEchoes
+	// notices that came within echoTime of a fetch and changed nothing, each fetch waits echoPause.
+	maxEchoes = 8
+	echoTime  = 100 * time.Millisecond
+	echoPause = time.Second
 )
 
 // listState says how current one list of a run is.
 type listState struct {
-	// staleSince is set while a fetch is under way.
+	// staleSince is set while a fetch is under way. Fetches that follow on each other
+	// keep the first one's, so that nobody waits without end for a list that keeps changing.
 	staleSince time.Time
 	// again is set if the list changed during that fetch.
 	again     bool
+	echoes    int
 	fetchedAt time.Time
 	failure   string
 }
@@ -52,7 +59,9 @@ func (i *Instance) currentOffer() *Offer {
 	if r := i.run; r != nil && !r.readyAt.IsZero() {
 		offer.Catalog = r.catalog
 		for kind, list := range r.lists {
-			offer.StaleSince[kind] = list.staleSince
+			if list.echoes < maxEchoes {
+				offer.StaleSince[kind] = list.staleSince
+			}
 		}
 		return offer
 	}
@@ -124,9 +133,13 @@ func (r *run) adopt(ctx context.Context, b *backend.Backend) error {
 func (r *run) ListChanged(method string) {
 	r.instance.update(func() {
 		for _, kind := range catalog.Kinds {
-			if kind.Terms().Changed == method {
-				r.refresh(kind)
+			if kind.Terms().Changed != method {
+				continue
 			}
+			if !r.lists[kind].again {
+				r.lists[kind].echoes++
+			}
+			r.refresh(kind)
 		}
 	})
 }
@@ -152,10 +165,27 @@ func (r *run) refresh(kind catalog.Kind) {
 	case r.backend == nil || !list.staleSince.IsZero():
 		list.again = true
 	default:
-		list.staleSince, list.again = time.Now(), false
-		limit := 2 * r.instance.policy.StartTimeout
-		r.refreshes.Go(func() { r.fetch(kind, limit) })
+		if time.Since(list.fetchedAt) > echoTime {
+			list.echoes = 0
+		}
+		r.beginFetch(kind, time.Now())
 	}
+}
+
+// beginFetch starts the one fetch of a list. The lock is held.
+func (r *run) beginFetch(kind catalog.Kind, staleSince time.Time) {
+	list := &r.lists[kind]
+	list.staleSince, list.again = staleSince, false
+	limit, echoing := 2*r.instance.policy.StartTimeout, list.echoes >= maxEchoes
+	r.refreshes.Go(func() {
+		if echoing {
+			select {
+			case <-time.After(echoPause):
+			case <-r.backend.Ended():
+			}
+		}
+		r.fetch(kind, limit)
+	})
 }
 
 func (r *run) fetch(kind catalog.Kind, limit time.Duration) {
@@ -164,16 +194,17 @@ func (r *run) fetch(kind catalog.Kind, limit time.Duration) {
 	list, err := catalog.Fetch(ctx, r.backend, kind)
 	changed := false
 	r.instance.update(func() {
-		again := r.lists[kind].again
-		r.lists[kind] = listState{fetchedAt: time.Now()}
+		before := r.lists[kind]
+		r.lists[kind] = listState{fetchedAt: time.Now(), echoes: before.echoes}
 		old := r.catalog.Lists[kind]
 		if err != nil {
 			r.lists[kind].failure = r.Mask(fmt.Sprintf("%s failed: %v", kind.Terms().Method, err))
 		} else if list.Digest != old.Digest || !slices.Equal(list.Faults, old.Faults) {
 			r.catalog, changed = r.catalog.With(kind, list), !r.readyAt.IsZero()
+			r.lists[kind].echoes = 0
 		}
-		if again {
-			r.refresh(kind)
+		if before.again && !r.closed {
+			r.beginFetch(kind, before.staleSince)
 		}
 	})
 	if changed {

@@ -87,8 +87,10 @@ func (i *Instance) Rouse() {
 	}
 	i.update(func() {
 		switch {
+		case i.state == Failed && i.lazy() && len(i.subscribed()) == 0:
+			i.retry(probe)
 		case i.state == Failed:
-			i.retry()
+			i.retry(serve)
 		case i.wish == halt && i.lazy():
 			i.want(rest)
 		case i.wish == halt:
@@ -99,13 +101,12 @@ func (i *Instance) Rouse() {
 }
 
 // retry allows a failed server one more attempt, unless it has just had one.
-func (i *Instance) retry() bool {
+func (i *Instance) retry(w wish) {
 	if !i.retriedAt.IsZero() && time.Since(i.retriedAt) < catalog.ProbeRetry {
-		return false
+		return
 	}
 	i.retriedAt = time.Now()
-	i.want(serve)
-	return true
+	i.want(w)
 }
 
 func (i *Instance) considerProbe() {
