@@ -143,3 +143,40 @@ func TestProjectFilesAndEnvFilesAreWatchedToo(t *testing.T) {
 	h.WaitGone(second.PID)
 	offers(t, c)
 }
+
+func TestAPerSessionInstanceTakesUpAChangedEntryOnceItsProcessEnds(t *testing.T) {
+	t.Parallel()
+	for name, end := range map[string]func(*harness.Home, *harness.Client){
+		"by a restart": func(h *harness.Home, _ *harness.Client) { h.MustCtl("restart", "a") },
+		"by a stop":    func(h *harness.Home, _ *harness.Client) { h.MustCtl("stop", "a"); h.MustCtl("start", "a") },
+		"by a crash":   func(_ *harness.Home, c *harness.Client) { c.Call("a__crash", nil) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := newHome(t)
+			perSession := obj{"mode": "per-session", "restartBackoffMs": 30000}
+			fake := oneServer(h, perSession)
+			c := h.Connect(options{})
+			pid := c.Whoami("a").PID
+			h.Servers(obj{"a": fake.Entry(perSession, obj{"env": obj{"V": "2"}})})
+			h.MustCtl("reload")
+			equal(t, "the running instance", c.Whoami("a").PID, pid)
+			end(h, c)
+			equal(t, "the variable", c.Whoami("a").Env["V"], "2")
+		})
+	}
+}
+
+func TestAServerThatIsNoLongerSharedDoesNotOutliveItsSessions(t *testing.T) {
+	h := newHome(t)
+	fake := h.Fake("a")
+	configure := func(keys obj) { h.Config(obj{"idleTimeoutMs": 50, "servers": obj{"a": fake.Entry(keys)}}) }
+	configure(obj{"inheritEnv": true})
+	h.Daemon()
+	c := h.Connect(options{})
+	pid := c.Whoami("a").PID
+	c.Close()
+	waitSessions(h, 0)
+	configure(obj{"mode": "per-project"})
+	h.WaitGone(pid)
+	h.WaitStatus("no instance", func(s harness.Status) bool { return s.Server("a").GetInstanceId() == "" })
+}

@@ -109,6 +109,17 @@ func TestASlowServerCostsOnlyItselfAndJoinsWhenReady(t *testing.T) {
 	})
 }
 
+func TestAClientThatGaveUpOnAListIsToldWhenTheServerJoins(t *testing.T) {
+	h := newHome(t)
+	oneServer(h, nil, "-tools", "echo", "-start-gate", "up")
+	c := h.Connect(options{})
+	c.Cancel(c.Start("tools/list", nil))
+	c.MustRequest("ping", nil)
+	h.Release("up")
+	c.Next(toolsChanged)
+	offers(t, c, "a__echo")
+}
+
 func TestAMissingOrBrokenServerCostsOnlyItself(t *testing.T) {
 	h := newHome(t)
 	once := obj{"maxRestarts": 0}

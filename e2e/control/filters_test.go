@@ -25,6 +25,21 @@ func TestHiddenToolHasNoRoute(t *testing.T) {
 	h.Connect(searching).MustCall("call_tool", obj{"name": "docs__read_page"})
 }
 
+// Some servers run a request whether or not it has an id.
+func TestHiddenToolIsNotReachedByACallWithoutAnID(t *testing.T) {
+	t.Parallel()
+	h := harness.New(t)
+	docs := h.Fake("docs", "-tools", "read,drop")
+	h.Servers(obj{"docs": docs.Entry(obj{"excludeTools": []string{"drop"}})})
+	c := h.Connect(passthrough)
+	c.MustCall("read", nil)
+	c.Notify("tools/call", harness.CallParams("drop", nil))
+	c.MustCall("read", nil)
+	if calls := docs.Received("tools/call"); len(calls) != 2 {
+		t.Errorf("the server got %v", calls)
+	}
+}
+
 // A call may be a session's first request, and may come before any catalog.
 func TestFilterHoldsWhileTheServerStarts(t *testing.T) {
 	t.Parallel()

@@ -131,10 +131,11 @@ func (g *Gateway) Attach(options session.Options) (*session.Session, error) {
 // Detach ends a session, and cancels its calls.
 func (g *Gateway) Detach(s *session.Session) {
 	s.Close(nil)
-	g.mu.Lock()
-	delete(g.sessions, s)
-	g.mu.Unlock()
 	g.History().Add(events.Event{Kind: events.Detach, Session: s.Options.Facts.ID})
+	// One step, or AwaitIdle could see no session and still go by the time from before this one left.
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	delete(g.sessions, s)
 	select {
 	case g.left <- struct{}{}:
 	default:

@@ -56,6 +56,14 @@ func (g *Gateway) Carry(ctx context.Context, order Order, caller plan.Session, n
 	if len(unknown) > 0 {
 		return nil, unknownServer(unknown...)
 	}
+	if order == Restart && slices.ContainsFunc(rows, pool.Row.Outdated) {
+		for _, row := range rows {
+			if row.Outdated() {
+				g.shared.Pool.Replace(row.Instance)
+			}
+		}
+		rows, _ = g.shared.Pool.Select(caller, names, true)
+	}
 	for n, row := range rows {
 		if order != Stop || len(names) > 0 {
 			rows[n].KeptDown = order == Stop

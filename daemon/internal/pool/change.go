@@ -16,6 +16,7 @@ type change struct {
 	*Pool
 	created      []*instance.Instance
 	released     []*instance.Instance
+	yielding     *instance.Instance // is replaced even if it runs
 	reloaded     bool
 	watchChanged bool
 }
@@ -111,7 +112,7 @@ func (c *change) seat(claim *Claim, fresh plan.Plan) {
 }
 
 func (c *change) instanceFor(claim *Claim, seat Seat) *instance.Instance {
-	if seat.Launch == nil || seat.perSession() && claim.client == nil {
+	if seat.Launch == nil || seat.perSession() && claim.client == nil || claim.resident && !seat.Launch.Policy.Resident {
 		return nil
 	}
 	key := seat.Launch.Identity
@@ -119,7 +120,8 @@ func (c *change) instanceFor(claim *Claim, seat Seat) *instance.Instance {
 		key += string(claim.client.Capabilities)
 		// What a session has built up in its own process outweighs a changed entry.
 		for _, old := range claim.seats {
-			if old.Name == seat.Name && old.File == seat.File && old.perSession() && old.Instance != nil && old.Instance.InUse() {
+			sameEntry := old.Name == seat.Name && old.File == seat.File && old.perSession()
+			if sameEntry && old.Instance != nil && old.Instance != c.yielding && old.Instance.InUse() {
 				return old.Instance
 			}
 		}
@@ -176,7 +178,7 @@ func (c *change) keep(from *Claim, seat Seat) {
 		return
 	}
 	if seat.Launch.Policy.Resident {
-		c.keepAs("resident "+seat.Name, from, seat)
+		c.keepAs("resident "+seat.Name, from, seat).resident = true
 	}
 	p, key := c.Pool, seat.Launch.Identity
 	claim := c.keepAs(key, from, seat)

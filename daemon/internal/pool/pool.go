@@ -29,6 +29,11 @@ type Seat struct {
 	Instance *instance.Instance
 }
 
+// Outdated reports whether the seat has a per-session instance that was left running when its entry changed.
+func (s Seat) Outdated() bool {
+	return s.Instance != nil && s.Instance.Launch.Identity != s.Launch.Identity
+}
+
 // A Holder is told what its claim holds: at first, and after each change. It must not call the pool meanwhile.
 type Holder interface {
 	Replan(plan.Plan, []Seat)
@@ -43,6 +48,8 @@ type Claim struct {
 	plan   plan.Plan
 	seats  []Seat
 	expiry *time.Timer
+	// resident marks a claim that never expires, and so holds only what is to outlive its sessions.
+	resident bool
 }
 
 type entry struct{ file, name string }
@@ -138,6 +145,18 @@ func (p *Pool) Reload() (problems []string) {
 		problems = p.problems()
 	})
 	return problems
+}
+
+// Replace gives the session of an outdated instance one that is made from the entry as it is now.
+func (p *Pool) Replace(outdated *instance.Instance) {
+	p.transact(func(c *change) {
+		c.yielding, c.reloaded = outdated, true
+		for claim := range p.claims {
+			if slices.ContainsFunc(claim.seats, func(s Seat) bool { return s.Instance == outdated }) {
+				c.seat(claim, claim.plan)
+			}
+		}
+	})
 }
 
 func (p *Pool) problems() (all []string) {

@@ -165,7 +165,7 @@ func (r *Router) Inventory() (seats []pool.Seat, tools []Tool) {
 		listed[e.target] = e
 	}
 	for _, rt := range r.routes {
-		seats = append(seats, pool.Seat{Server: rt.server, Instance: rt.instance})
+		seats = append(seats, rt.seat())
 		for _, item := range rt.source.items(catalog.Tools) {
 			tool := Tool{Server: rt.name, Name: item.Key, Definition: item.JSON, Withheld: rt.source.withholds(item, anyClient.Tasks)}
 			if e, ok := listed[target{rt.name, item.Key}]; ok {

@@ -53,11 +53,17 @@ func (rt *route) currentOffer() *instance.Offer {
 	return rt.instance.Offer()
 }
 
+func (rt *route) seat() pool.Seat { return pool.Seat{Server: rt.server, Instance: rt.instance} }
+
 func (rt *route) Changed() {
 	r := rt.router
 	r.mu.Lock()
 	if r.route(rt.name) == rt {
 		r.refresh(rt, false)
+		if state := rt.offer.State; rt.seat().Outdated() && state != instance.Ready && state != instance.Starting {
+			// The pool may be the very caller.
+			go r.shared.Pool.Replace(rt.instance)
+		}
 	}
 	r.mu.Unlock()
 	r.resume()

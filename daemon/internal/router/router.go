@@ -187,6 +187,9 @@ func (r *Router) route(name string) *route {
 
 // Notify passes a client's notification to the servers that are this session's alone to tell.
 func (r *Router) Notify(method string, params jsonrpc.Object) {
+	if method == call.CallTool {
+		return // some servers would run it without an id, past filters and pins
+	}
 	for _, rt := range r.seated() {
 		if rt.instance.Launch.Mode == config.PerSession || !r.merges() && method != call.RootsChanged {
 			rt.instance.Notify(method, params)

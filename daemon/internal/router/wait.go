@@ -47,6 +47,9 @@ func (r *Router) parkUntil(c *call.Call, until time.Time) bool {
 	if until.IsZero() || r.closed || !time.Now().Before(until) {
 		return false
 	}
+	if !c.Hold(func(string) { r.unpark(c) }) {
+		return true
+	}
 	r.parked = append(r.parked, c)
 	if r.alarmAt.IsZero() || until.Before(r.alarmAt) {
 		if r.alarm != nil {
@@ -55,6 +58,14 @@ func (r *Router) parkUntil(c *call.Call, until time.Time) bool {
 		r.alarm, r.alarmAt = time.AfterFunc(time.Until(until), r.resume), until
 	}
 	return true
+}
+
+// unpark forgets a call that was given up. A list that the client will not get must not count as its notice.
+func (r *Router) unpark(c *call.Call) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.parked = slices.DeleteFunc(r.parked, func(other *call.Call) bool { return other == c })
+	r.announce()
 }
 
 // resume tries the parked calls again, in order, and then announces what they have not carried.
