@@ -81,12 +81,13 @@ func (o Object) Len() int { return len(o.members) }
 
 // Get returns a member's value. Of two with one name the last counts, as in most parsers.
 func (o Object) Get(name string) Raw {
-	for i := len(o.members) - 1; i >= 0; i-- {
+	var value Raw
+	for i := range o.members {
 		if o.members[i].name == name {
-			return o.members[i].value
+			value = o.members[i].value
 		}
 	}
-	return ""
+	return value
 }
 
 // All yields the members in order.

@@ -47,7 +47,7 @@ func (e *TooLargeError) Response() Message {
 func (r *Reader) Next() (Raw, error) {
 	for {
 		part, err := r.input.ReadSlice('\n')
-		line := Raw("")
+		var line Raw
 		if errors.Is(err, bufio.ErrBufferFull) || len(part) > r.limit {
 			line, err = r.longLine(part, err)
 		} else {

@@ -45,7 +45,9 @@ type Config struct {
 	SkipProbe    bool
 	Remote       bool
 	StartTimeout time.Duration
-	Events       Events
+	// MaxRequestBytes bounds what a client can make a stdio server read outside a call.
+	MaxRequestBytes int
+	Events          Events
 }
 
 // era is what differs between the two kinds of server.
@@ -162,7 +164,19 @@ func (b *Backend) Notify(method string, params jsonrpc.Object) {
 	if method == call.RootsChanged && b.Greeting.Revision == call.ModernRevision {
 		return
 	}
-	_ = b.link.Send(jsonrpc.Message{Method: method, Params: params})
+	if m := (jsonrpc.Message{Method: method, Params: params}); b.fits(m) {
+		_ = b.link.Send(m)
+	}
+}
+
+// fits keeps one session's large message from ending a server that all share.
+func (b *Backend) fits(m jsonrpc.Message) bool {
+	return b.config.Remote || m.Size() <= b.config.MaxRequestBytes
+}
+
+func (b *Backend) tooLarge(m jsonrpc.Message) *jsonrpc.Error {
+	return jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "%s: the answer has %d bytes, and the limit is %d bytes (maxRequestBytes)",
+		b.config.Name, m.Size(), b.config.MaxRequestBytes)
 }
 
 // AdmitLogs makes the server send log messages of that level from now on, where it has such a setting.

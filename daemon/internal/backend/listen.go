@@ -24,7 +24,10 @@ type listen struct {
 
 	mu      sync.Mutex
 	current *call.Call
-	opened  bool
+	// openedAt is when it was last acknowledged.
+	openedAt time.Time
+	// held is set while the current request is the acknowledged one.
+	held    bool
 	stopped bool
 	pause   time.Duration
 }
@@ -43,15 +46,19 @@ func (l *listen) open() {
 
 func (l *listen) acknowledged(filter jsonrpc.Raw) {
 	l.mu.Lock()
-	again := l.opened
-	l.opened = true
+	again := !l.openedAt.IsZero()
+	l.openedAt, l.held = time.Now(), true
 	l.mu.Unlock()
 	l.granted(filter, again)
 }
 
 func (l *listen) ended(r call.Reply) {
 	l.mu.Lock()
-	opened := l.opened
+	opened := !l.openedAt.IsZero()
+	if l.held && time.Since(l.openedAt) > l.pause {
+		l.pause = 0
+	}
+	l.held = false
 	l.pause = min(max(2*l.pause, firstReopenPause), longestReopenPause)
 	pause := l.pause
 	l.mu.Unlock()

@@ -44,7 +44,13 @@ func (m modern) finish(c *call.Call, r call.Reply) {
 		return
 	}
 	params := c.Params.Without("inputResponses").With("requestState", r.Result.Get("requestState"))
-	retry := func(params jsonrpc.Object) { m.send(&request{call: c, continued: true}, params) }
+	retry := func(params jsonrpc.Object) {
+		if round := (jsonrpc.Message{Params: params}); m.fits(round) {
+			m.send(&request{call: c, continued: true}, params)
+		} else {
+			c.Finish(call.Reply{Error: m.tooLarge(round).Raw()})
+		}
+	}
 	requests := r.Result.Get("inputRequests").Object()
 	if requests.Len() == 0 {
 		time.AfterFunc(emptyRoundPause, func() { retry(params) })

@@ -21,6 +21,7 @@ var (
 
 // owners remembers whom a server may be working for, besides its pending requests.
 type owners struct {
+	// abandoned has nil for the sessions that have left.
 	abandoned map[call.Peer]time.Time
 	tasks     map[string]*task
 	// orphans are the latest tasks whose sessions have left.

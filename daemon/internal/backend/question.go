@@ -54,9 +54,13 @@ func (q *question) withdraw() {
 // question handles a request from a legacy server.
 func (b *Backend) question(m jsonrpc.Message, parent jsonrpc.Raw) {
 	respond := func(r call.Reply) {
+		response := jsonrpc.Message{ID: m.ID, Result: r.Result, Error: r.Error}
+		if !b.fits(response) {
+			response = b.tooLarge(response).Response(m.ID)
+		}
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		_ = b.link.Send(jsonrpc.Message{ID: m.ID, Result: r.Result, Error: r.Error})
+		_ = b.link.Send(response)
 	}
 	if r, ok := b.ownAnswer(m.Method); ok {
 		respond(r)

@@ -121,7 +121,11 @@ func (b *Backend) deliver(m jsonrpc.Message, parent jsonrpc.Raw) {
 func (b *Backend) progress(params jsonrpc.Object) {
 	id := number(params.Get("progressToken"))
 	b.mu.Lock()
-	r, task := b.pending[id], b.owners.taskOfRequest(id)
+	var task *task
+	r := b.pending[id]
+	if r == nil {
+		task = b.owners.taskOfRequest(id)
+	}
 	b.mu.Unlock()
 	switch {
 	case r != nil && r.progressToken != "" && r.call.Caller != nil:

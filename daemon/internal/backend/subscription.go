@@ -65,14 +65,16 @@ func (b *Backend) Subscribe(uri string) {
 // Unsubscribe ends the updates of a resource that no session wants any more.
 func (b *Backend) Unsubscribe(uri string) {
 	b.mu.Lock()
-	s := b.subscriptions[uri]
-	delete(b.subscriptions, uri)
-	var unsubscribe func()
-	if s != nil {
-		unsubscribe = s.unsubscribe
+	var ended subscription
+	if s := b.subscriptions[uri]; s != nil {
+		ended, s.waiting = *s, nil
+		delete(b.subscriptions, uri)
 	}
 	b.mu.Unlock()
-	if unsubscribe != nil {
-		unsubscribe()
+	if ended.unsubscribe != nil {
+		ended.unsubscribe()
+	}
+	for _, c := range ended.waiting {
+		c.Finish(call.Done)
 	}
 }

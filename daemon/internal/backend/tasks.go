@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
@@ -100,6 +101,11 @@ func (b *Backend) Forget(session call.Peer) {
 			running = append(running, id)
 			b.owners.abandon(session)
 		}
+	}
+	// The server may still be at work for it, but nothing of the session need be kept to know that.
+	if _, recent := b.owners.abandoned[session]; recent {
+		delete(b.owners.abandoned, session)
+		b.owners.abandoned[nil] = time.Now()
 	}
 	b.mu.Unlock()
 	for _, l := range listens {

@@ -4,6 +4,7 @@
 package call
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
@@ -127,7 +128,7 @@ func (c *Call) end(r Reply, aborted bool, reason string) {
 	if aborted && giveUp != nil {
 		giveUp(reason)
 	}
-	for i := len(steps) - 1; i >= 0; i-- {
-		r = steps[i](r)
+	for _, step := range slices.Backward(steps) {
+		r = step(r)
 	}
 }

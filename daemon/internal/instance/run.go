@@ -44,7 +44,7 @@ func (r *run) config() backend.Config {
 	defer i.mu.Unlock()
 	return backend.Config{
 		Name: i.Launch.Name, Client: i.client, Root: i.Launch.Root, Open: r.openLink, Events: r,
-		SkipProbe: i.skipProbe, Remote: i.Launch.URL != "", StartTimeout: i.policy.StartTimeout,
+		SkipProbe: i.skipProbe, Remote: i.Launch.URL != "", StartTimeout: i.policy.StartTimeout, MaxRequestBytes: i.policy.MaxRequestBytes,
 	}
 }
 

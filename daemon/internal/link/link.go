@@ -45,9 +45,9 @@ type Sink interface {
 var (
 	// ErrEnded is what Send returns once the link is ending. The message was not sent.
 	ErrEnded = errors.New("the link has ended")
-	// ErrExpired, in Err, marks an end that is no fault, such as a forgotten
+	// ErrExpired in Err marks an end that is no fault, such as a forgotten
 	// remote session. A new link is opened at once.
 	ErrExpired = errors.New("the server forgot its session")
-	// ErrNeedsUser, in Err or Failed, marks a fault that no restart mends, such as a missing login.
+	// ErrNeedsUser in Err or Failed marks a fault that no restart mends, such as a missing login.
 	ErrNeedsUser = errors.New("needs the user")
 )

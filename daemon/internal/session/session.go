@@ -30,6 +30,7 @@ type Session struct {
 	Started time.Time
 	router  *router.Router
 	out     *outbox
+	closing sync.Once
 
 	// Neither the router nor a call is used while mu is held: they call back.
 	mu sync.Mutex
@@ -174,24 +175,30 @@ func (s *Session) checkDrained() {
 }
 
 // Close ends the session. Calls that still run get that error; with none they are cancelled, for a client that has gone.
-func (s *Session) Close(failure *jsonrpc.Error) {
+func (s *Session) Close(failure *jsonrpc.Error) { s.closing.Do(func() { s.close(failure) }) }
+
+func (s *Session) close(failure *jsonrpc.Error) {
 	s.mu.Lock()
-	again := s.closed
 	s.closed = true
 	var calls []*call.Call
 	for x := range s.exchanges {
 		calls = append(calls, x.call)
 	}
 	s.mu.Unlock()
-	if again {
-		return
-	}
 	for _, c := range calls {
 		if failure == nil {
 			c.Cancel("the session has ended")
 		} else {
 			c.Abort(call.Reply{Error: failure.Raw()})
 		}
+	}
+	if failure != nil {
+		// A call that has just ended may have its reply still on the way. Left unsettled, it would run again.
+		s.mu.Lock()
+		for x := range s.exchanges {
+			x.send(call.Reply{Error: failure.Raw()})
+		}
+		s.mu.Unlock()
 	}
 	s.HangUp()
 	s.out.close()
