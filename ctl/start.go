@@ -30,7 +30,9 @@ func startDaemon(ctx context.Context, c *ui.Console) error {
 		return err
 	}
 	defer daemon.Close()
-	current, err := daemon.status(ctx, nil)
+	asking, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	current, err := daemon.KeepRunning(asking, &pb.KeepRunningRequest{})
 	if err != nil {
 		return err
 	}
@@ -40,10 +42,7 @@ func startDaemon(ctx context.Context, c *ui.Console) error {
 		}
 		return launchDaemon(ctx, c, ipc.Detached, "started")
 	}
-	c.Out.Printf("mcpmuxd is already running (%s)\n", describeDaemon(current.Daemon))
-	if ipc.Origin(current.Daemon.GetOrigin()) == ipc.OnDemand {
-		c.Out.Printf("It ends when idle; for one that stays, run mcpctl stop, then mcpctl start.\n")
-	}
+	c.Out.Printf("mcpmuxd is already running (%s), and stays until stopped\n", describeDaemon(current.Daemon))
 	return nil
 }
 

@@ -4,16 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
-	"github.com/gofrs/flock"
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/ctl/internal/usage"
+	"github.com/mcpmux/mcpmux/internal/ipc"
 	"github.com/mcpmux/mcpmux/internal/paths"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
@@ -48,12 +47,15 @@ func stopDaemon(ctx context.Context, c *ui.Console) error {
 // shutDown returns the daemon that ran, once its process has gone.
 func shutDown(ctx context.Context, c *ui.Console, restart bool) (*pb.Daemon, error) {
 	defer c.Spin("Stopping mcpmuxd; running calls may finish")()
+	places, err := paths.Find()
+	if err != nil {
+		return nil, err
+	}
 	var daemon *daemonClient
-	var err error
 	// A daemon that is starting or already stopping has no socket, but holds its lock.
 	if waitErr := awaitDaemon(ctx, "mcpmuxd", func() bool {
 		daemon, err = dialDaemon(ctx)
-		return !errors.Is(err, errDown) || !daemonLockHeld()
+		return !errors.Is(err, errDown) || !ipc.Locked(places)
 	}); waitErr != nil {
 		return nil, waitErr
 	}
@@ -77,17 +79,6 @@ func shutDown(ctx context.Context, c *ui.Console, restart bool) (*pb.Daemon, err
 	}
 	daemon.Close()
 	return ending.Daemon, awaitExit(ctx, ending.Daemon)
-}
-
-func daemonLockHeld() bool {
-	places, err := paths.Find()
-	if err != nil {
-		return false
-	}
-	lock := flock.New(places.State("mcpmuxd.lock"), flock.SetFlag(os.O_RDONLY))
-	defer lock.Close()
-	free, err := lock.TryRLock()
-	return err == nil && !free
 }
 
 func awaitExit(ctx context.Context, daemon *pb.Daemon) error {

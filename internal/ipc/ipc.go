@@ -38,6 +38,8 @@ var (
 // ExitWait covers the time that a stopping daemon takes to drain its calls and end its servers.
 const ExitWait = 20 * time.Second
 
+const lockName = "mcpmuxd.lock"
+
 // held keeps the lifetime locks from the garbage collector, which would release them.
 var held sync.Map
 
@@ -48,7 +50,7 @@ func Listen(places paths.Places) (net.Listener, error) {
 	if err := os.MkdirAll(places.StateDir, 0o700); err != nil {
 		return nil, fmt.Errorf("making the state folder: %w", err)
 	}
-	lock := flock.New(places.State("mcpmuxd.lock"))
+	lock := flock.New(places.State(lockName))
 	if err := acquire(lock, places); err != nil {
 		return nil, err
 	}
@@ -75,6 +77,14 @@ func acquire(lock *flock.Flock, places paths.Places) error {
 		}
 	}
 	return fmt.Errorf("%w: it holds %s but does not answer; end that process", ErrRunning, lock.Path())
+}
+
+// Locked reports whether a daemon's process exists. One that is starting or stopping has no socket yet, or no longer.
+func Locked(places paths.Places) bool {
+	lock := flock.New(places.State(lockName), flock.SetFlag(os.O_RDONLY))
+	defer func() { _ = lock.Close() }()
+	free, err := lock.TryRLock()
+	return err == nil && !free
 }
 
 // Dial connects to the daemon of places, and makes sure that it is this user's.

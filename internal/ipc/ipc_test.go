@@ -71,7 +71,7 @@ func TestOnePrivateDaemonPerFolderOfAnyLength(t *testing.T) {
 		if _, err := Dial(t.Context(), places); !errors.Is(err, ErrDown) {
 			t.Errorf("after Close: %v", err)
 		}
-		if free, _ := flock.New(places.State("mcpmuxd.lock")).TryLock(); free {
+		if !Locked(places) {
 			t.Error("Close released the lock")
 		}
 	}
@@ -79,7 +79,7 @@ func TestOnePrivateDaemonPerFolderOfAnyLength(t *testing.T) {
 
 func TestListenWaitsForAnExitingDaemon(t *testing.T) {
 	places := paths.Under(t.TempDir())
-	exiting := flock.New(places.State("mcpmuxd.lock"))
+	exiting := flock.New(places.State(lockName))
 	if err := exiting.Lock(); err != nil {
 		t.Fatal(err)
 	}

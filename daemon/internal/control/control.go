@@ -21,6 +21,8 @@ type Host interface {
 	Describe() *pb.Daemon
 	// Reload also looks secrets up again, and returns the faults of whole files.
 	Reload() []string
+	// KeepRunning calls off the exit when idle, unless that has begun.
+	KeepRunning()
 	Shutdown(restart bool)
 	// Stopping is closed once the daemon has begun to end.
 	Stopping() <-chan struct{}
@@ -68,6 +70,12 @@ func (c *Control) RestartServers(ctx context.Context, request *pb.RestartServers
 // Reload implements the RPC.
 func (c *Control) Reload(context.Context, *pb.ReloadRequest) (*pb.ReloadResponse, error) {
 	return &pb.ReloadResponse{Problems: texts(c.Host.Reload())}, nil
+}
+
+// KeepRunning implements the RPC.
+func (c *Control) KeepRunning(context.Context, *pb.KeepRunningRequest) (*pb.KeepRunningResponse, error) {
+	c.Host.KeepRunning()
+	return &pb.KeepRunningResponse{Daemon: c.Host.Describe()}, nil
 }
 
 // Shutdown implements the RPC.

@@ -159,9 +159,9 @@ func (g *Gateway) Reload() []string {
 // firstSessionTime is how long a daemon waits for the shim that started it, however short its timeouts.
 const firstSessionTime = 10 * time.Second
 
-// AwaitIdle returns once there is no session and nothing is left to keep, or
+// AwaitIdle returns true once there is no session and nothing is left to keep, or false
 // when ctx ends. Deciding that and turning away new sessions are one step.
-func (g *Gateway) AwaitIdle(ctx context.Context) {
+func (g *Gateway) AwaitIdle(ctx context.Context) (wasIdle bool) {
 	for started := time.Now(); ; {
 		idleAt := g.shared.Pool.IdleAt()
 		g.mu.Lock()
@@ -173,7 +173,7 @@ func (g *Gateway) AwaitIdle(ctx context.Context) {
 		g.closing = g.closing || idle
 		g.mu.Unlock()
 		if idle {
-			return
+			return true
 		}
 		var due <-chan time.Time
 		if empty {
@@ -183,7 +183,7 @@ func (g *Gateway) AwaitIdle(ctx context.Context) {
 		case <-due:
 		case <-g.left:
 		case <-ctx.Done():
-			return
+			return false
 		}
 	}
 }

@@ -70,6 +70,9 @@ type host struct {
 	stopping <-chan struct{}
 	closed   chan struct{}
 	restart  atomic.Bool
+	// stay is nil unless the daemon began on demand.
+	stay func()
+	kept atomic.Bool
 }
 
 // Run serves until ctx ends, Shutdown is called or, if a shim started it, it is idle.
@@ -109,15 +112,15 @@ func Run(ctx context.Context, options Options) error {
 	reflection.Register(server)
 
 	var tasks sync.WaitGroup
+	if options.Origin == ipc.OnDemand {
+		h.endWhenIdle(ctx, &tasks)
+	}
 	tasks.Go(func() {
 		defer stop()
 		if failure := server.Serve(listener); ctx.Err() == nil {
 			err = failure
 		}
 	})
-	if options.Origin == ipc.OnDemand {
-		tasks.Go(func() { defer stop(); h.gateway.AwaitIdle(ctx) })
-	}
 	h.follow(ctx)
 
 	h.report(Stopping)
@@ -130,6 +133,25 @@ func Run(ctx context.Context, options Options) error {
 	server.GracefulStop()
 	tasks.Wait()
 	return err
+}
+
+func (h *host) endWhenIdle(ctx context.Context, tasks *sync.WaitGroup) {
+	ctx, cancel := context.WithCancel(ctx)
+	decided := make(chan struct{})
+	h.stay = func() { cancel(); <-decided }
+	tasks.Go(func() {
+		defer close(decided)
+		if h.gateway.AwaitIdle(ctx) {
+			h.stop()
+		}
+	})
+}
+
+func (h *host) KeepRunning() {
+	if h.stay != nil {
+		h.stay()
+		h.kept.Store(true)
+	}
 }
 
 // follow applies changes of the config until the daemon is to end.
@@ -188,6 +210,9 @@ func (h *host) Describe() *pb.Daemon {
 	daemon := &pb.Daemon{
 		Pid: int32(os.Getpid()), Version: version.Version, StartedUnixMs: h.started.UnixMilli(), Origin: string(h.options.Origin),
 		Path: strings.ToValidUTF8(h.settings.Path(), "?"), Goroutines: int32(runtime.NumGoroutine()), HeapBytes: int64(heap[0].Value.Uint64()),
+	}
+	if h.kept.Load() {
+		daemon.Origin = string(ipc.Detached)
 	}
 	select {
 	case <-h.stopping:

@@ -1034,6 +1034,89 @@ func (x *ReloadResponse) GetProblems() []string {
 	return nil
 }
 
+// KeepRunningRequest asks the daemon to stay until it is told to end.
+type KeepRunningRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeepRunningRequest) Reset() {
+	*x = KeepRunningRequest{}
+	mi := &file_mcpmux_v1_control_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeepRunningRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeepRunningRequest) ProtoMessage() {}
+
+func (x *KeepRunningRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_mcpmux_v1_control_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeepRunningRequest.ProtoReflect.Descriptor instead.
+func (*KeepRunningRequest) Descriptor() ([]byte, []int) {
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{13}
+}
+
+// KeepRunningResponse tells whether the daemon stays.
+type KeepRunningResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The daemon as it is now. One that is stopping does not stay.
+	Daemon        *Daemon `protobuf:"bytes,1,opt,name=daemon,proto3" json:"daemon,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeepRunningResponse) Reset() {
+	*x = KeepRunningResponse{}
+	mi := &file_mcpmux_v1_control_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeepRunningResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeepRunningResponse) ProtoMessage() {}
+
+func (x *KeepRunningResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_mcpmux_v1_control_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeepRunningResponse.ProtoReflect.Descriptor instead.
+func (*KeepRunningResponse) Descriptor() ([]byte, []int) {
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *KeepRunningResponse) GetDaemon() *Daemon {
+	if x != nil {
+		return x.Daemon
+	}
+	return nil
+}
+
 // ShutdownRequest asks the daemon to end.
 type ShutdownRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1045,7 +1128,7 @@ type ShutdownRequest struct {
 
 func (x *ShutdownRequest) Reset() {
 	*x = ShutdownRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[13]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1057,7 +1140,7 @@ func (x *ShutdownRequest) String() string {
 func (*ShutdownRequest) ProtoMessage() {}
 
 func (x *ShutdownRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[13]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1070,7 +1153,7 @@ func (x *ShutdownRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShutdownRequest.ProtoReflect.Descriptor instead.
 func (*ShutdownRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{13}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ShutdownRequest) GetRestart() bool {
@@ -1091,7 +1174,7 @@ type ShutdownResponse struct {
 
 func (x *ShutdownResponse) Reset() {
 	*x = ShutdownResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[14]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1103,7 +1186,7 @@ func (x *ShutdownResponse) String() string {
 func (*ShutdownResponse) ProtoMessage() {}
 
 func (x *ShutdownResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[14]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1116,7 +1199,7 @@ func (x *ShutdownResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShutdownResponse.ProtoReflect.Descriptor instead.
 func (*ShutdownResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{14}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ShutdownResponse) GetDaemon() *Daemon {
@@ -1137,7 +1220,7 @@ type WatchEventsRequest struct {
 
 func (x *WatchEventsRequest) Reset() {
 	*x = WatchEventsRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[15]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1149,7 +1232,7 @@ func (x *WatchEventsRequest) String() string {
 func (*WatchEventsRequest) ProtoMessage() {}
 
 func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[15]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1162,7 +1245,7 @@ func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchEventsRequest.ProtoReflect.Descriptor instead.
 func (*WatchEventsRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{15}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *WatchEventsRequest) GetFollow() bool {
@@ -1195,7 +1278,7 @@ type WatchEventsResponse struct {
 
 func (x *WatchEventsResponse) Reset() {
 	*x = WatchEventsResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[16]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1207,7 +1290,7 @@ func (x *WatchEventsResponse) String() string {
 func (*WatchEventsResponse) ProtoMessage() {}
 
 func (x *WatchEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[16]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1220,7 +1303,7 @@ func (x *WatchEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchEventsResponse.ProtoReflect.Descriptor instead.
 func (*WatchEventsResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{16}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *WatchEventsResponse) GetUnixMs() int64 {
@@ -1285,7 +1368,7 @@ type ListToolsRequest struct {
 
 func (x *ListToolsRequest) Reset() {
 	*x = ListToolsRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[17]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1297,7 +1380,7 @@ func (x *ListToolsRequest) String() string {
 func (*ListToolsRequest) ProtoMessage() {}
 
 func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[17]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1310,7 +1393,7 @@ func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsRequest.ProtoReflect.Descriptor instead.
 func (*ListToolsRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{17}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListToolsRequest) GetCaller() *Caller {
@@ -1340,7 +1423,7 @@ type ListToolsResponse struct {
 
 func (x *ListToolsResponse) Reset() {
 	*x = ListToolsResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[18]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1352,7 +1435,7 @@ func (x *ListToolsResponse) String() string {
 func (*ListToolsResponse) ProtoMessage() {}
 
 func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[18]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1365,7 +1448,7 @@ func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsResponse.ProtoReflect.Descriptor instead.
 func (*ListToolsResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{18}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListToolsResponse) GetServers() []*Server {
@@ -1401,7 +1484,7 @@ type Tool struct {
 
 func (x *Tool) Reset() {
 	*x = Tool{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[19]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1413,7 +1496,7 @@ func (x *Tool) String() string {
 func (*Tool) ProtoMessage() {}
 
 func (x *Tool) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[19]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1426,7 +1509,7 @@ func (x *Tool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tool.ProtoReflect.Descriptor instead.
 func (*Tool) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{19}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Tool) GetServer() string {
@@ -1477,7 +1560,7 @@ type GetPinChangesRequest struct {
 
 func (x *GetPinChangesRequest) Reset() {
 	*x = GetPinChangesRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[20]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1489,7 +1572,7 @@ func (x *GetPinChangesRequest) String() string {
 func (*GetPinChangesRequest) ProtoMessage() {}
 
 func (x *GetPinChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[20]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1502,7 +1585,7 @@ func (x *GetPinChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPinChangesRequest.ProtoReflect.Descriptor instead.
 func (*GetPinChangesRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{20}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *GetPinChangesRequest) GetCaller() *Caller {
@@ -1532,7 +1615,7 @@ type GetPinChangesResponse struct {
 
 func (x *GetPinChangesResponse) Reset() {
 	*x = GetPinChangesResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[21]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1544,7 +1627,7 @@ func (x *GetPinChangesResponse) String() string {
 func (*GetPinChangesResponse) ProtoMessage() {}
 
 func (x *GetPinChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[21]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1557,7 +1640,7 @@ func (x *GetPinChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPinChangesResponse.ProtoReflect.Descriptor instead.
 func (*GetPinChangesResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{21}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *GetPinChangesResponse) GetChanges() []*PinChange {
@@ -1589,7 +1672,7 @@ type PinChange struct {
 
 func (x *PinChange) Reset() {
 	*x = PinChange{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[22]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1601,7 +1684,7 @@ func (x *PinChange) String() string {
 func (*PinChange) ProtoMessage() {}
 
 func (x *PinChange) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[22]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1614,7 +1697,7 @@ func (x *PinChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinChange.ProtoReflect.Descriptor instead.
 func (*PinChange) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{22}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *PinChange) GetTool() string {
@@ -1653,7 +1736,7 @@ type ApprovePinChangesRequest struct {
 
 func (x *ApprovePinChangesRequest) Reset() {
 	*x = ApprovePinChangesRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[23]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1665,7 +1748,7 @@ func (x *ApprovePinChangesRequest) String() string {
 func (*ApprovePinChangesRequest) ProtoMessage() {}
 
 func (x *ApprovePinChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[23]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1678,7 +1761,7 @@ func (x *ApprovePinChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovePinChangesRequest.ProtoReflect.Descriptor instead.
 func (*ApprovePinChangesRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{23}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ApprovePinChangesRequest) GetCaller() *Caller {
@@ -1711,7 +1794,7 @@ type ApprovePinChangesResponse struct {
 
 func (x *ApprovePinChangesResponse) Reset() {
 	*x = ApprovePinChangesResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[24]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1723,7 +1806,7 @@ func (x *ApprovePinChangesResponse) String() string {
 func (*ApprovePinChangesResponse) ProtoMessage() {}
 
 func (x *ApprovePinChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[24]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1736,7 +1819,7 @@ func (x *ApprovePinChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovePinChangesResponse.ProtoReflect.Descriptor instead.
 func (*ApprovePinChangesResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{24}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{26}
 }
 
 var File_mcpmux_v1_control_proto protoreflect.FileDescriptor
@@ -1828,7 +1911,10 @@ const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"\aservers\x18\x01 \x03(\v2\x11.mcpmux.v1.ServerR\aservers\"\x0f\n" +
 	"\rReloadRequest\",\n" +
 	"\x0eReloadResponse\x12\x1a\n" +
-	"\bproblems\x18\x01 \x03(\tR\bproblems\"+\n" +
+	"\bproblems\x18\x01 \x03(\tR\bproblems\"\x14\n" +
+	"\x12KeepRunningRequest\"@\n" +
+	"\x13KeepRunningResponse\x12)\n" +
+	"\x06daemon\x18\x01 \x01(\v2\x11.mcpmux.v1.DaemonR\x06daemon\"+\n" +
 	"\x0fShutdownRequest\x12\x18\n" +
 	"\arestart\x18\x01 \x01(\bR\arestart\"=\n" +
 	"\x10ShutdownResponse\x12)\n" +
@@ -1873,13 +1959,14 @@ const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"\x06caller\x18\x01 \x01(\v2\x11.mcpmux.v1.CallerR\x06caller\x12\x16\n" +
 	"\x06server\x18\x02 \x01(\tR\x06server\x12\x16\n" +
 	"\x06digest\x18\x03 \x01(\tR\x06digest\"\x1b\n" +
-	"\x19ApprovePinChangesResponse2\x9e\x06\n" +
+	"\x19ApprovePinChangesResponse2\xec\x06\n" +
 	"\x0eControlService\x12F\n" +
 	"\tGetStatus\x12\x1b.mcpmux.v1.GetStatusRequest\x1a\x1c.mcpmux.v1.GetStatusResponse\x12O\n" +
 	"\fStartServers\x12\x1e.mcpmux.v1.StartServersRequest\x1a\x1f.mcpmux.v1.StartServersResponse\x12L\n" +
 	"\vStopServers\x12\x1d.mcpmux.v1.StopServersRequest\x1a\x1e.mcpmux.v1.StopServersResponse\x12U\n" +
 	"\x0eRestartServers\x12 .mcpmux.v1.RestartServersRequest\x1a!.mcpmux.v1.RestartServersResponse\x12=\n" +
-	"\x06Reload\x12\x18.mcpmux.v1.ReloadRequest\x1a\x19.mcpmux.v1.ReloadResponse\x12C\n" +
+	"\x06Reload\x12\x18.mcpmux.v1.ReloadRequest\x1a\x19.mcpmux.v1.ReloadResponse\x12L\n" +
+	"\vKeepRunning\x12\x1d.mcpmux.v1.KeepRunningRequest\x1a\x1e.mcpmux.v1.KeepRunningResponse\x12C\n" +
 	"\bShutdown\x12\x1a.mcpmux.v1.ShutdownRequest\x1a\x1b.mcpmux.v1.ShutdownResponse\x12N\n" +
 	"\vWatchEvents\x12\x1d.mcpmux.v1.WatchEventsRequest\x1a\x1e.mcpmux.v1.WatchEventsResponse0\x01\x12F\n" +
 	"\tListTools\x12\x1b.mcpmux.v1.ListToolsRequest\x1a\x1c.mcpmux.v1.ListToolsResponse\x12R\n" +
@@ -1898,7 +1985,7 @@ func file_mcpmux_v1_control_proto_rawDescGZIP() []byte {
 	return file_mcpmux_v1_control_proto_rawDescData
 }
 
-var file_mcpmux_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_mcpmux_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_mcpmux_v1_control_proto_goTypes = []any{
 	(*Daemon)(nil),                    // 0: mcpmux.v1.Daemon
 	(*Server)(nil),                    // 1: mcpmux.v1.Server
@@ -1913,63 +2000,68 @@ var file_mcpmux_v1_control_proto_goTypes = []any{
 	(*RestartServersResponse)(nil),    // 10: mcpmux.v1.RestartServersResponse
 	(*ReloadRequest)(nil),             // 11: mcpmux.v1.ReloadRequest
 	(*ReloadResponse)(nil),            // 12: mcpmux.v1.ReloadResponse
-	(*ShutdownRequest)(nil),           // 13: mcpmux.v1.ShutdownRequest
-	(*ShutdownResponse)(nil),          // 14: mcpmux.v1.ShutdownResponse
-	(*WatchEventsRequest)(nil),        // 15: mcpmux.v1.WatchEventsRequest
-	(*WatchEventsResponse)(nil),       // 16: mcpmux.v1.WatchEventsResponse
-	(*ListToolsRequest)(nil),          // 17: mcpmux.v1.ListToolsRequest
-	(*ListToolsResponse)(nil),         // 18: mcpmux.v1.ListToolsResponse
-	(*Tool)(nil),                      // 19: mcpmux.v1.Tool
-	(*GetPinChangesRequest)(nil),      // 20: mcpmux.v1.GetPinChangesRequest
-	(*GetPinChangesResponse)(nil),     // 21: mcpmux.v1.GetPinChangesResponse
-	(*PinChange)(nil),                 // 22: mcpmux.v1.PinChange
-	(*ApprovePinChangesRequest)(nil),  // 23: mcpmux.v1.ApprovePinChangesRequest
-	(*ApprovePinChangesResponse)(nil), // 24: mcpmux.v1.ApprovePinChangesResponse
-	(*Caller)(nil),                    // 25: mcpmux.v1.Caller
+	(*KeepRunningRequest)(nil),        // 13: mcpmux.v1.KeepRunningRequest
+	(*KeepRunningResponse)(nil),       // 14: mcpmux.v1.KeepRunningResponse
+	(*ShutdownRequest)(nil),           // 15: mcpmux.v1.ShutdownRequest
+	(*ShutdownResponse)(nil),          // 16: mcpmux.v1.ShutdownResponse
+	(*WatchEventsRequest)(nil),        // 17: mcpmux.v1.WatchEventsRequest
+	(*WatchEventsResponse)(nil),       // 18: mcpmux.v1.WatchEventsResponse
+	(*ListToolsRequest)(nil),          // 19: mcpmux.v1.ListToolsRequest
+	(*ListToolsResponse)(nil),         // 20: mcpmux.v1.ListToolsResponse
+	(*Tool)(nil),                      // 21: mcpmux.v1.Tool
+	(*GetPinChangesRequest)(nil),      // 22: mcpmux.v1.GetPinChangesRequest
+	(*GetPinChangesResponse)(nil),     // 23: mcpmux.v1.GetPinChangesResponse
+	(*PinChange)(nil),                 // 24: mcpmux.v1.PinChange
+	(*ApprovePinChangesRequest)(nil),  // 25: mcpmux.v1.ApprovePinChangesRequest
+	(*ApprovePinChangesResponse)(nil), // 26: mcpmux.v1.ApprovePinChangesResponse
+	(*Caller)(nil),                    // 27: mcpmux.v1.Caller
 }
 var file_mcpmux_v1_control_proto_depIdxs = []int32{
-	25, // 0: mcpmux.v1.GetStatusRequest.caller:type_name -> mcpmux.v1.Caller
+	27, // 0: mcpmux.v1.GetStatusRequest.caller:type_name -> mcpmux.v1.Caller
 	0,  // 1: mcpmux.v1.GetStatusResponse.daemon:type_name -> mcpmux.v1.Daemon
 	1,  // 2: mcpmux.v1.GetStatusResponse.servers:type_name -> mcpmux.v1.Server
 	2,  // 3: mcpmux.v1.GetStatusResponse.sessions:type_name -> mcpmux.v1.Session
-	25, // 4: mcpmux.v1.StartServersRequest.caller:type_name -> mcpmux.v1.Caller
+	27, // 4: mcpmux.v1.StartServersRequest.caller:type_name -> mcpmux.v1.Caller
 	1,  // 5: mcpmux.v1.StartServersResponse.servers:type_name -> mcpmux.v1.Server
-	25, // 6: mcpmux.v1.StopServersRequest.caller:type_name -> mcpmux.v1.Caller
+	27, // 6: mcpmux.v1.StopServersRequest.caller:type_name -> mcpmux.v1.Caller
 	1,  // 7: mcpmux.v1.StopServersResponse.servers:type_name -> mcpmux.v1.Server
-	25, // 8: mcpmux.v1.RestartServersRequest.caller:type_name -> mcpmux.v1.Caller
+	27, // 8: mcpmux.v1.RestartServersRequest.caller:type_name -> mcpmux.v1.Caller
 	1,  // 9: mcpmux.v1.RestartServersResponse.servers:type_name -> mcpmux.v1.Server
-	0,  // 10: mcpmux.v1.ShutdownResponse.daemon:type_name -> mcpmux.v1.Daemon
-	25, // 11: mcpmux.v1.ListToolsRequest.caller:type_name -> mcpmux.v1.Caller
-	1,  // 12: mcpmux.v1.ListToolsResponse.servers:type_name -> mcpmux.v1.Server
-	19, // 13: mcpmux.v1.ListToolsResponse.tools:type_name -> mcpmux.v1.Tool
-	25, // 14: mcpmux.v1.GetPinChangesRequest.caller:type_name -> mcpmux.v1.Caller
-	22, // 15: mcpmux.v1.GetPinChangesResponse.changes:type_name -> mcpmux.v1.PinChange
-	25, // 16: mcpmux.v1.ApprovePinChangesRequest.caller:type_name -> mcpmux.v1.Caller
-	3,  // 17: mcpmux.v1.ControlService.GetStatus:input_type -> mcpmux.v1.GetStatusRequest
-	5,  // 18: mcpmux.v1.ControlService.StartServers:input_type -> mcpmux.v1.StartServersRequest
-	7,  // 19: mcpmux.v1.ControlService.StopServers:input_type -> mcpmux.v1.StopServersRequest
-	9,  // 20: mcpmux.v1.ControlService.RestartServers:input_type -> mcpmux.v1.RestartServersRequest
-	11, // 21: mcpmux.v1.ControlService.Reload:input_type -> mcpmux.v1.ReloadRequest
-	13, // 22: mcpmux.v1.ControlService.Shutdown:input_type -> mcpmux.v1.ShutdownRequest
-	15, // 23: mcpmux.v1.ControlService.WatchEvents:input_type -> mcpmux.v1.WatchEventsRequest
-	17, // 24: mcpmux.v1.ControlService.ListTools:input_type -> mcpmux.v1.ListToolsRequest
-	20, // 25: mcpmux.v1.ControlService.GetPinChanges:input_type -> mcpmux.v1.GetPinChangesRequest
-	23, // 26: mcpmux.v1.ControlService.ApprovePinChanges:input_type -> mcpmux.v1.ApprovePinChangesRequest
-	4,  // 27: mcpmux.v1.ControlService.GetStatus:output_type -> mcpmux.v1.GetStatusResponse
-	6,  // 28: mcpmux.v1.ControlService.StartServers:output_type -> mcpmux.v1.StartServersResponse
-	8,  // 29: mcpmux.v1.ControlService.StopServers:output_type -> mcpmux.v1.StopServersResponse
-	10, // 30: mcpmux.v1.ControlService.RestartServers:output_type -> mcpmux.v1.RestartServersResponse
-	12, // 31: mcpmux.v1.ControlService.Reload:output_type -> mcpmux.v1.ReloadResponse
-	14, // 32: mcpmux.v1.ControlService.Shutdown:output_type -> mcpmux.v1.ShutdownResponse
-	16, // 33: mcpmux.v1.ControlService.WatchEvents:output_type -> mcpmux.v1.WatchEventsResponse
-	18, // 34: mcpmux.v1.ControlService.ListTools:output_type -> mcpmux.v1.ListToolsResponse
-	21, // 35: mcpmux.v1.ControlService.GetPinChanges:output_type -> mcpmux.v1.GetPinChangesResponse
-	24, // 36: mcpmux.v1.ControlService.ApprovePinChanges:output_type -> mcpmux.v1.ApprovePinChangesResponse
-	27, // [27:37] is the sub-list for method output_type
-	17, // [17:27] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	0,  // 10: mcpmux.v1.KeepRunningResponse.daemon:type_name -> mcpmux.v1.Daemon
+	0,  // 11: mcpmux.v1.ShutdownResponse.daemon:type_name -> mcpmux.v1.Daemon
+	27, // 12: mcpmux.v1.ListToolsRequest.caller:type_name -> mcpmux.v1.Caller
+	1,  // 13: mcpmux.v1.ListToolsResponse.servers:type_name -> mcpmux.v1.Server
+	21, // 14: mcpmux.v1.ListToolsResponse.tools:type_name -> mcpmux.v1.Tool
+	27, // 15: mcpmux.v1.GetPinChangesRequest.caller:type_name -> mcpmux.v1.Caller
+	24, // 16: mcpmux.v1.GetPinChangesResponse.changes:type_name -> mcpmux.v1.PinChange
+	27, // 17: mcpmux.v1.ApprovePinChangesRequest.caller:type_name -> mcpmux.v1.Caller
+	3,  // 18: mcpmux.v1.ControlService.GetStatus:input_type -> mcpmux.v1.GetStatusRequest
+	5,  // 19: mcpmux.v1.ControlService.StartServers:input_type -> mcpmux.v1.StartServersRequest
+	7,  // 20: mcpmux.v1.ControlService.StopServers:input_type -> mcpmux.v1.StopServersRequest
+	9,  // 21: mcpmux.v1.ControlService.RestartServers:input_type -> mcpmux.v1.RestartServersRequest
+	11, // 22: mcpmux.v1.ControlService.Reload:input_type -> mcpmux.v1.ReloadRequest
+	13, // 23: mcpmux.v1.ControlService.KeepRunning:input_type -> mcpmux.v1.KeepRunningRequest
+	15, // 24: mcpmux.v1.ControlService.Shutdown:input_type -> mcpmux.v1.ShutdownRequest
+	17, // 25: mcpmux.v1.ControlService.WatchEvents:input_type -> mcpmux.v1.WatchEventsRequest
+	19, // 26: mcpmux.v1.ControlService.ListTools:input_type -> mcpmux.v1.ListToolsRequest
+	22, // 27: mcpmux.v1.ControlService.GetPinChanges:input_type -> mcpmux.v1.GetPinChangesRequest
+	25, // 28: mcpmux.v1.ControlService.ApprovePinChanges:input_type -> mcpmux.v1.ApprovePinChangesRequest
+	4,  // 29: mcpmux.v1.ControlService.GetStatus:output_type -> mcpmux.v1.GetStatusResponse
+	6,  // 30: mcpmux.v1.ControlService.StartServers:output_type -> mcpmux.v1.StartServersResponse
+	8,  // 31: mcpmux.v1.ControlService.StopServers:output_type -> mcpmux.v1.StopServersResponse
+	10, // 32: mcpmux.v1.ControlService.RestartServers:output_type -> mcpmux.v1.RestartServersResponse
+	12, // 33: mcpmux.v1.ControlService.Reload:output_type -> mcpmux.v1.ReloadResponse
+	14, // 34: mcpmux.v1.ControlService.KeepRunning:output_type -> mcpmux.v1.KeepRunningResponse
+	16, // 35: mcpmux.v1.ControlService.Shutdown:output_type -> mcpmux.v1.ShutdownResponse
+	18, // 36: mcpmux.v1.ControlService.WatchEvents:output_type -> mcpmux.v1.WatchEventsResponse
+	20, // 37: mcpmux.v1.ControlService.ListTools:output_type -> mcpmux.v1.ListToolsResponse
+	23, // 38: mcpmux.v1.ControlService.GetPinChanges:output_type -> mcpmux.v1.GetPinChangesResponse
+	26, // 39: mcpmux.v1.ControlService.ApprovePinChanges:output_type -> mcpmux.v1.ApprovePinChangesResponse
+	29, // [29:40] is the sub-list for method output_type
+	18, // [18:29] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_mcpmux_v1_control_proto_init() }
@@ -1984,7 +2076,7 @@ func file_mcpmux_v1_control_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_mcpmux_v1_control_proto_rawDesc), len(file_mcpmux_v1_control_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   25,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

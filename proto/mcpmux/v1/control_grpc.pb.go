@@ -24,6 +24,7 @@ const (
 	ControlService_StopServers_FullMethodName       = "/mcpmux.v1.ControlService/StopServers"
 	ControlService_RestartServers_FullMethodName    = "/mcpmux.v1.ControlService/RestartServers"
 	ControlService_Reload_FullMethodName            = "/mcpmux.v1.ControlService/Reload"
+	ControlService_KeepRunning_FullMethodName       = "/mcpmux.v1.ControlService/KeepRunning"
 	ControlService_Shutdown_FullMethodName          = "/mcpmux.v1.ControlService/Shutdown"
 	ControlService_WatchEvents_FullMethodName       = "/mcpmux.v1.ControlService/WatchEvents"
 	ControlService_ListTools_FullMethodName         = "/mcpmux.v1.ControlService/ListTools"
@@ -49,6 +50,8 @@ type ControlServiceClient interface {
 	RestartServers(ctx context.Context, in *RestartServersRequest, opts ...grpc.CallOption) (*RestartServersResponse, error)
 	// Reload reads every config file, approval and secret in use again.
 	Reload(ctx context.Context, in *ReloadRequest, opts ...grpc.CallOption) (*ReloadResponse, error)
+	// KeepRunning makes an on-demand daemon a detached one, which does not end when idle.
+	KeepRunning(ctx context.Context, in *KeepRunningRequest, opts ...grpc.CallOption) (*KeepRunningResponse, error)
 	// Shutdown begins an orderly end of the daemon, and returns at once.
 	Shutdown(ctx context.Context, in *ShutdownRequest, opts ...grpc.CallOption) (*ShutdownResponse, error)
 	// WatchEvents sends the recent events, oldest first.
@@ -113,6 +116,16 @@ func (c *controlServiceClient) Reload(ctx context.Context, in *ReloadRequest, op
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ReloadResponse)
 	err := c.cc.Invoke(ctx, ControlService_Reload_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *controlServiceClient) KeepRunning(ctx context.Context, in *KeepRunningRequest, opts ...grpc.CallOption) (*KeepRunningResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(KeepRunningResponse)
+	err := c.cc.Invoke(ctx, ControlService_KeepRunning_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -196,6 +209,8 @@ type ControlServiceServer interface {
 	RestartServers(context.Context, *RestartServersRequest) (*RestartServersResponse, error)
 	// Reload reads every config file, approval and secret in use again.
 	Reload(context.Context, *ReloadRequest) (*ReloadResponse, error)
+	// KeepRunning makes an on-demand daemon a detached one, which does not end when idle.
+	KeepRunning(context.Context, *KeepRunningRequest) (*KeepRunningResponse, error)
 	// Shutdown begins an orderly end of the daemon, and returns at once.
 	Shutdown(context.Context, *ShutdownRequest) (*ShutdownResponse, error)
 	// WatchEvents sends the recent events, oldest first.
@@ -230,6 +245,9 @@ func (UnimplementedControlServiceServer) RestartServers(context.Context, *Restar
 }
 func (UnimplementedControlServiceServer) Reload(context.Context, *ReloadRequest) (*ReloadResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Reload not implemented")
+}
+func (UnimplementedControlServiceServer) KeepRunning(context.Context, *KeepRunningRequest) (*KeepRunningResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method KeepRunning not implemented")
 }
 func (UnimplementedControlServiceServer) Shutdown(context.Context, *ShutdownRequest) (*ShutdownResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Shutdown not implemented")
@@ -357,6 +375,24 @@ func _ControlService_Reload_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ControlService_KeepRunning_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(KeepRunningRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ControlServiceServer).KeepRunning(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ControlService_KeepRunning_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ControlServiceServer).KeepRunning(ctx, req.(*KeepRunningRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ControlService_Shutdown_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ShutdownRequest)
 	if err := dec(in); err != nil {
@@ -466,6 +502,10 @@ var ControlService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Reload",
 			Handler:    _ControlService_Reload_Handler,
+		},
+		{
+			MethodName: "KeepRunning",
+			Handler:    _ControlService_KeepRunning_Handler,
 		},
 		{
 			MethodName: "Shutdown",
