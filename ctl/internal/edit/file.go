@@ -76,6 +76,11 @@ func encodingOf(content []byte) encoding.Encoding {
 }
 
 func (f *File) parse(text string) (document, error) {
+	if before, ok := f.doc.(*jsonDocument); ok {
+		if after := before.reparse(text); after != nil {
+			return after, nil
+		}
+	}
 	if filepath.Ext(f.Path) == ".toml" {
 		return parseTOML(f.Path, text)
 	}

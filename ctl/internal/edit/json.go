@@ -111,6 +111,10 @@ func (d *jsonDocument) get(path []string) jsontext.Value {
 	if len(rest) > 0 {
 		return nil
 	}
+	// Most files are plain JSON, which needs no copy of its tree.
+	if plain := jsontext.Value(d.text[value.StartOffset:value.EndOffset]); plain.Compact() == nil {
+		return plain
+	}
 	plain := value.Clone()
 	plain.Minimize()
 	return plain.Pack()
