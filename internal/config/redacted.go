@@ -15,6 +15,12 @@ import (
 var publicVariables = strings.Fields(`HOME USER LOGNAME USERNAME USERPROFILE APPDATA LOCALAPPDATA PATH PWD SHELL LANG TZ
 	TMPDIR TEMP TMP XDG_CONFIG_HOME XDG_DATA_HOME XDG_CACHE_HOME XDG_STATE_HOME CLAUDE_PROJECT_DIR`)
 
+// loaderVariables make a program run other code. Masking them would hide from a review what an entry runs.
+var loaderVariables = strings.Fields(`NODE_OPTIONS NODE_PATH BUN_OPTIONS LD_PRELOAD LD_AUDIT LD_LIBRARY_PATH DYLD_INSERT_LIBRARIES
+	DYLD_LIBRARY_PATH PYTHONPATH PYTHONHOME PYTHONSTARTUP RUBYOPT RUBYLIB PERL5OPT PERL5LIB JAVA_TOOL_OPTIONS JDK_JAVA_OPTIONS
+	CLASSPATH DOTNET_STARTUP_HOOKS BASH_ENV ZDOTDIR GIT_SSH_COMMAND GOFLAGS GOPROXY NPM_CONFIG_REGISTRY NPM_CONFIG_USERCONFIG
+	NPM_CONFIG_SCRIPT_SHELL NPM_CONFIG_NODE_OPTIONS PIP_INDEX_URL PIP_EXTRA_INDEX_URL UV_INDEX UV_INDEX_URL UV_DEFAULT_INDEX`)
+
 func isPublicVariable(name string) bool {
 	return slices.Contains(publicVariables, CanonicalVariable(name))
 }
@@ -64,7 +70,10 @@ func (e *Entry) Redacted() Entry {
 	shown.Command, shown.URL, shown.Args = masked[0], masked[1], masked[2:]
 	shown.Env, shown.Headers = maps.Clone(e.Env), maps.Clone(e.Headers)
 	for name, value := range e.Env {
-		if !isPublicVariable(name) {
+		if slices.Contains(loaderVariables, strings.ToUpper(name)) {
+			// A registry's address may still hold a password.
+			shown.Env[name] = redact.New(nil).Args([]string{value})[0]
+		} else if !isPublicVariable(name) {
 			shown.Env[name] = maskValue(value)
 		}
 	}

@@ -13,7 +13,10 @@ var (
 	credentialWords = strings.Fields(`key keys pass pw pwd auth bearer jwt pat sig dsn session`)
 	// A name that ends so tells of a credential, and holds none: TOKEN_FILE, but not TOKEN_PROD.
 	aboutCredentials = strings.Fields(`file path dir url uri endpoint name type limit stdin env store helper provider`)
+	keyPrefixes      = strings.Fields(`ghp_ gho_ ghu_ ghs_ github_pat_ glpat- sk- sk_live_ sk_test_ rk_live_ xoxb- xoxp- figd_ ntn_ sbp_ eyJ`)
 
+	// Words are shorter than a longRun, and keys have one.
+	longRun = regexp.MustCompile(`[A-Za-z0-9]{20}`)
 	// An assignment is NAME=value or "name": "value" inside an argument: a flag, a DSN, a script or JSON.
 	assignment = regexp.MustCompile(`([A-Za-z][\w.-]*)(?:=|"\s*:\s*)(?:"([^"]*)"|'([^']*)'|([^\s;&"',{]+))`)
 	// A flagInScript is a flag and its value inside one argument, as after sh -c.
@@ -83,12 +86,16 @@ func argSpans(args []string, i int) []span {
 func valueSpans(value string) []span {
 	spans := urlSpans(value)
 	// People paste passwords into URLs without escaping them.
-	if _, rest, ok := strings.Cut(value, "://"); ok && len(spans) == 0 && !hostAndPort.MatchString(rest) {
+	if _, rest, ok := strings.Cut(value, "://"); ok && !hostAndPort.MatchString(rest) {
 		colon, at := strings.IndexAny(rest, ":/"), strings.LastIndexByte(rest, '@')
 		if start := len(value) - len(rest); colon >= 0 && rest[colon] == ':' && colon+1 < at {
-			spans = append(spans, span{start + colon + 1, start + at})
+			// After a password that was found, an @ may begin an npm scope or belong to the next URL.
+			if len(spans) == 0 || rest[at-1] != '/' && !strings.Contains(rest[:at], "://") {
+				spans = append(spans, span{start + colon + 1, start + at})
+			}
 		}
 	}
+	spans = append(spans, unnamedSpans(value)...)
 	if strings.ContainsAny(value, `="`) {
 		spans = append(spans, namedSpans(assignment, value)...)
 	}
@@ -96,6 +103,25 @@ func valueSpans(value string) []span {
 		for _, m := range authScheme.FindAllStringSubmatchIndex(value, -1) {
 			spans = append(spans, span{m[2], m[3]})
 		}
+	}
+	return spans
+}
+
+// unnamedSpans finds the keys that no name gives away: one with its issuer's prefix, and one in a URL's path.
+func unnamedSpans(value string) []span {
+	if slices.ContainsFunc(keyPrefixes, func(prefix string) bool { return strings.HasPrefix(value, prefix) }) && longRun.MatchString(value) {
+		return []span{{0, len(value)}}
+	}
+	_, address, _ := strings.Cut(value, "://")
+	offset := len(value) - len(address)
+	var spans []span
+	for i, segment := range strings.Split(before(address, "?# \t\r\n\"'"), "/") {
+		// Both cases and a digit: a commit's hash, which says what code runs, stays in view.
+		if i > 0 && longRun.MatchString(segment) && strings.ContainsAny(segment, "0123456789") &&
+			segment != strings.ToLower(segment) && segment != strings.ToUpper(segment) {
+			spans = append(spans, span{offset, offset + len(segment)})
+		}
+		offset += len(segment) + 1
 	}
 	return spans
 }
