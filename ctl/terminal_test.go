@@ -1,0 +1,121 @@
+//go:build unix
+
+package ctl_test
+
+import (
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/creack/pty"
+	"golang.org/x/term"
+
+	"github.com/mcpmux/mcpmux/e2e/harness"
+)
+
+// A terminal of 80 columns, with one run of mcpctl on it.
+type terminal struct {
+	t         *testing.T
+	cmd       *exec.Cmd
+	keys, tty *os.File
+	mu        sync.Mutex
+	unread    string
+}
+
+func onTerminal(t *testing.T, cmd *exec.Cmd) *terminal {
+	keys, tty, err := pty.Open()
+	if err == nil {
+		err = pty.Setsize(tty, &pty.Winsize{Rows: 24, Cols: 80})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	screen := &terminal{t: t, cmd: cmd, keys: keys, tty: tty}
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = tty, tty, tty
+	var reader sync.WaitGroup
+	reader.Go(func() { _, _ = io.Copy(screen, keys) })
+	t.Cleanup(func() {
+		if cmd.Process != nil && cmd.ProcessState == nil {
+			_ = cmd.Process.Kill()
+			_ = cmd.Wait()
+		}
+		_ = tty.Close()
+		reader.Wait()
+		_ = keys.Close()
+	})
+	return screen
+}
+
+func (s *terminal) Write(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.unread += string(p)
+	return len(p), nil
+}
+
+func (s *terminal) start() {
+	if err := s.cmd.Start(); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+// expect waits for text to be printed after what was last expected.
+func (s *terminal) expect(text string) {
+	s.t.Helper()
+	harness.Eventually(s.t, "the terminal shows "+text, func() bool {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		_, after, found := strings.Cut(s.unread, text)
+		if found {
+			s.unread = after
+		}
+		return found
+	})
+}
+
+// finish types keys, and returns the exit code.
+func (s *terminal) finish(keys string) int {
+	_, _ = s.keys.WriteString(keys)
+	_ = s.cmd.Wait()
+	return s.cmd.ProcessState.ExitCode()
+}
+
+func TestOnlyYesConfirms(t *testing.T) {
+	for typed, want := range map[string]int{"y\n": 0, " YES \n": 0, "\n": 1, "n\n": 1, "yn\n": 1, "\x04": 1} {
+		h := harness.New(t)
+		h.Write("shop/.mcp-mux.json", `{"servers": {"db": {"command": "db-server"}}}`)
+		screen := onTerminal(t, h.Command("mcpctl", "trust", h.Path("shop")))
+		screen.start()
+		screen.expect("db-server")
+		screen.expect("[y/N]")
+		code := screen.finish(typed)
+		if approved := strings.Contains(h.MustCtl("trust", "--list", "--json"), `"db"`); code != want || approved != (want == 0) {
+			t.Errorf("after %q the exit code is %d, and approved is %v", typed, code, approved)
+		}
+	}
+}
+
+func TestTopOutlivesTheDaemonAndRestoresTheTerminal(t *testing.T) {
+	h := harness.New(t)
+	h.Servers(harness.Obj{"docs": h.Fake("docs").Entry()})
+	h.MustCtl("start")
+	screen := onTerminal(t, h.Command("mcpctl", "top", "--interval", "100ms"))
+	before, _ := term.GetState(int(screen.tty.Fd()))
+	screen.start()
+	screen.expect("\x1b[?1049h")
+	screen.expect("ready")
+	h.MustCtl("stop")
+	screen.expect("Waiting for it")
+	h.MustCtl("start")
+	screen.expect("ready")
+	if code := screen.finish("q"); code != 0 {
+		t.Errorf("the exit code is %d", code)
+	}
+	screen.expect("\x1b[?25h\x1b[?1049l")
+	if after, _ := term.GetState(int(screen.tty.Fd())); *after != *before {
+		t.Error("the terminal is still raw")
+	}
+}
