@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +19,8 @@ import (
 	"github.com/mcpmux/mcpmux/internal/trust"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
+
+var leadingAssignment = regexp.MustCompile(`^\w+=`)
 
 // addition is the command line of add.
 type addition struct {
@@ -46,6 +49,13 @@ Values may hold ${VARIABLE} and ${secret:NAME}; quote them from your shell.`,
 			return a.run(cmd.Context(), console(cmd))
 		},
 	}
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		// The words before the flag were a name and a command, so the flag is that command's.
+		if cmd.Flags().NArg() > 1 {
+			return usageErrorf("put -- between the name and the command")
+		}
+		return err
+	})
 	flags := cmd.Flags()
 	projectFlag(cmd, &a.project)
 	flags.StringArrayVarP(&a.env, "env", "e", nil, "set `NAME=value`; NAME alone takes the client's")
@@ -84,6 +94,8 @@ func (a *addition) read(cmd *cobra.Command, args []string) (err error) {
 		return usageErrorf("--header, --sse and --client-id go with --url")
 	case !remote && (strings.HasPrefix(args[1], "http://") || strings.HasPrefix(args[1], "https://")):
 		return usageErrorf("a remote server takes --url in place of --")
+	case !remote && leadingAssignment.MatchString(args[1]):
+		return usageErrorf("no shell reads the command; give a variable as -e NAME=value, before the --")
 	}
 	if a.name = args[0]; !remote {
 		a.spec.Command, a.spec.Args = args[1], args[2:]

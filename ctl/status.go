@@ -19,8 +19,9 @@ func newStatusCommand() *cobra.Command {
 	var configFile string
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "status [SERVER]",
-		Short: "Show the daemon, its servers and its sessions",
+		SuggestFor: []string{"list", "ls", "ps"},
+		Use:        "status [SERVER]",
+		Short:      "Show the daemon, its servers and its sessions",
 		Long: `Show the daemon, its servers and its sessions, or one server in detail. Servers
 that a client started in this folder would get are listed even if they do not run.
 

@@ -150,6 +150,7 @@ func TestBrokenFilesGiveLineAndCause(t *testing.T) {
 		"[]":                                "must hold an object",
 		`{"servers":"x"}`:                   "must be an object",
 		`{"mcpservers":{}}`:                 `did you mean "mcpServers"`,
+		`{"mcp":{"servers":{}}}`:            `servers are inside "mcp"`,
 		`{"db":{"command":"x"}}`:            "looks like a server",
 		strings.Repeat("[", MaxFileBytes):   "limit of 20000",
 		strings.Repeat(" ", MaxFileBytes+1): "limit of 1 MiB",

@@ -72,6 +72,11 @@ func (r *reader) misplacedServers(member hujson.ObjectMember, hasBlock bool) boo
 		}
 		return true
 	}
+	// VS Code's settings.json has its servers inside "mcp".
+	if !hasBlock && !isComment(key) && (member.Value.Find("/servers") != nil || member.Value.Find("/mcpServers") != nil) {
+		r.breakAt(r.line(member.Name), `the servers are inside %q; move them to the top of the file`, key)
+		return true
+	}
 	if hasBlock || isComment(key) || member.Value.Find("/command") == nil && member.Value.Find("/url") == nil || key == TenantKey {
 		return false
 	}
