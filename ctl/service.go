@@ -18,7 +18,7 @@ import (
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
-const startsAnyway = "mcpmux works without a service: the first client starts the daemon."
+const startsAnyway = "mcpmux works without a service: the first client starts the daemon"
 
 func newServiceCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -148,7 +148,7 @@ func uninstallService(cmd *cobra.Command) error {
 	if stop(); err != nil {
 		return err
 	}
-	c.Out.Printf("Removed the service, and kept %s.\n%s\n", places.ConfigFile, startsAnyway)
+	c.Out.Printf("Removed the service, and kept %s.\n%s.\n", places.ConfigFile, startsAnyway)
 	return nil
 }
 
@@ -183,9 +183,9 @@ func showService(cmd *cobra.Command, asJSON bool) error {
 	case status.Running:
 		out.Printf("The service runs (pid %d; %s: %s).\n", status.PID, m.Name(), m.State(ctx))
 	case !status.Available:
-		out.Printf("No service manager is at hand (%s).\n%s\n", unavailable, startsAnyway)
+		out.Printf("No service manager is at hand (%s).\n%s.\n", unavailable, startsAnyway)
 	case !status.Installed:
-		out.Printf("The service is not installed; run mcpctl service install.\n%s\n", startsAnyway)
+		out.Printf("The service is not installed; run mcpctl service install.\n%s.\n", startsAnyway)
 	case daemon != nil:
 		out.Printf("The service is installed (%s: %s), but mcpmuxd runs outside it (pid %d, %s); run mcpctl service install.\n",
 			m.Name(), m.State(ctx), status.PID, status.Origin)

@@ -101,3 +101,15 @@ func TestWithoutAServiceManager(t *testing.T) {
 	h.Env = append(h.Env, "MCPMUX_HOME="+h.Mkdir("separate"))
 	u.wantIn(u.run("mcpctl", "service", "install").Stderr, "MCPMUX_HOME")
 }
+
+func TestTheDaemonsCommandLine(t *testing.T) {
+	h := harness.New(t)
+	u := user{Home: h, t: t}
+	daemon := release(t, "my prefix/bin/mcpmuxd")
+	u.wantIn(u.must(daemon, "--help"), "--origin")
+	for mistake, want := range map[string]string{"--origin=cron": "want foreground", "status": "mcpctl", "--daemonize": "--help"} {
+		if result := u.run(daemon, mistake); result.Code != 2 || !strings.Contains(result.Stderr, want) {
+			t.Errorf("%s: exit status %d: %s", mistake, result.Code, result.Stderr)
+		}
+	}
+}

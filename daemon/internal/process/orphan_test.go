@@ -22,7 +22,7 @@ const roleVariable = "PROCESS_TEST_ROLE"
 
 func roleSpec(role string) Spec {
 	self, _ := os.Executable()
-	return Spec{Command: self, Env: []string{roleVariable + "=" + role}}
+	return Spec{Command: self, Env: []string{roleVariable + "=" + role, "GORACE=atexit_sleep_ms=0"}}
 }
 
 // play prints the ids of the role's process and its descendants on one line.

@@ -49,10 +49,12 @@ func relay(from *os.File, to io.Writer) (finish func()) {
 		interrupt(from)
 		<-interrupted
 		const largestPipe = 1 << 20
-		for copied, n := 0, 0; copied < largestPipe; copied += n {
-			if n = readPending(from, buffer); n == 0 {
+		for copied := 0; copied < largestPipe; {
+			n := readPending(from, buffer)
+			if n == 0 {
 				break
 			}
+			copied += n
 			_, _ = to.Write(buffer[:n])
 		}
 		_ = from.Close()

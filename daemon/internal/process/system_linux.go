@@ -29,7 +29,7 @@ func listProcesses() []entry {
 			return n
 		}
 		// A process whose first thread has ended shows as a zombie while its others run.
-		if len(fields) <= started || strings.Contains("ZX", fields[state]) && number(threads) <= 1 {
+		if len(fields) <= started || strings.ContainsAny(fields[state], "ZX") && number(threads) <= 1 {
 			continue
 		}
 		environment, _ := os.ReadFile("/proc/" + folder.Name() + "/environ")
