@@ -92,7 +92,7 @@ type Entry struct {
 
 // Tools returns the entry's tool filter.
 func (e *Entry) Tools() ToolFilter {
-	return ToolFilter{Include: e.IncludeTools, Exclude: e.ExcludeTools}
+	return ToolFilter{Server: e.Name, Include: e.IncludeTools, Exclude: e.ExcludeTools}
 }
 
 // Inherit is the value of inheritEnv: all of the session's variables, or those named, which may be none.

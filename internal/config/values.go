@@ -3,6 +3,7 @@ package config
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/tidwall/match"
 )
@@ -27,6 +28,8 @@ type OAuth struct {
 
 // ToolFilter selects tools by the server's own names for them, with * and ? as wildcards.
 type ToolFilter struct {
+	// Server may lead a pattern, as in docs__search, since that is the name that users see.
+	Server string
 	// Include of nil admits every tool; an empty list admits none.
 	Include []string
 	Exclude []string
@@ -34,13 +37,19 @@ type ToolFilter struct {
 
 // Allows reports whether sessions may see and call the tool.
 func (f ToolFilter) Allows(tool string) bool {
-	matches := func(pattern string) bool { return match.Match(tool, pattern) }
+	matches := func(pattern string) bool { return f.matches(tool, pattern) }
 	return (f.Include == nil || slices.ContainsFunc(f.Include, matches)) && !slices.ContainsFunc(f.Exclude, matches)
 }
 
 // Unmatched returns the patterns that match none of the tools.
 func (f ToolFilter) Unmatched(tools []string) []string {
 	return slices.DeleteFunc(slices.Concat(f.Include, f.Exclude), func(pattern string) bool {
-		return slices.ContainsFunc(tools, func(tool string) bool { return match.Match(tool, pattern) })
+		return slices.ContainsFunc(tools, func(tool string) bool { return f.matches(tool, pattern) })
 	})
+}
+
+func (f ToolFilter) matches(tool, pattern string) bool {
+	pattern = strings.TrimSpace(pattern)
+	own, prefixed := strings.CutPrefix(pattern, f.Server+"__")
+	return match.Match(tool, pattern) || prefixed && match.Match(tool, own)
 }
