@@ -109,6 +109,9 @@ func (a *addition) read(cmd *cobra.Command, args []string) (err error) {
 	a.spec.Env, a.spec.Headers = map[string]string{}, map[string]string{}
 	for _, pair := range a.env {
 		name, value, given := strings.Cut(pair, "=")
+		if strings.ContainsAny(name, " \t") {
+			return usageErrorf("write a variable as NAME=value, with no space in the name or before the =")
+		}
 		if a.spec.Env[name] = value; !given {
 			a.spec.Env[name] = "${" + name + "}"
 		}
@@ -224,8 +227,17 @@ func (a *addition) start(ctx context.Context, c *ui.Console) error {
 	if err != nil {
 		return err
 	}
+	servers := started.Servers
+	// Only a session starts a per-session server, and listing its tools opens one.
+	if len(servers) == 1 && servers[0].State == stateIdle {
+		listed, err := daemon.ListTools(ctx, &pb.ListToolsRequest{Caller: caller, Server: a.name})
+		if err != nil {
+			return err
+		}
+		servers = listed.Servers
+	}
 	stop()
-	if err = reportStarted(c, started.Servers, true); err != nil {
+	if err = reportStarted(c, servers, true); err != nil {
 		c.Err.Printf("The entry is kept; mcpctl add --replace changes it, and mcpctl remove drops it.\n")
 	}
 	return err

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
+	"github.com/mcpmux/mcpmux/internal/config"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
@@ -76,6 +77,8 @@ func reportStarted(c *ui.Console, servers []*pb.Server, named bool) error {
 	var err error
 	for _, s := range servers {
 		switch {
+		case s.Mode == string(config.PerSession) && s.LastError == "" && (s.State == stateReady || s.State == stateIdle) && s.Tools > 0:
+			c.Out.Printf("%s is %s (%s); each session starts its own\n", s.Name, stateText(s.State), ui.Count(s.Tools, "tool"))
 		case s.State == stateReady && s.Pid != 0:
 			c.Out.Printf("%s is %s (pid %d, %s)\n", s.Name, stateText(s.State), s.Pid, ui.Count(s.Tools, "tool"))
 		case s.State == stateReady:

@@ -25,6 +25,14 @@ type Places struct {
 // Find returns the places of the current user.
 func Find() (Places, error) {
 	if dir := os.Getenv(HomeVariable); dir != "" {
+		// No shell expands the value in a client's config.
+		if dir == "~" || strings.HasPrefix(filepath.ToSlash(dir), "~/") {
+			home, err := os.UserHomeDir()
+			if err != nil {
+				return Places{}, fmt.Errorf("resolving the ~ in %s: %w", HomeVariable, err)
+			}
+			dir = home + dir[1:]
+		}
 		dir, err := filepath.Abs(dir)
 		if err != nil {
 			return Places{}, fmt.Errorf("resolving %s: %w", HomeVariable, err)
