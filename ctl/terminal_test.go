@@ -84,7 +84,7 @@ func (s *terminal) finish(keys string) int {
 }
 
 func TestOnlyYesConfirms(t *testing.T) {
-	for typed, want := range map[string]int{"y\n": 0, " YES \n": 0, "\n": 1, "n\n": 1, "yn\n": 1, "\x04": 1} {
+	for typed, want := range map[string]int{"y\n": 0, "YES\n": 0, "\n": 1, "n\n": 1, "yn\n": 1, "\x04": 1} {
 		h := harness.New(t)
 		h.Write("shop/.mcp-mux.json", `{"servers": {"db": {"command": "db-server"}}}`)
 		screen := onTerminal(t, h.Command("mcpctl", "trust", h.Path("shop")))

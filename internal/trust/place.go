@@ -35,6 +35,12 @@ func Locate(dir string) Place {
 	return place
 }
 
+// SameRepository reports whether two folders are in worktrees of one repository.
+func SameRepository(a, b string) bool {
+	repository := Locate(a).Repository
+	return repository != "" && repository == Locate(b).Repository
+}
+
 // repository returns the git folder that vouches for a checkout. Anyone can ship
 // a .git that points at a trusted repository, so the repository must point back.
 func repository(top string) string {

@@ -106,8 +106,20 @@ func (p *planner) folder(source Source, entry config.Entry) (dir string, private
 		return p.host.PrivateDir(entry.Name), true
 	case entry.Mode == config.Shared && source.Origin == Given:
 		return source.Dir, false
+	case source.Outside && p.runsFileIn(source.Dir, entry):
+		// What was approved is that folder's server.js, not one of the same name in a clone below it.
+		return source.Dir, false
 	}
 	return p.root, false
+}
+
+var scriptExtensions = strings.Fields(".js .mjs .cjs .ts .mts .py .rb .php .pl .sh .ps1 .jar .dll .go")
+
+// runsFileIn reports whether the entry's program or script is a relative path to a file in dir.
+func (p *planner) runsFileIn(dir string, entry config.Entry) bool {
+	here := func(path string) bool { return !filepath.IsAbs(path) && p.host.IsFile(filepath.Join(dir, path)) }
+	return strings.ContainsAny(entry.Command, `/\`) && here(entry.Command) ||
+		slices.ContainsFunc(entry.Args, func(arg string) bool { return slices.Contains(scriptExtensions, filepath.Ext(arg)) && here(arg) })
 }
 
 // identify sets the two hashes. declared is the environment that the entry itself sets.

@@ -35,6 +35,8 @@ type Source struct {
 	Latest, InForce *config.File
 	// Approvals are those that apply to a Found file.
 	Approvals trust.Approvals
+	// Outside says that the project is another repository below a Found file, such as a clone or a submodule.
+	Outside bool
 }
 
 // Host holds the lookups that a plan needs. Each is called only for an entry that may run, and needs it.
@@ -47,6 +49,7 @@ type Host struct {
 	PrivateDir func(server string) string
 	// RealDir resolves the links in a PATH folder.
 	RealDir  func(dir string) string
+	IsFile   func(path string) bool
 	Secret   func(name string) (string, error)
 	ReadFile func(path string) ([]byte, error)
 }

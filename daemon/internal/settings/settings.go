@@ -87,6 +87,10 @@ func newSettings(options Options) *Settings {
 		PrivateDir: func(server string) string { return s.places.State("work", paths.FileName(server)) },
 		RealDir:    new(links).resolve,
 		ReadFile:   s.files.content,
+		IsFile: func(path string) bool {
+			info, err := os.Stat(path)
+			return err == nil && !info.IsDir()
+		},
 	}
 	if options.Secret != nil {
 		s.host.Secret = s.secrets.get
@@ -120,6 +124,7 @@ func (s *Settings) Plan(session plan.Session) plan.Plan {
 		var approvals trust.Approvals
 		approvals, unreadable = s.files.approvals(s.places)
 		found[0].Approvals = approvals.For(project.File)
+		found[0].Outside = project.Root != found[0].Dir && !trust.SameRepository(project.Root, found[0].Dir)
 		sources = append(sources, found...)
 	}
 	result := plan.Make(s.host, sources, &session, project.Root)
