@@ -10,8 +10,13 @@ import (
 	"time"
 )
 
-// quiet is how long there must have been no garbage collection.
-const quiet = time.Second
+const (
+	// quiet is how long there must have been no garbage collection.
+	quiet = time.Second
+	// A burst may still be on its way out when it seems over, so a large heap gets a few more looks.
+	largeHeap = 8 << 20
+	encores   = 5
+)
 
 type tidier struct {
 	timer *time.Timer
@@ -19,6 +24,7 @@ type tidier struct {
 	mu sync.Mutex
 	// allocated is the total as of the last tidying.
 	allocated, worthwhile uint64
+	encoresLeft           int
 }
 
 // WhenQuiet lasts for the rest of the process. It tidies once more than
@@ -40,12 +46,21 @@ func (t *tidier) watch() {
 func (t *tidier) tidy() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
-	metrics.Read(sample)
-	if allocated := sample[0].Value.Uint64(); allocated-t.allocated > t.worthwhile {
-		t.allocated = allocated
-		// Pooled buffers survive one collection.
-		runtime.GC()
-		debug.FreeOSMemory()
+	switch allocated := read("/gc/heap/allocs:bytes"); {
+	case allocated-t.allocated > t.worthwhile:
+		t.allocated, t.encoresLeft = allocated, encores
+	case t.encoresLeft > 0 && read("/gc/heap/live:bytes") > largeHeap:
+		t.encoresLeft--
+	default:
+		return
 	}
+	// Pooled buffers survive one collection. These also bring the next look about.
+	runtime.GC()
+	debug.FreeOSMemory()
+}
+
+func read(metric string) uint64 {
+	sample := []metrics.Sample{{Name: metric}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
 }

@@ -72,7 +72,8 @@ func (service *Sessions) Attach(stream pb.SessionService_AttachServer) error {
 func wireFrame(frame session.Frame) *ipc.Frame {
 	wire := &ipc.Frame{Rest: pb.AttachResponse{SettledIds: frame.Settled, ResumeState: frame.ResumeState}}
 	for _, part := range frame.Messages.Parts() {
-		wire.Messages = append(wire.Messages, mem.SliceBuffer(part))
+		// Unlike a plain slice, this lets go of a large part once it is written. gRPC keeps the last list of buffers.
+		wire.Messages = append(wire.Messages, mem.NewBuffer(&part, mem.NopBufferPool{}))
 	}
 	return wire
 }
