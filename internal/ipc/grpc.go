@@ -15,7 +15,7 @@ const (
 	maxFrameBytes = 2*jsonrpc.MaxMessageBytes + 1<<20
 	// A fixed window spares the pings with which gRPC would size one.
 	windowBytes = 4 << 20
-	// A large result takes fewer system calls, and no idle session holds the buffer.
+	// A large result takes fewer system calls.
 	writeBytes = 128 << 10
 )
 
@@ -53,7 +53,6 @@ func ServerOptions() []grpc.ServerOption {
 	return []grpc.ServerOption{
 		grpc.ForceServerCodecV2(newCodec()),
 		grpc.WriteBufferSize(writeBytes),
-		grpc.SharedWriteBuffer(true),
 		grpc.MaxRecvMsgSize(maxFrameBytes),
 		grpc.MaxSendMsgSize(maxFrameBytes),
 		grpc.StaticStreamWindowSize(windowBytes),
