@@ -141,6 +141,19 @@ func TestStartStopAndRestartOfTheDaemonAndOfOneServer(t *testing.T) {
 	equal(t, "status", h.Ctl("status").Code, 3)
 }
 
+func TestStartGivesThisProjectAnInstanceAndRestartDoesNot(t *testing.T) {
+	h := newHome(t)
+	fake := oneServer(h, obj{"mode": "per-project"})
+	h.Connect(options{Dir: h.Mkdir("elsewhere")}).Whoami("a")
+	h.MustCtl("restart", "a")
+	equal(t, "processes after a restart", len(fake.Running()), 1)
+	h.MustCtl("start", "a")
+	h.MustCtl("start", "a")
+	equal(t, "processes after a start", len(fake.Running()), 2)
+	h.Connect(options{}).Whoami("a")
+	equal(t, "processes with a session here", len(fake.Running()), 2)
+}
+
 func TestCommandsWithConfigActOnThatFileAlone(t *testing.T) {
 	h := newHome(t)
 	user, project := oneServer(h, nil), h.Fake("project")

@@ -33,7 +33,7 @@ func (g *Gateway) Tools(ctx context.Context, caller plan.Session, name string) (
 	caller.ID = rand.Text()
 	if name != "" {
 		caller.Only = []string{name}
-		if _, unknown := g.shared.Pool.Select(plan.Session{Dir: caller.Dir, Env: caller.Env, ConfigFile: caller.ConfigFile}, caller.Only, false); len(unknown) > 0 {
+		if _, unknown := g.shared.Pool.Select(plan.Session{Dir: caller.Dir, Env: caller.Env, ConfigFile: caller.ConfigFile}, caller.Only, pool.NoInstance); len(unknown) > 0 {
 			return nil, nil, unknownServer(name)
 		}
 	}
@@ -79,7 +79,7 @@ func (g *Gateway) Approve(ctx context.Context, caller plan.Session, name, digest
 
 // pinned prefers an instance that has changes, since a server may offer each client other tools.
 func (g *Gateway) pinned(ctx context.Context, caller plan.Session, name string) (key pins.Key, offer pins.Offer, err error) {
-	rows, unknown := g.shared.Pool.Select(caller, []string{name}, false)
+	rows, unknown := g.shared.Pool.Select(caller, []string{name}, pool.NoInstance)
 	if len(unknown) > 0 {
 		return key, offer, unknownServer(name)
 	}

@@ -50,9 +50,11 @@ const (
 	Restart
 )
 
+var needs = map[Order]pool.Need{Start: pool.LocalInstance, Stop: pool.NoInstance, Restart: pool.AnyInstance}
+
 // Carry gives an order to the named servers, or to all of the caller's, and waits for the outcome.
 func (g *Gateway) Carry(ctx context.Context, order Order, caller plan.Session, names []string) ([]Server, error) {
-	rows, unknown := g.shared.Pool.Select(caller, names, order != Stop)
+	rows, unknown := g.shared.Pool.Select(caller, names, needs[order])
 	if len(unknown) > 0 {
 		return nil, unknownServer(unknown...)
 	}
@@ -62,7 +64,7 @@ func (g *Gateway) Carry(ctx context.Context, order Order, caller plan.Session, n
 				g.shared.Pool.Replace(row.Instance)
 			}
 		}
-		rows, _ = g.shared.Pool.Select(caller, names, true)
+		rows, _ = g.shared.Pool.Select(caller, names, needs[order])
 	}
 	for n, row := range rows {
 		if order != Stop || len(names) > 0 {

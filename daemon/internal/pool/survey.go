@@ -97,10 +97,30 @@ func annotate(rows []Row) {
 	}
 }
 
+// Need says which instance of a server an order cannot do without.
+type Need int
+
+// The needs.
+const (
+	NoInstance Need = iota
+	AnyInstance
+	// LocalInstance runs in the folder in which the caller's would, so another project's does not count.
+	LocalInstance
+)
+
+func (need Need) isMet(rows []Row, asked plan.Plan) bool {
+	return need == NoInstance || slices.ContainsFunc(rows, func(row Row) bool {
+		runsElsewhere := func(own plan.Server) bool {
+			return own.Name == row.Name && own.Launch != nil && own.Launch.Dir != row.Instance.Launch.Dir
+		}
+		return row.Instance != nil && (need == AnyInstance || !slices.ContainsFunc(asked.Servers, runsElsewhere))
+	})
+}
+
 // Select returns the instances that an order from the caller is about, by name,
-// or else all of its own. With provide, those that it lacks are made, and kept
-// as a session's would be. It also returns the names that match nothing.
-func (p *Pool) Select(caller plan.Session, names []string, provide bool) (selected []Row, unknown []string) {
+// or else all of its own. Those that it needs and lacks are made, and kept as a
+// session's would be. It also returns the names that match nothing.
+func (p *Pool) Select(caller plan.Session, names []string, need Need) (selected []Row, unknown []string) {
 	p.transact(func(c *change) {
 		asked := c.planner.Plan(caller)
 		if c.planner.Revision() != c.revision {
@@ -115,7 +135,7 @@ func (p *Pool) Select(caller plan.Session, names []string, provide bool) (select
 			rows := p.matching(asked, caller, name)
 			if len(rows) == 0 {
 				unknown = append(unknown, name)
-			} else if provide && !slices.ContainsFunc(rows, func(row Row) bool { return row.Instance != nil }) {
+			} else if !need.isMet(rows, asked) {
 				c.provide(caller, name)
 				rows = p.matching(asked, caller, name)
 			}

@@ -107,7 +107,7 @@ func checkFlags(flags *flag.FlagSet, hello *pb.Hello) (err error) {
 	})
 	switch {
 	case flags.NArg() > 0:
-		return fmt.Errorf("unknown argument %q; see mcpmux --help", flags.Arg(0))
+		return fmt.Errorf("unknown argument %q; see mcpmux --help, and mcpctl --help for the commands", flags.Arg(0))
 	case hello.GetPassthrough() != "" && (hello.GetSearch() || len(hello.GetOnly()) > 0):
 		return errors.New("--passthrough serves one server as it is, so it cannot go with --only or --search")
 	}
