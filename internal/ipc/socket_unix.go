@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/mcpmux/mcpmux/internal/paths"
+	"github.com/mcpmux/mcpmux/internal/rawio"
 )
 
 const (
@@ -78,7 +79,7 @@ func (l *listener) Accept() (net.Conn, error) {
 			return nil, err
 		}
 		if checkPeer(conn, os.Geteuid()) == nil {
-			return conn, nil
+			return rawio.Conn(conn), nil
 		}
 		_ = conn.Close()
 	}
@@ -117,7 +118,7 @@ func dial(ctx context.Context, places paths.Places) (net.Conn, error) {
 	if err := checkPeer(conn, os.Geteuid()); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
-	return conn, nil
+	return rawio.Conn(conn), nil
 }
 
 // shorten gives a path to socket that fits a socket address, good until release.

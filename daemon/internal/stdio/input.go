@@ -3,7 +3,7 @@ package stdio
 import (
 	"errors"
 	"fmt"
-	"os"
+	"io"
 	"slices"
 	"sync"
 	"time"
@@ -20,7 +20,7 @@ const (
 
 // inputQueue feeds a server's stdin, so that one that stops reading blocks no caller.
 type inputQueue struct {
-	stdin *os.File
+	stdin io.Writer
 
 	mu      sync.Mutex
 	changed sync.Cond
@@ -30,7 +30,7 @@ type inputQueue struct {
 	closed  bool
 }
 
-func newInputQueue(stdin *os.File) *inputQueue {
+func newInputQueue(stdin io.Writer) *inputQueue {
 	q := &inputQueue{stdin: stdin}
 	q.changed.L = &q.mu
 	return q

@@ -14,6 +14,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	"github.com/mcpmux/mcpmux/daemon/internal/process"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
+	"github.com/mcpmux/mcpmux/internal/rawio"
 )
 
 // settleTime is how long an exit and the end of the output may lie apart and still be one event.
@@ -39,7 +40,7 @@ func Open(ctx context.Context, supervisor *process.Supervisor, launch *plan.Laun
 	if err != nil {
 		return nil, err
 	}
-	p := &pipes{process: child, sink: sink, log: log, input: newInputQueue(child.Stdin), ended: make(chan struct{})}
+	p := &pipes{process: child, sink: sink, log: log, input: newInputQueue(rawio.Wrap(child.Stdin)), ended: make(chan struct{})}
 	go p.run()
 	return p, nil
 }
@@ -98,7 +99,7 @@ func within(limit time.Duration, event <-chan struct{}) bool {
 }
 
 func (p *pipes) read() {
-	lines := jsonrpc.NewReader(p.process.Stdout, jsonrpc.MaxMessageBytes)
+	lines := jsonrpc.NewReader(rawio.Wrap(p.process.Stdout), jsonrpc.MaxMessageBytes)
 	for {
 		line, err := lines.Next()
 		if tooLarge, ok := errors.AsType[*jsonrpc.TooLargeError](err); ok {

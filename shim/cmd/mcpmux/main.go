@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/mcpmux/mcpmux/internal/paths"
+	"github.com/mcpmux/mcpmux/internal/rawio"
 	"github.com/mcpmux/mcpmux/internal/tidy"
 	"github.com/mcpmux/mcpmux/internal/version"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
@@ -92,7 +93,7 @@ func run(args []string) (exitCode int, err error) {
 	tidy.WhenQuiet(512 << 10)
 	stdin, stdout, restore := pollableStdio()
 	defer restore()
-	if err := shim.Run(shim.Options{Places: places, Hello: hello, Stdin: stdin, Stdout: stdout, Stderr: os.Stderr}); err != nil {
+	if err := shim.Run(shim.Options{Places: places, Hello: hello, Stdin: rawio.Wrap(stdin), Stdout: rawio.Wrap(stdout), Stderr: os.Stderr}); err != nil {
 		return 1, fmt.Errorf("reading stdin: %w", err)
 	}
 	return 0, nil
