@@ -17,6 +17,9 @@ var (
 
 	// Words are shorter than a longRun, and keys have one.
 	longRun = regexp.MustCompile(`[A-Za-z0-9]{20}`)
+	// An opaque path segment has a UUID or a longRun.
+	opaque = regexp.MustCompile(`(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[a-z0-9]{20}`)
+	commit = regexp.MustCompile(`\b[0-9a-f]{40}\b`)
 	// An assignment is NAME=value or "name": "value" inside an argument: a flag, a DSN, a script or JSON.
 	assignment = regexp.MustCompile(`([A-Za-z][\w.-]*)(?:=|"\s*:\s*)(?:"([^"]*)"|'([^']*)'|([^\s;&"',{]+))`)
 	// A flagInScript is a flag and its value inside one argument, as after sh -c.
@@ -56,6 +59,9 @@ func InValue(value string) []string {
 	return cut(value, valueSpans(value))
 }
 
+// HasCredential is stricter than InValue: it does not count a UUID or the like, which may as well be an id.
+func HasCredential(value string) bool { return len(sureSpans(value)) > 0 }
+
 // cut returns the text of each span, and its decoded form, which is what a server would print.
 func cut(text string, spans []span) []string {
 	var parts []string
@@ -84,6 +90,13 @@ func argSpans(args []string, i int) []span {
 }
 
 func valueSpans(value string) []span {
+	// A commit's hash says what code runs, and stays in view.
+	return append(sureSpans(value), pathSpans(value, func(segment string) bool {
+		return opaque.MatchString(segment) && !commit.MatchString(segment)
+	})...)
+}
+
+func sureSpans(value string) []span {
 	spans := urlSpans(value)
 	// People paste passwords into URLs without escaping them.
 	if _, rest, ok := strings.Cut(value, "://"); ok && !hostAndPort.MatchString(rest) {
@@ -107,18 +120,23 @@ func valueSpans(value string) []span {
 	return spans
 }
 
-// unnamedSpans finds the keys that no name gives away: one with its issuer's prefix, and one in a URL's path.
+// unnamedSpans finds the keys that no name gives away: one with its issuer's prefix, and one of both cases in a URL's path.
 func unnamedSpans(value string) []span {
 	if slices.ContainsFunc(keyPrefixes, func(prefix string) bool { return strings.HasPrefix(value, prefix) }) && longRun.MatchString(value) {
 		return []span{{0, len(value)}}
 	}
+	return pathSpans(value, func(segment string) bool {
+		return longRun.MatchString(segment) && segment != strings.ToLower(segment) && segment != strings.ToUpper(segment)
+	})
+}
+
+// pathSpans finds the segments of a URL's path that have a digit and look like a key.
+func pathSpans(value string, isKey func(segment string) bool) []span {
 	_, address, _ := strings.Cut(value, "://")
 	offset := len(value) - len(address)
 	var spans []span
 	for i, segment := range strings.Split(before(address, "?# \t\r\n\"'"), "/") {
-		// Both cases and a digit: a commit's hash, which says what code runs, stays in view.
-		if i > 0 && longRun.MatchString(segment) && strings.ContainsAny(segment, "0123456789") &&
-			segment != strings.ToLower(segment) && segment != strings.ToUpper(segment) {
+		if i > 0 && strings.ContainsAny(segment, "0123456789") && isKey(segment) {
 			spans = append(spans, span{offset, offset + len(segment)})
 		}
 		offset += len(segment) + 1

@@ -45,7 +45,6 @@ func TestCommandNeedsNoKnownSecrets(t *testing.T) {
 		"s https://u:***@h/@scope/a":              {"https://u:pw@h/@scope/a"},
 		"s *** sk-learn-server-for-models":        {"ghp_0123456789abcdefghijKLMN", "sk-learn-server-for-models"},
 		"s https://h/s/***/mcp":                   {"https://h/s/ZmFrZWZha2UxMjM0NTY3ODkw==/mcp"},
-		"s https://h/0123456789abcdef01234567":    {"https://h/0123456789abcdef01234567"},
 		"s postgres://u:***@h/d":                  {"postgres://u:a/b #c@h/d"},
 		"s Server=h;Password=***;Db=x":            {"Server=h;Password=pw;Db=x"},
 		`s "{\"apiKey\":\"***\"}"`:                {`{"apiKey":"abc"}`},
@@ -54,6 +53,23 @@ func TestCommandNeedsNoKnownSecrets(t *testing.T) {
 	} {
 		if got := (*Redactor)(nil).Command("s", args); got != want {
 			t.Errorf("Command(%q) = %s, want %s", args, got, want)
+		}
+	}
+}
+
+func TestKeysInAPath(t *testing.T) {
+	for segment, want := range map[string]struct{ masked, sure bool }{
+		"ZmFrZWZha2UxMjM0NTY3ODkw":                       {masked: true, sure: true},
+		"fc-0123456789abcdef0123456789abcdef":            {masked: true},
+		"3F2B8C1E-5D4A-4B6F-9A7C-0E1D2C3B4A59":           {masked: true},
+		"3f2b8c1e-5d4a-4b6f-9a7c-0e1d2c3b4a59":           {masked: true},
+		"r.git@0123456789abcdef0123456789abcdef01234567": {},
+		"server-for-the-release-of-2026-07-28":           {},
+	} {
+		address := "https://h/" + segment + "/mcp"
+		shown, echoed := New(nil).URL(address), New(InValue(address)).String("no key "+segment)
+		if (shown == "https://h/***/mcp") != want.masked || (echoed == "no key ***") != want.masked || HasCredential(address) != want.sure {
+			t.Errorf("%s shows as %s, and echoed as %q; HasCredential is %v", address, shown, echoed, HasCredential(address))
 		}
 	}
 }

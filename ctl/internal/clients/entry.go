@@ -226,7 +226,7 @@ func (r *entryReader) settlePaths() {
 func (r *entryReader) settleRemote() {
 	spec := &r.entry.Spec
 	spec.InheritEnv = nil
-	credentials := len(redact.InValue(spec.URL)) > 0
+	credentials := redact.HasCredential(spec.URL)
 	for name := range spec.Headers {
 		credentials = credentials || redact.IsCredentialName(name)
 	}
