@@ -222,7 +222,7 @@ func TestRefusalsShowNoSecretAndNameTheRemedy(t *testing.T) {
 	if await(t, p.Ended()); !errors.Is(p.Err(), link.ErrNeedsUser) {
 		t.Errorf("a refused handshake ended the link with %v", p.Err())
 	}
-	_, err := Open(&plan.Launch{URL: server.URL, Headers: map[string]string{"X-Key": "hunter2\nX: y"}}, nil, p)
+	_, err := Open(&plan.Launch{URL: server.URL, Headers: map[string]string{"X-Key": "hunter2\nX: y"}}, nil, nil, p)
 	if !errors.Is(err, link.ErrNeedsUser) || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("a header with a line break: %v", err)
 	}

@@ -97,6 +97,7 @@ type peer struct {
 	link.Link
 	t        *testing.T
 	outcomes chan outcome
+	warnings journal
 }
 
 func (p *peer) Receive(m jsonrpc.Message, parent jsonrpc.Raw) {
@@ -110,7 +111,7 @@ func open(t *testing.T, launch plan.Launch) *peer {
 	launch.Name, launch.Identity = "docs", fmt.Sprintf("%p", t)
 	p := &peer{t: t, outcomes: make(chan outcome, 1000)}
 	var err error
-	if p.Link, err = Open(&launch, nil, p); err != nil {
+	if p.Link, err = Open(&launch, nil, func(text string) { p.warnings.add(text) }, p); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(p.Close)

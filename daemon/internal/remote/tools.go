@@ -2,6 +2,7 @@ package remote
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -15,6 +16,8 @@ import (
 
 // toolHeaders knows which tools of a modern server want arguments repeated in headers.
 type toolHeaders struct {
+	warn func(text string)
+
 	mu    sync.Mutex
 	tools map[string]*mcp.Tool
 }
@@ -33,7 +36,8 @@ func (t *toolHeaders) learn(page jsonrpc.Raw) jsonrpc.Raw {
 			return false
 		}
 		tool := &mcp.Tool{Name: name.Clone().Text(), RawInputSchema: []byte(schema)}
-		if mcp.ValidateParamHeaderAnnotations(tool) != nil {
+		if err := mcp.ValidateParamHeaderAnnotations(tool); err != nil {
+			t.warn(fmt.Sprintf("the tool %q is left out: %v", tool.Name, err))
 			return true
 		}
 		if t.tools == nil {
