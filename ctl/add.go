@@ -238,7 +238,11 @@ func (a *addition) start(ctx context.Context, c *ui.Console) error {
 	}
 	stop()
 	if err = reportStarted(c, servers, true); err != nil {
-		c.Err.Printf("The entry is kept; mcpctl add --replace changes it, and mcpctl remove drops it.\n")
+		scope := ""
+		if a.project {
+			scope = " --project"
+		}
+		c.Err.Printf("The entry is kept. To change it, repeat this with --replace.\nTo drop it, run mcpctl remove%s %s\n", scope, ui.ShellWord(a.name))
 	}
 	return err
 }

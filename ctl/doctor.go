@@ -129,7 +129,7 @@ func examine(ctx context.Context, configFile string) (*examination, error) {
 	e.checkService(ctx)
 	e.checkConfig()
 	e.checkServers()
-	e.ok("secrets", "kept in "+secret.Open(places).Backend())
+	e.ok("secrets", "kept in "+secretPlace(secret.Open(places)))
 	e.checkClients(ctx)
 	return e, ctx.Err()
 }

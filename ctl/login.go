@@ -62,7 +62,7 @@ paste back the address at which that browser ends up.`,
 		if err := oauth.Login(cmd.Context(), secrets, server, loginPrompt(c, name, scopes, noBrowser)); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
-		c.Out.Printf("Logged in to %s. The tokens are in %s.\n", name, secrets.Logins().Backend())
+		c.Out.Printf("Logged in to %s. The tokens are in %s.\n", name, secretPlace(secrets.Logins()))
 		servers, err := restartIfRunning(cmd.Context(), caller, name)
 		if err != nil || len(servers) == 0 {
 			return err

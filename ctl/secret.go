@@ -88,8 +88,15 @@ func setSecret(ctx context.Context, c *ui.Console, store *secret.Store, args []s
 	if err := store.Set(name, value); err != nil {
 		return fmt.Errorf("storing %s: %w", name, err)
 	}
-	c.Out.Printf("Stored %s in %s. Use it as ${secret:%s}.\n", name, store.Backend(), name)
+	c.Out.Printf("Stored %s in %s.\nUse it as ${secret:%s}.\n", name, secretPlace(store), name)
 	return reloadIfRunning(ctx)
+}
+
+func secretPlace(store *secret.Store) string {
+	if path, used := store.File(); used {
+		return "the file " + ui.Path(path)
+	}
+	return "the OS keyring"
 }
 
 // readSecret reads all of stdin or, on a terminal, one line without showing it.

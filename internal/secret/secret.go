@@ -60,13 +60,8 @@ func (s *Store) Logins() *Store {
 	return &logins
 }
 
-// Backend says, in words for the user, where a new value would go.
-func (s *Store) Backend() string {
-	if s.hasKeyring() {
-		return "the OS keyring"
-	}
-	return "the file " + s.file
-}
+// File returns the file to which a new value would go, unless that would go to the keyring.
+func (s *Store) File() (path string, used bool) { return s.file, !s.hasKeyring() }
 
 func (s *Store) hasKeyring() bool { return !s.fileOnly && s.keyring.exists() }
 

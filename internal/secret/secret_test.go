@@ -67,8 +67,8 @@ func TestSeparateHomeUsesAPrivateFile(t *testing.T) {
 	if info, err := os.Stat(store.file); err != nil || runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
 		t.Errorf("the file: %v, %v", info, err)
 	}
-	if !strings.Contains(store.Backend(), store.file) {
-		t.Errorf("Backend() = %q", store.Backend())
+	if path, used := store.File(); !used || path != store.file {
+		t.Errorf("File() = %q, %v", path, used)
 	}
 	if _, err := store.Logins().Get("key"); !errors.Is(err, ErrNotFound) {
 		t.Errorf("logins see a secret: %v", err)

@@ -30,9 +30,6 @@ type Scope struct {
 	claudeProjects func() (map[string]claudeSettings, error)
 }
 
-// Exists reports whether the file is there.
-func (s *Scope) Exists() bool { return s.Err != nil || s.Doc.Original.Exists }
-
 // InProjectFile reports whether the list is in the project's folder, so that it may have come with a clone.
 func (s *Scope) InProjectFile() bool { return s.Project != "" && len(s.Path) == 1 }
 

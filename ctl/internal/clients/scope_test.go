@@ -38,7 +38,7 @@ func TestScopesFindShimsServersAndFaults(t *testing.T) {
 	})
 	var got []string
 	for _, scope := range m.Scopes() {
-		if !scope.Exists() {
+		if scope.Err == nil && !scope.Doc.Original.Exists {
 			continue
 		}
 		words := []string{scope.Client.ID, filepath.ToSlash(ui.Path(scope.File)) + strings.Repeat(" server", scope.ServerCount())}
