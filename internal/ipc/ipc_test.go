@@ -92,7 +92,17 @@ func TestListenWaitsForAnExitingDaemon(t *testing.T) {
 func TestAnotherUserIsRefused(t *testing.T) {
 	places := paths.Under(t.TempDir())
 	mustListen(t, places)
-	if err := checkPeer(mustDial(t, places).(*net.UnixConn), os.Geteuid()+1); err == nil || !strings.Contains(err.Error(), "same user") {
+	path, release, err := shorten(places.State(socketName))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer release()
+	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Net: "unix", Name: path})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	if err := checkPeer(conn, os.Geteuid()+1); err == nil || !strings.Contains(err.Error(), "same user") {
 		t.Errorf("got %v", err)
 	}
 }
