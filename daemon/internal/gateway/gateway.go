@@ -88,7 +88,7 @@ func (g *Gateway) folder(name string) string {
 
 func (g *Gateway) openLink(ctx context.Context, launch *plan.Launch, log *logs.Server, sink link.Sink) (link.Link, error) {
 	if launch.URL != "" {
-		return remote.Open(launch, g.options.Secrets, func(text string) { log.Note("mcpmux", text) }, sink)
+		return remote.Open(launch, g.options.Secrets, log, sink)
 	}
 	if launch.PrivateDir {
 		if err := os.MkdirAll(launch.Dir, 0o700); err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/link"
+	"github.com/mcpmux/mcpmux/daemon/internal/logs"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 	"github.com/mcpmux/mcpmux/internal/secret"
@@ -51,12 +52,12 @@ type remote struct {
 }
 
 // Open returns a link to launch.URL. It connects when the first message is sent.
-func Open(launch *plan.Launch, secrets *secret.Store, warn func(text string), sink link.Sink) (link.Link, error) {
+func Open(launch *plan.Launch, secrets *secret.Store, log *logs.Server, sink link.Sink) (link.Link, error) {
 	web, err := newWeb(launch, secrets)
 	if err != nil {
 		return nil, err
 	}
-	r := &remote{sink: sink, web: web, tools: toolHeaders{warn: warn}, opened: time.Now(), ended: make(chan struct{}), pending: map[jsonrpc.Raw]*exchange{}}
+	r := &remote{sink: sink, web: web, tools: toolHeaders{log: log}, opened: time.Now(), ended: make(chan struct{}), pending: map[jsonrpc.Raw]*exchange{}}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	if r.carrier, err = newCarrier(r, launch.SSE); err != nil {
 		r.cancel()

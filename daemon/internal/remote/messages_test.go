@@ -120,7 +120,7 @@ func TestModernHeaders(t *testing.T) {
 		"2026-07-28 tools/call =?base64?c3FsIOS4lg==?= =?base64?YQpi?=",
 		"2026-07-28 tools/list  ",
 		"2026-07-28 resources/read file:///a ")
-	const leftOut = `the tool "bad" is left out: property "n": x-mcp-header value "a b" contains invalid character ' '`
+	const leftOut = `[mcpmux] the tool "bad" is left out: property "n": x-mcp-header value "a b" contains invalid character ' '`
 	p.warnings.want(t, leftOut, leftOut)
 }
 

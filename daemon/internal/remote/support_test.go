@@ -13,6 +13,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/link"
+	"github.com/mcpmux/mcpmux/daemon/internal/logs"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
@@ -106,12 +107,19 @@ func (p *peer) Receive(m jsonrpc.Message, parent jsonrpc.Raw) {
 func (p *peer) Failed(id jsonrpc.Raw, cause error) { p.outcomes <- outcome{id: id, err: cause} }
 func (p *peer) Undelivered(id jsonrpc.Raw)         { p.outcomes <- outcome{id: id, wasNotDelivered: true} }
 
+// Write takes an entry of the server's log, and keeps it without its time.
+func (p *peer) Write(entry []byte) (int, error) {
+	_, text, _ := strings.Cut(strings.TrimSuffix(string(entry), "\n"), " ")
+	p.warnings.add(text)
+	return len(entry), nil
+}
+
 func open(t *testing.T, launch plan.Launch) *peer {
 	t.Helper()
 	launch.Name, launch.Identity = "docs", fmt.Sprintf("%p", t)
 	p := &peer{t: t, outcomes: make(chan outcome, 1000)}
 	var err error
-	if p.Link, err = Open(&launch, nil, func(text string) { p.warnings.add(text) }, p); err != nil {
+	if p.Link, err = Open(&launch, nil, logs.NewServer(p, nil), p); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(p.Close)

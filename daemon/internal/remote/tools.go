@@ -11,12 +11,13 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
+	"github.com/mcpmux/mcpmux/daemon/internal/logs"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
 // toolHeaders knows which tools of a modern server want arguments repeated in headers.
 type toolHeaders struct {
-	warn func(text string)
+	log *logs.Server
 
 	mu    sync.Mutex
 	tools map[string]*mcp.Tool
@@ -37,7 +38,7 @@ func (t *toolHeaders) learn(page jsonrpc.Raw) jsonrpc.Raw {
 		}
 		tool := &mcp.Tool{Name: name.Clone().Text(), RawInputSchema: []byte(schema)}
 		if err := mcp.ValidateParamHeaderAnnotations(tool); err != nil {
-			t.warn(fmt.Sprintf("the tool %q is left out: %v", tool.Name, err))
+			t.log.Note("mcpmux", fmt.Sprintf("the tool %q is left out: %v", tool.Name, err))
 			return true
 		}
 		if t.tools == nil {
