@@ -18,7 +18,7 @@ var (
 	// Words are shorter than a longRun, and keys have one.
 	longRun = regexp.MustCompile(`[A-Za-z0-9]{20}`)
 	// An opaque path segment has a UUID or a longRun.
-	opaque = regexp.MustCompile(`(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[a-z0-9]{20}`)
+	opaque = regexp.MustCompile(`(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|` + longRun.String())
 	commit = regexp.MustCompile(`\b[0-9a-f]{40}\b`)
 	// An assignment is NAME=value or "name": "value" inside an argument: a flag, a DSN, a script or JSON.
 	assignment = regexp.MustCompile(`([A-Za-z][\w.-]*)(?:=|"\s*:\s*)(?:"([^"]*)"|'([^']*)'|([^\s;&"',{]+))`)
