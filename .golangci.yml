@@ -71,11 +71,11 @@ linters:
           files: ["**/daemon/internal/**", "!**/daemon/internal/{host,control,gateway,session,router,builtin,pool,instance,catalog,backend}/**"]
           deny: [{pkg: github.com/mcpmux/mcpmux/daemon/internal/backend, desc: nothing imports upward}]
         leaves:
-          files: ["**/daemon/internal/{link,call,plan}/**"]
+          files: ["**/daemon/internal/{call,plan}/**"]
           deny:
             - {pkg: github.com/mcpmux/mcpmux/daemon/internal/process, desc: nothing imports upward}
-            - {pkg: github.com/mcpmux/mcpmux/daemon/internal/stdio, desc: nothing imports upward}
-            - {pkg: github.com/mcpmux/mcpmux/daemon/internal/remote, desc: nothing imports upward}
+            - {pkg: github.com/mcpmux/mcpmux/daemon/internal/transport/stdio, desc: nothing imports upward}
+            - {pkg: github.com/mcpmux/mcpmux/daemon/internal/transport/http, desc: nothing imports upward}
             - {pkg: github.com/mcpmux/mcpmux/daemon/internal/settings, desc: nothing imports upward}
         shared:
           files: ["$all", "!**/daemon/**", "!**/e2e/**"]

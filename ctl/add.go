@@ -183,7 +183,7 @@ func (a *addition) run(ctx context.Context, c *ui.Console) error {
 		c.Warnf("%s", warning)
 	}
 	if f.project {
-		if err := trust.Approve(f.places, file, a.name); err != nil {
+		if err := trust.Approve(f.layout, file, a.name); err != nil {
 			return err
 		}
 	}

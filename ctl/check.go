@@ -56,7 +56,7 @@ mcpctl doctor goes further: it checks commands, variables and approvals.`,
 }
 
 func filesToCheck(args []string) ([]*config.File, error) {
-	places, err := paths.Find()
+	layout, err := paths.Find()
 	if err != nil {
 		return nil, err
 	}
@@ -65,12 +65,12 @@ func filesToCheck(args []string) ([]*config.File, error) {
 		return nil, fmt.Errorf("finding the current folder: %w", err)
 	}
 	given := strings.Join(args, "")
-	files := filesInUse(places, dir, given)
+	files := filesInUse(layout, dir, given)
 	if len(args) > 0 && (given == "" || len(files) == 0) {
 		files = []*config.File{config.Unreadable(given, fs.ErrNotExist)}
 	}
 	for _, file := range files {
-		if !sameFile(file.Path, places.ConfigFile) {
+		if !sameFile(file.Path, layout.ConfigFile) {
 			continue
 		}
 		for _, entry := range file.Servers {

@@ -38,13 +38,13 @@ func completeServer(cmd *cobra.Command, given []string, typed string) ([]cobra.C
 func serverNames(ctx context.Context, configFile string) []string {
 	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
-	places, err := paths.Find()
+	layout, err := paths.Find()
 	if err != nil {
 		return nil
 	}
 	var names []string
 	dir, _ := os.Getwd()
-	for _, file := range filesInUse(places, dir, configFile) {
+	for _, file := range filesInUse(layout, dir, configFile) {
 		for _, entry := range file.Servers {
 			names = append(names, entry.Name)
 		}

@@ -28,11 +28,11 @@ The clients: ` + strings.Join(clients.IDs(), " "),
 			if len(names) == 0 {
 				return usageErrorf("name a client: %s", strings.Join(clients.IDs(), ", "))
 			}
-			places, err := paths.Find()
+			layout, err := paths.Find()
 			if err != nil {
 				return err
 			}
-			if err := completeImportOptions(&options, places, names); err != nil {
+			if err := completeImportOptions(&options, layout, names); err != nil {
 				return err
 			}
 			plan, err := importer.Connect(cmd.Context(), options)
@@ -43,7 +43,7 @@ The clients: ` + strings.Join(clients.IDs(), " "),
 			if len(plan.Changes) == 0 {
 				out.Printf("Already connected; nothing was changed.\n")
 			} else if !dryRun {
-				if _, err := journal.Apply(places, "connect", plan.Changes); err != nil {
+				if _, err := journal.Apply(layout, "connect", plan.Changes); err != nil {
 					return err
 				}
 				outcome = "Added mcpmux to %s. Restart the client to use it.\n"

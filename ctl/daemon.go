@@ -35,11 +35,11 @@ type daemonClient struct {
 
 // dialDaemon connects to the daemon, and gives errDown if none runs.
 func dialDaemon(ctx context.Context) (*daemonClient, error) {
-	places, err := paths.Find()
+	layout, err := paths.Find()
 	if err != nil {
 		return nil, err
 	}
-	conn, err := ipc.Dial(ctx, places)
+	conn, err := ipc.Dial(ctx, layout)
 	if errors.Is(err, ipc.ErrDown) {
 		return nil, errDown
 	} else if err != nil {
@@ -50,11 +50,11 @@ func dialDaemon(ctx context.Context) (*daemonClient, error) {
 
 // ensureDaemon connects to the daemon, and starts one if none runs.
 func ensureDaemon(ctx context.Context, origin ipc.Origin) (*daemonClient, error) {
-	places, err := paths.Find()
+	layout, err := paths.Find()
 	if err != nil {
 		return nil, err
 	}
-	conn, err := autostart.Dial(ctx, places, origin)
+	conn, err := autostart.Dial(ctx, layout, origin)
 	if err != nil {
 		return nil, err
 	}

@@ -42,7 +42,7 @@ type finding struct {
 
 // examination gathers findings.
 type examination struct {
-	places     paths.Places
+	layout     paths.Layout
 	configFile string
 	caller     *pb.Caller
 	// status is nil unless the daemon answers.
@@ -115,7 +115,7 @@ fault comes with its remedy. It starts no daemon, and exits with 1 on any fault.
 }
 
 func examine(ctx context.Context, configFile string) (*examination, error) {
-	places, err := paths.Find()
+	layout, err := paths.Find()
 	if err != nil {
 		return nil, err
 	}
@@ -123,28 +123,28 @@ func examine(ctx context.Context, configFile string) (*examination, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &examination{places: places, caller: caller, configFile: string(caller.ConfigFile), explained: map[string]bool{}}
+	e := &examination{layout: layout, caller: caller, configFile: string(caller.ConfigFile), explained: map[string]bool{}}
 	e.checkDaemon(ctx)
 	e.checkVersions(ctx)
 	e.checkService(ctx)
 	e.checkConfig()
 	e.checkServers()
-	e.ok("secrets", "kept in "+secretPlace(secret.Open(places)))
+	e.ok("secrets", "kept in "+secretPlace(secret.Open(layout)))
 	e.checkClients(ctx)
 	return e, ctx.Err()
 }
 
 func (e *examination) checkDaemon(ctx context.Context) {
-	if info, err := os.Stat(e.places.StateDir); err == nil && runtime.GOOS != "windows" && info.Mode().Perm()&0o022 != 0 {
-		e.fail("socket", "other users can write to "+ui.Path(e.places.StateDir)+", which holds the socket and the approvals",
-			"chmod 700 "+ui.ShellWord(e.places.StateDir))
+	if info, err := os.Stat(e.layout.StateDir); err == nil && runtime.GOOS != "windows" && info.Mode().Perm()&0o022 != 0 {
+		e.fail("socket", "other users can write to "+ui.Path(e.layout.StateDir)+", which holds the socket and the approvals",
+			"chmod 700 "+ui.ShellWord(e.layout.StateDir))
 	}
 	daemon, err := dialDaemon(ctx)
 	if errors.Is(err, errDown) {
 		e.ok("daemon", "not running; the first client starts it. To check the servers too, run mcpctl start first")
 		return
 	} else if err != nil {
-		e.fail("socket", err.Error(), "make "+ui.Path(e.places.StateDir)+" a folder of your own, with mode 700")
+		e.fail("socket", err.Error(), "make "+ui.Path(e.layout.StateDir)+" a folder of your own, with mode 700")
 		return
 	}
 	defer daemon.Close()

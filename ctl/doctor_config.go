@@ -19,10 +19,10 @@ import (
 
 // filesInUse reads the configs that a client started in dir would get, the winning one first.
 // A file that cannot be read stands as a broken one.
-func filesInUse(places paths.Places, dir, configFile string) []*config.File {
+func filesInUse(layout paths.Layout, dir, configFile string) []*config.File {
 	candidates := []string{configFile}
 	if configFile == "" {
-		candidates = []string{config.FindProject(dir).File, places.ConfigFile}
+		candidates = []string{config.FindProject(dir).File, layout.ConfigFile}
 	}
 	var files []*config.File
 	for _, path := range candidates {
@@ -39,7 +39,7 @@ func filesInUse(places paths.Places, dir, configFile string) []*config.File {
 }
 
 func (e *examination) checkConfig() {
-	files := filesInUse(e.places, string(e.caller.Dir), e.configFile)
+	files := filesInUse(e.layout, string(e.caller.Dir), e.configFile)
 	if len(files) == 0 {
 		e.warn("config", "there is none yet, so clients get no servers", "mcpctl import, or mcpctl add NAME -- COMMAND")
 	}
@@ -90,11 +90,11 @@ func (e *examination) checkFile(file *config.File) {
 
 // checkApprovals returns the names that wait for approval.
 func (e *examination) checkApprovals(file *config.File) map[string]bool {
-	if e.configFile != "" || file.Path == e.places.ConfigFile {
+	if e.configFile != "" || file.Path == e.layout.ConfigFile {
 		return nil
 	}
 	remedy := "mcpctl trust " + ui.ShellWord(filepath.Dir(file.Path))
-	approvals, err := trust.Load(e.places)
+	approvals, err := trust.Load(e.layout)
 	if err != nil {
 		e.fail("approvals", err.Error(), remedy)
 	}
@@ -113,16 +113,16 @@ func (e *examination) checkApprovals(file *config.File) map[string]bool {
 }
 
 // expandEntry fills in an entry as for a client started in dir with this process's environment.
-func expandEntry(places paths.Places, dir string, file *config.File, entry *config.Entry) (config.Expanded, error) {
+func expandEntry(layout paths.Layout, dir string, file *config.File, entry *config.Entry) (config.Expanded, error) {
 	home, _ := os.UserHomeDir()
 	return entry.Expand(config.Sources{
 		Dir: filepath.Dir(file.Path), Home: home, Root: config.FindProject(dir).Root,
-		Variables: config.Variables(os.Environ()), Secret: secret.Open(places).Get, ReadFile: config.ReadFile,
+		Variables: config.Variables(os.Environ()), Secret: secret.Open(layout).Get, ReadFile: config.ReadFile,
 	})
 }
 
 func (e *examination) checkEntry(file *config.File, entry *config.Entry) {
-	expanded, err := expandEntry(e.places, string(e.caller.Dir), file, entry)
+	expanded, err := expandEntry(e.layout, string(e.caller.Dir), file, entry)
 	if err != nil {
 		e.explained[entry.Name] = true
 		e.fail("servers", entry.Name+": "+withoutName(entry.Name, err.Error()), "")
@@ -131,7 +131,7 @@ func (e *examination) checkEntry(file *config.File, entry *config.Entry) {
 	path, whose := os.Getenv("PATH"), "your PATH"
 	if own, set := expanded.Env["PATH"]; set {
 		path, whose = own, "the PATH in its env"
-	} else if e.status != nil && file.Path == e.places.ConfigFile && entry.Mode == config.Shared && entry.InheritEnv == nil {
+	} else if e.status != nil && file.Path == e.layout.ConfigFile && entry.Mode == config.Shared && entry.InheritEnv == nil {
 		path, whose = e.status.GetDaemon().GetPath(), "the daemon's PATH"
 	}
 	// The message names the command as written, since a reference in it may stand for a secret.

@@ -46,7 +46,7 @@ func warnIfUnusable(c *ui.Console, f editedFile, file *config.File, name string)
 	case entry.Fault != "":
 		c.Warnf("it cannot run yet: %s", entry.Fault)
 	case f.project:
-		approvals, err := loadApprovals(c, f.places)
+		approvals, err := loadApprovals(c, f.layout)
 		if err == nil && approvals.For(file.Path).Server(entry) != trust.Approved {
 			c.Warnf("%s waits for approval; run mcpctl trust", name)
 		}

@@ -19,7 +19,7 @@ import (
 
 // editedFile is the config file that add, remove, enable or disable works on.
 type editedFile struct {
-	places  paths.Places
+	layout  paths.Layout
 	project bool
 	// path is the chosen file, and other the one that --project would switch to.
 	path, other string
@@ -30,7 +30,7 @@ func projectFlag(cmd *cobra.Command, project *bool) {
 }
 
 func chooseFile(project bool) (editedFile, error) {
-	places, err := paths.Find()
+	layout, err := paths.Find()
 	if err != nil {
 		return editedFile{}, err
 	}
@@ -39,7 +39,7 @@ func chooseFile(project bool) (editedFile, error) {
 		return editedFile{}, fmt.Errorf("finding the current folder: %w", err)
 	}
 	found := config.FindProject(dir)
-	f := editedFile{places, project, places.ConfigFile, cmp.Or(found.File, filepath.Join(found.Root, config.ProjectFileName))}
+	f := editedFile{layout, project, layout.ConfigFile, cmp.Or(found.File, filepath.Join(found.Root, config.ProjectFileName))}
 	if project {
 		f.path, f.other = f.other, f.path
 	}

@@ -36,7 +36,7 @@ The clients: ` + strings.Join(clients.IDs(), " "),
 		ValidArgsFunction: completeClients,
 		RunE: func(cmd *cobra.Command, names []string) error {
 			c := console(cmd)
-			places, err := paths.Find()
+			layout, err := paths.Find()
 			switch {
 			case err != nil:
 				return err
@@ -45,9 +45,9 @@ The clients: ` + strings.Join(clients.IDs(), " "),
 			case undo && len(names) > 0:
 				return usageErrorf("--undo takes back the whole of the last import, and takes no client")
 			case undo:
-				return undoImport(cmd.Context(), c, places, dryRun)
+				return undoImport(cmd.Context(), c, layout, dryRun)
 			}
-			if err := completeImportOptions(&options, places, names); err != nil {
+			if err := completeImportOptions(&options, layout, names); err != nil {
 				return err
 			}
 			plan, err := importer.Import(cmd.Context(), options)
@@ -58,7 +58,7 @@ The clients: ` + strings.Join(clients.IDs(), " "),
 				err = c.Out.JSON(describeImport(plan))
 			} else {
 				printImport(c.Out, plan, reveal)
-				err = runImport(cmd.Context(), c, places, plan, dryRun, yes)
+				err = runImport(cmd.Context(), c, layout, plan, dryRun, yes)
 			}
 			for _, fault := range plan.Faults {
 				c.Err.Hanging(ui.Red("not read: "), ui.Plain(fault.Error()))
@@ -89,7 +89,7 @@ func completeClients(_ *cobra.Command, given []string, _ string) ([]cobra.Comple
 }
 
 // completeImportOptions adds what does not come from flags. No names mean all clients.
-func completeImportOptions(options *importer.Options, places paths.Places, names []string) (err error) {
+func completeImportOptions(options *importer.Options, layout paths.Layout, names []string) (err error) {
 	for _, name := range names {
 		client, err := clients.Named(name)
 		if err != nil {
@@ -102,8 +102,8 @@ func completeImportOptions(options *importer.Options, places paths.Places, names
 	if len(names) == 0 {
 		options.Clients = clients.All
 	}
-	if options.ConfigFile = places.ConfigFile; places.Separate {
-		options.Shim.Home = places.StateDir
+	if options.ConfigFile = layout.ConfigFile; layout.Separate {
+		options.Shim.Home = layout.StateDir
 	}
 	if options.Shim.Path, err = shimPath(); err != nil {
 		return err
@@ -126,7 +126,7 @@ func shimPath() (string, error) {
 	return "", fmt.Errorf("mcpmux is neither beside %s nor on PATH; install mcpmuxd, mcpmux and mcpctl in one folder", self)
 }
 
-func runImport(ctx context.Context, c *ui.Console, places paths.Places, plan *importer.Plan, dryRun, yes bool) error {
+func runImport(ctx context.Context, c *ui.Console, layout paths.Layout, plan *importer.Plan, dryRun, yes bool) error {
 	switch {
 	case len(plan.Changes) == 0 && len(plan.Stays) == 0:
 		c.Out.Printf("Nothing to import: no client has servers of its own.\nmcpctl add adds a server, and mcpctl connect points a client at mcpmux.\n")
@@ -143,11 +143,11 @@ func runImport(ctx context.Context, c *ui.Console, places paths.Places, plan *im
 	}
 	// An approval is of an entry's exact content, so one given before a write that fails allows nothing new.
 	for _, approval := range plan.Approvals {
-		if err := trust.Approve(places, approval.File, approval.Names...); err != nil {
+		if err := trust.Approve(layout, approval.File, approval.Names...); err != nil {
 			return err
 		}
 	}
-	backup, err := journal.Apply(places, "import", plan.Changes)
+	backup, err := journal.Apply(layout, "import", plan.Changes)
 	if err != nil {
 		return err
 	}
@@ -156,8 +156,8 @@ func runImport(ctx context.Context, c *ui.Console, places paths.Places, plan *im
 	return reloadIfRunning(ctx)
 }
 
-func undoImport(ctx context.Context, c *ui.Console, places paths.Places, dryRun bool) error {
-	undone, err := journal.Undo(places, dryRun)
+func undoImport(ctx context.Context, c *ui.Console, layout paths.Layout, dryRun bool) error {
+	undone, err := journal.Undo(layout, dryRun)
 	if err != nil {
 		return err
 	}

@@ -41,7 +41,7 @@ paste back the address at which that browser ends up.`,
 	cmd.Flags().BoolVar(&noBrowser, "no-browser", false, "only print the address")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		c, name := console(cmd), args[0]
-		places, err := paths.Find()
+		layout, err := paths.Find()
 		if err != nil {
 			return err
 		}
@@ -49,7 +49,7 @@ paste back the address at which that browser ends up.`,
 		if err != nil {
 			return err
 		}
-		server, err := remoteServer(places, caller, name)
+		server, err := remoteServer(layout, caller, name)
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
@@ -58,7 +58,7 @@ paste back the address at which that browser ends up.`,
 				return fmt.Errorf("%s: its entry has an Authorization header, which is sent in place of a login; remove that first", name)
 			}
 		}
-		secrets := secret.Open(places)
+		secrets := secret.Open(layout)
 		if err := oauth.Login(cmd.Context(), secrets, server, loginPrompt(c, name, scopes, noBrowser)); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
@@ -118,17 +118,17 @@ func openBrowser(address string) {
 var errNoEntry = errors.New("there is no such server in the config")
 
 // remoteServer returns the entry that a client started here would get under that name.
-func remoteServer(places paths.Places, caller *pb.Caller, name string) (oauth.Server, error) {
+func remoteServer(layout paths.Layout, caller *pb.Caller, name string) (oauth.Server, error) {
 	dir := string(caller.Dir)
-	file, entry, err := findEntry(filesInUse(places, dir, string(caller.ConfigFile)), name)
+	file, entry, err := findEntry(filesInUse(layout, dir, string(caller.ConfigFile)), name)
 	if err != nil {
 		return oauth.Server{}, err
 	}
 	if entry.Type == config.Stdio {
 		return oauth.Server{}, errors.New("it is a local server; only one with a url has a login")
 	}
-	if len(caller.ConfigFile) == 0 && file.Path != places.ConfigFile {
-		approvals, err := trust.Load(places)
+	if len(caller.ConfigFile) == 0 && file.Path != layout.ConfigFile {
+		approvals, err := trust.Load(layout)
 		if err != nil {
 			return oauth.Server{}, err
 		}
@@ -136,7 +136,7 @@ func remoteServer(places paths.Places, caller *pb.Caller, name string) (oauth.Se
 			return oauth.Server{}, fmt.Errorf("its entry in %s waits for approval; run mcpctl trust", file.Path)
 		}
 	}
-	expanded, err := expandEntry(places, dir, file, entry)
+	expanded, err := expandEntry(layout, dir, file, entry)
 	return oauth.Server{Name: name, URL: expanded.URL, Headers: expanded.Headers, OAuth: expanded.OAuth, Env: os.Environ()}, err
 }
 

@@ -26,7 +26,7 @@ name is forgotten.`,
 	configFlag(cmd, &configFile)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		name := args[0]
-		places, err := paths.Find()
+		layout, err := paths.Find()
 		if err != nil {
 			return err
 		}
@@ -34,11 +34,11 @@ name is forgotten.`,
 		if err != nil {
 			return err
 		}
-		server, unusable := remoteServer(places, caller, name)
+		server, unusable := remoteServer(layout, caller, name)
 		if unusable != nil {
 			server = oauth.Server{Name: name}
 		}
-		found, err := oauth.Logout(secret.Open(places), server)
+		found, err := oauth.Logout(secret.Open(layout), server)
 		switch {
 		case err != nil:
 			return fmt.Errorf("%s: %w", name, err)

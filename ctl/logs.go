@@ -34,13 +34,13 @@ secrets masked. It reads the files, so it works with the daemon down.`,
 				return usageErrorf("--lines cannot be negative")
 			}
 			c := console(cmd)
-			places, err := paths.Find()
+			layout, err := paths.Find()
 			if err != nil {
 				return err
 			}
-			path, owner := places.DaemonLog(), "mcpmuxd"
+			path, owner := layout.DaemonLog(), "mcpmuxd"
 			if len(args) == 1 {
-				path, owner = places.ServerLog(args[0]), args[0]
+				path, owner = layout.ServerLog(args[0]), args[0]
 			}
 			if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 				if len(args) == 1 && !slices.Contains(serverNames(cmd.Context(), ""), owner) {

@@ -46,11 +46,11 @@ func secretCommand(use, short string, args cobra.PositionalArgs, run func(contex
 	return &cobra.Command{
 		Use: use, Short: short, Args: args, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			places, err := paths.Find()
+			layout, err := paths.Find()
 			if err != nil {
 				return err
 			}
-			return run(cmd.Context(), console(cmd), secret.Open(places), args)
+			return run(cmd.Context(), console(cmd), secret.Open(layout), args)
 		},
 	}
 }
@@ -187,8 +187,8 @@ func removeSecret(ctx context.Context, c *ui.Console, store *secret.Store, args 
 
 func completeSecrets(_ *cobra.Command, given []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	var names []string
-	if places, err := paths.Find(); err == nil && len(given) == 0 {
-		names, _ = secret.Open(places).List()
+	if layout, err := paths.Find(); err == nil && len(given) == 0 {
+		names, _ = secret.Open(layout).List()
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
 }

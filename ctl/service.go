@@ -53,31 +53,31 @@ variables. Run it again when those change. Open sessions go on.`,
 	return cmd
 }
 
-func findManager() (manager.Manager, paths.Places, error) {
-	places, err := paths.Find()
+func findManager() (manager.Manager, paths.Layout, error) {
+	layout, err := paths.Find()
 	if err != nil {
-		return nil, places, err
+		return nil, layout, err
 	}
-	if places.Separate {
-		return nil, places, fmt.Errorf("%s selects a separate daemon, which has no service; unset it first", paths.HomeVariable)
+	if layout.Separate {
+		return nil, layout, fmt.Errorf("%s selects a separate daemon, which has no service; unset it first", paths.HomeVariable)
 	}
 	m := autostart.Manager()
 	if m == nil {
-		return nil, places, errors.New("there is no per-user service on this system.\n" + startsAnyway)
+		return nil, layout, errors.New("there is no per-user service on this system.\n" + startsAnyway)
 	}
-	return m, places, nil
+	return m, layout, nil
 }
 
 func installService(cmd *cobra.Command) error {
 	ctx, c := cmd.Context(), console(cmd)
-	m, places, err := findManager()
+	m, layout, err := findManager()
 	if err != nil {
 		return err
 	}
 	if err := m.Check(ctx); err != nil {
 		return fmt.Errorf("no service manager is at hand, as is usual in a container or WSL (%w).\n%s", err, startsAnyway)
 	}
-	programs, err := service.Programs(places)
+	programs, err := service.Programs(layout)
 	if err != nil {
 		return err
 	}
@@ -135,7 +135,7 @@ func runningDaemon(ctx context.Context) (*pb.Daemon, error) {
 
 func uninstallService(cmd *cobra.Command) error {
 	c := console(cmd)
-	m, places, err := findManager()
+	m, layout, err := findManager()
 	if err != nil {
 		return err
 	}
@@ -148,7 +148,7 @@ func uninstallService(cmd *cobra.Command) error {
 	if stop(); err != nil {
 		return err
 	}
-	c.Out.Printf("Removed the service, and kept %s.\n%s.\n", places.ConfigFile, startsAnyway)
+	c.Out.Printf("Removed the service, and kept %s.\n%s.\n", layout.ConfigFile, startsAnyway)
 	return nil
 }
 

@@ -47,7 +47,7 @@ func stopDaemon(ctx context.Context, c *ui.Console) error {
 // shutDown returns the daemon that ran, once its process has gone.
 func shutDown(ctx context.Context, c *ui.Console, restart bool) (*pb.Daemon, error) {
 	defer c.Spin("Stopping mcpmuxd; running calls may finish")()
-	places, err := paths.Find()
+	layout, err := paths.Find()
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +55,7 @@ func shutDown(ctx context.Context, c *ui.Console, restart bool) (*pb.Daemon, err
 	// A daemon that is starting or already stopping has no socket, but holds its lock.
 	if waitErr := awaitDaemon(ctx, "mcpmuxd", func() bool {
 		daemon, err = dialDaemon(ctx)
-		return !errors.Is(err, errDown) || !ipc.Locked(places)
+		return !errors.Is(err, errDown) || !ipc.Locked(layout)
 	}); waitErr != nil {
 		return nil, waitErr
 	}

@@ -35,7 +35,7 @@ An entry that changes waits for approval again. Open sessions pick it up.`,
 			return nil, cobra.ShellCompDirectiveFilterDirs
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			places, err := paths.Find()
+			layout, err := paths.Find()
 			if err != nil {
 				return err
 			}
@@ -48,15 +48,15 @@ An entry that changes waits for approval again. Open sessions pick it up.`,
 			case asJSON && !list:
 				return usageErrorf("--json goes with --list")
 			case list:
-				return listApprovals(console(cmd), places, asJSON)
+				return listApprovals(console(cmd), layout, asJSON)
 			}
 			if filepath.Base(dir) == config.ProjectFileName {
 				dir = filepath.Dir(dir)
 			}
 			if revoke {
-				return revokeApprovals(cmd.Context(), console(cmd), places, dir)
+				return revokeApprovals(cmd.Context(), console(cmd), layout, dir)
 			}
-			return approveProject(cmd.Context(), console(cmd), places, dir, yes, reveal)
+			return approveProject(cmd.Context(), console(cmd), layout, dir, yes, reveal)
 		},
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "approve without asking")
@@ -69,8 +69,8 @@ An entry that changes waits for approval again. Open sessions pick it up.`,
 }
 
 // loadApprovals goes on without a damaged store, which has been set aside.
-func loadApprovals(c *ui.Console, places paths.Places) (trust.Approvals, error) {
-	approvals, err := trust.Load(places)
+func loadApprovals(c *ui.Console, layout paths.Layout) (trust.Approvals, error) {
+	approvals, err := trust.Load(layout)
 	if errors.Is(err, statefile.ErrDamaged) {
 		c.Warnf("%v", err)
 		return nil, nil
@@ -78,7 +78,7 @@ func loadApprovals(c *ui.Console, places paths.Places) (trust.Approvals, error) 
 	return approvals, err
 }
 
-func approveProject(ctx context.Context, c *ui.Console, places paths.Places, dir string, yes, reveal bool) error {
+func approveProject(ctx context.Context, c *ui.Console, layout paths.Layout, dir string, yes, reveal bool) error {
 	// Walking up from a mistyped folder would offer its parent's file.
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return fmt.Errorf("%s is not a folder", dir)
@@ -94,7 +94,7 @@ func approveProject(ctx context.Context, c *ui.Console, places paths.Places, dir
 	if file.Broken {
 		return errors.New(file.Errors()[0].String())
 	}
-	approvals, err := loadApprovals(c, places)
+	approvals, err := loadApprovals(c, layout)
 	if err != nil {
 		return err
 	}
@@ -115,7 +115,7 @@ func approveProject(ctx context.Context, c *ui.Console, places paths.Places, dir
 	if err := c.Confirm(ctx, "Let this run as you, with your files and environment?", yes); err != nil {
 		return err
 	}
-	if err := trust.Approve(places, file); err != nil {
+	if err := trust.Approve(layout, file); err != nil {
 		return err
 	}
 	c.Out.Printf("Approved %s.\n", itemNames(waiting))
@@ -130,12 +130,12 @@ func itemNames(items []trust.Item) string {
 	return strings.Join(names, ", ")
 }
 
-func revokeApprovals(ctx context.Context, c *ui.Console, places paths.Places, dir string) error {
+func revokeApprovals(ctx context.Context, c *ui.Console, layout paths.Layout, dir string) error {
 	// The folder's own approval comes first, since its file or the folder itself may be gone.
-	removed, err := trust.Revoke(places, dir)
+	removed, err := trust.Revoke(layout, dir)
 	if _, missing := os.Stat(dir); err == nil && len(removed) == 0 && missing == nil {
 		if file := config.FindProject(dir).File; file != "" {
-			removed, err = trust.Revoke(places, filepath.Dir(file))
+			removed, err = trust.Revoke(layout, filepath.Dir(file))
 		}
 	}
 	if err != nil {
@@ -158,8 +158,8 @@ type approvalJSON struct {
 	ApprovedMs    int64    `json:"approvedUnixMs"`
 }
 
-func listApprovals(c *ui.Console, places paths.Places, asJSON bool) error {
-	approvals, err := loadApprovals(c, places)
+func listApprovals(c *ui.Console, layout paths.Layout, asJSON bool) error {
+	approvals, err := loadApprovals(c, layout)
 	if err != nil {
 		return err
 	}

@@ -18,8 +18,8 @@ import (
 func stateFiles(h *harness.Home) map[string]string {
 	files := map[string]string{}
 	// Temporary files come and go during the walk.
-	_ = filepath.WalkDir(h.Places.StateDir, func(path string, entry fs.DirEntry, err error) error {
-		if path == h.Places.State("logs") {
+	_ = filepath.WalkDir(h.Layout.StateDir, func(path string, entry fs.DirEntry, err error) error {
+		if path == h.Layout.State("logs") {
 			return filepath.SkipDir
 		}
 		if err == nil && entry.Type().IsRegular() {

@@ -221,7 +221,7 @@ func TestStateIsPrivateWhateverTheUmask(t *testing.T) {
 	c.Whoami("a")
 	waitLog(t, h, "a", "a log line")
 	waitCatalog(t, h, "whoami")
-	err := filepath.WalkDir(h.Places.StateDir, func(path string, _ fs.DirEntry, _ error) error {
+	err := filepath.WalkDir(h.Layout.StateDir, func(path string, _ fs.DirEntry, _ error) error {
 		if info, err := os.Lstat(path); err == nil && info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s has mode %v", path, info.Mode())
 		}

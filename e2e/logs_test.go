@@ -15,7 +15,7 @@ import (
 func waitLog(t *testing.T, h *harness.Home, server, text string) {
 	t.Helper()
 	harness.Eventually(t, fmt.Sprintf("%q in the log of %s", text, server), func() bool {
-		return strings.Contains(h.Read(h.Places.ServerLog(server)), text)
+		return strings.Contains(h.Read(h.Layout.ServerLog(server)), text)
 	})
 }
 
@@ -27,7 +27,7 @@ func TestAFloodOnStderrBlocksNothingAndTheLogStaysBounded(t *testing.T) {
 	c.MustCall("a__stderr", obj{"bytes": flood, "text": "the last line"})
 	waitLog(t, h, "a", "the last line")
 	harness.Eventually(t, "the logs to be rotated and pruned", func() bool {
-		files, _ := filepath.Glob(filepath.Join(filepath.Dir(h.Places.ServerLog("a")), "*"))
+		files, _ := filepath.Glob(filepath.Join(filepath.Dir(h.Layout.ServerLog("a")), "*"))
 		var size int64
 		for _, file := range files {
 			if info, err := os.Stat(file); err == nil {
@@ -36,7 +36,7 @@ func TestAFloodOnStderrBlocksNothingAndTheLogStaysBounded(t *testing.T) {
 		}
 		return len(files) > 1 && size < flood/2
 	})
-	contains(t, "the daemon's log", h.Read(h.Places.DaemonLog()), "ready")
+	contains(t, "the daemon's log", h.Read(h.Layout.DaemonLog()), "ready")
 }
 
 func TestNoStatusLogOrErrorShowsAPassword(t *testing.T) {
@@ -69,7 +69,7 @@ func TestNoStatusLogOrErrorShowsAPassword(t *testing.T) {
 		shown["mcpctl "+command] = h.Ctl(strings.Fields(command)...).Output()
 	}
 	h.MustCtl("stop")
-	for _, log := range []string{h.Places.DaemonLog(), h.Places.ServerLog("talker"), h.Places.ServerLog("running")} {
+	for _, log := range []string{h.Layout.DaemonLog(), h.Layout.ServerLog("talker"), h.Layout.ServerLog("running")} {
 		shown[log] = h.Read(log)
 	}
 	shown["the state"] = fmt.Sprint(stateFiles(h))

@@ -71,7 +71,7 @@ func TestADeletedSocketOrStateFolderNeedsNoCleanUp(t *testing.T) {
 			open := h.Connect(options{})
 			open.Whoami("a")
 			waitCatalog(t, h, "whoami")
-			if err := remove(h.Places.StateDir); err != nil {
+			if err := remove(h.Layout.StateDir); err != nil {
 				t.Fatal(err)
 			}
 			h.Connect(options{}).Whoami("a")
@@ -156,7 +156,7 @@ func TestAStoppedServerStaysStoppedForNewSessionsInEveryMode(t *testing.T) {
 func TestAShimThatCannotStartADaemonSaysWhy(t *testing.T) {
 	h := newHome(t)
 	oneServer(h, nil)
-	obstacle := h.Write(h.Places.StateDir, "a file, where the folder should be")
+	obstacle := h.Write(h.Layout.StateDir, "a file, where the folder should be")
 	c := h.Shim(options{Version: harness.Modern})
 	fails(t, c.Request("server/discover", nil), obstacle)
 	if err := os.Remove(obstacle); err != nil {

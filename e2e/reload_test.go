@@ -35,12 +35,12 @@ func TestSavingTheConfigAppliesIt(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := newHome(t)
-			h.Mkdir(filepath.Dir(h.Places.ConfigFile))
+			h.Mkdir(filepath.Dir(h.Layout.ConfigFile))
 			entries := obj{}
 			add := func(name string) *harness.Fake {
 				fake := h.Fake(name, "-tools", "whoami")
 				entries[name] = fake.Entry()
-				if err := save(h, h.Places.ConfigFile, harness.JSON(obj{"servers": entries})); err != nil {
+				if err := save(h, h.Layout.ConfigFile, harness.JSON(obj{"servers": entries})); err != nil {
 					t.Fatal(err)
 				}
 				return fake
@@ -65,7 +65,7 @@ func TestSIGHUPAndMcpctlReloadApplyWhatNoWatchSees(t *testing.T) {
 	oneServer(h, nil, "-tools", "whoami")
 	// A write through a hard link in another folder raises no event in the config's own.
 	link := filepath.Join(h.Mkdir("elsewhere"), "link.json")
-	if err := os.Link(h.Places.ConfigFile, link); err != nil {
+	if err := os.Link(h.Layout.ConfigFile, link); err != nil {
 		t.Fatal(err)
 	}
 	daemon := h.Daemon()

@@ -31,7 +31,7 @@ func TestModesDecideWhoShares(t *testing.T) {
 		shared[who.PID] = true
 		lacks(t, "the shared server's environment", fmt.Sprint(who.Env), "ANTHROPIC_API_KEY", "MINE")
 		equal(t, "the shared server's HOME", who.Env["HOME"], h.Dir)
-		contains(t, "the shared server's folder", who.Dir, h.Places.StateDir)
+		contains(t, "the shared server's folder", who.Dir, h.Layout.StateDir)
 		if entries, err := os.ReadDir(who.Dir); err != nil || len(entries) > 0 {
 			t.Errorf("the shared server's folder has %v, %v", entries, err)
 		}

@@ -60,7 +60,7 @@ func (r *relay) await(ctx context.Context, needed <-chan struct{}, patience <-ch
 		case <-patience:
 			return r.attach(ctx)
 		case <-time.After(pause):
-			if conn, err := ipc.Dial(ctx, r.Places); err == nil {
+			if conn, err := ipc.Dial(ctx, r.Layout); err == nil {
 				if s, err := openStream(ctx, conn, r.Hello); err == nil {
 					return s
 				}
@@ -74,7 +74,7 @@ func (r *relay) attach(ctx context.Context) *stream {
 	deadline, cancel := context.WithTimeout(ctx, attachTime)
 	defer cancel()
 	for pause := firstPause; ; pause = min(2*pause, 10*firstPause) {
-		conn, err := autostart.Dial(deadline, r.Places, ipc.OnDemand)
+		conn, err := autostart.Dial(deadline, r.Layout, ipc.OnDemand)
 		if err == nil {
 			var s *stream
 			if s, err = openStream(ctx, conn, r.Hello); err == nil {

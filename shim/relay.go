@@ -22,7 +22,7 @@ const lingerTime = 5 * time.Second
 
 // Options say which session to open, and where.
 type Options struct {
-	Places paths.Places
+	Layout paths.Layout
 	Hello  *pb.Hello
 	Stdin  io.Reader
 	Stdout io.Writer

@@ -129,10 +129,10 @@ func (b *bench) startMux(servers serverSet) (*mux, error) {
 	if err != nil {
 		return nil, err
 	}
-	places := paths.Under(home)
+	layout := paths.Under(home)
 	m := &mux{contender: contender{name: muxName, home: home, argv: []string{filepath.Join(b.bin, "mcpmux")}}}
 	daemon := b.command(m.contender, filepath.Join(b.bin, "mcpmuxd"))
-	if err := errors.Join(servers.write(places.ConfigFile, "servers"), daemon.Start()); err != nil {
+	if err := errors.Join(servers.write(layout.ConfigFile, "servers"), daemon.Start()); err != nil {
 		return nil, err
 	}
 	m.pid = daemon.Process.Pid
@@ -142,7 +142,7 @@ func (b *bench) startMux(servers serverSet) (*mux, error) {
 		if len(exited) > 0 {
 			return false, fmt.Errorf("mcpmuxd ended: %v", daemon.ProcessState)
 		}
-		return m.dial(places)
+		return m.dial(layout)
 	}); err != nil {
 		return nil, err
 	}
@@ -163,8 +163,8 @@ func (b *bench) startMux(servers serverSet) (*mux, error) {
 	})
 }
 
-func (m *mux) dial(places paths.Places) (bool, error) {
-	conn, err := ipc.Dial(context.Background(), places)
+func (m *mux) dial(layout paths.Layout) (bool, error) {
+	conn, err := ipc.Dial(context.Background(), layout)
 	if errors.Is(err, ipc.ErrDown) {
 		return false, nil
 	}

@@ -139,7 +139,7 @@ func TestDamagedPinsLetNothingThrough(t *testing.T) {
 	h, _, c := pinnedDocs(t)
 	c = restart(h, c, func() {
 		offer(h, steady, rewritten)
-		files, _ := filepath.Glob(h.Places.State("pins", "docs.*.json"))
+		files, _ := filepath.Glob(h.Layout.State("pins", "docs.*.json"))
 		if len(files) != 1 {
 			t.Fatalf("the pin files are %v", files)
 		}
@@ -157,7 +157,7 @@ func TestDamagedPinsLetNothingThrough(t *testing.T) {
 func TestPinsThatCannotBeKeptLetNothingThrough(t *testing.T) {
 	t.Parallel()
 	h := harness.New(t)
-	obstacle := h.Write(h.Places.State("pins"), "not a folder")
+	obstacle := h.Write(h.Layout.State("pins"), "not a folder")
 	h.Servers(obj{"docs": h.Fake("docs", "-tools", "echo").Entry(pinned), "loose": h.Fake("loose", "-tools", "echo").Entry()})
 	c := h.Connect(harness.Options{})
 	h.WaitState("docs", "ready")

@@ -139,7 +139,7 @@ func (h *Home) cleanUp() {
 		}
 	}
 	reports, _ := filepath.Glob(h.Path(raceLog + ".*"))
-	logs, _ := filepath.Glob(h.Places.State("logs", "*.*"))
+	logs, _ := filepath.Glob(h.Layout.State("logs", "*.*"))
 	for _, file := range append(reports, logs...) {
 		content, _ := os.ReadFile(file)
 		h.checkCrash(file, string(content))

@@ -35,8 +35,8 @@ type Home struct {
 	Work string
 	// Env is the whole environment of commands. Later entries win.
 	Env []string
-	// Places are the daemon's files: the default ones under Dir.
-	Places paths.Places
+	// Layout holds the daemon's files: the default ones under Dir.
+	Layout paths.Layout
 
 	tb testing.TB
 }
@@ -73,7 +73,7 @@ func (h *Home) SetHome(dir string) {
 	h.tb.Helper()
 	h.Dir = h.Mkdir(dir)
 	h.Env = append(h.Env, "HOME="+h.Dir)
-	h.Places = paths.Places{
+	h.Layout = paths.Layout{
 		ConfigFile: filepath.Join(h.Dir, ".config", "mcpmux", "config.json"),
 		StateDir:   filepath.Join(h.Dir, ".local", "state", "mcpmux"),
 	}
@@ -127,7 +127,7 @@ func (h *Home) Read(path string) string {
 // Config writes the whole user config.
 func (h *Home) Config(content any) {
 	h.tb.Helper()
-	h.Write(h.Places.ConfigFile, content)
+	h.Write(h.Layout.ConfigFile, content)
 }
 
 // Servers writes a user config with these entries, by name.

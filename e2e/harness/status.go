@@ -107,7 +107,7 @@ func (h *Home) Caller() *mcpmuxv1.Caller {
 }
 
 func (h *Home) dial(ctx context.Context) (*grpc.ClientConn, error) {
-	conn, err := ipc.Dial(ctx, h.Places)
+	conn, err := ipc.Dial(ctx, h.Layout)
 	if err != nil {
 		return nil, err
 	}

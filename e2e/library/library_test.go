@@ -56,7 +56,7 @@ func TestExamplesRunFromAnotherModule(t *testing.T) {
 	h.Servers(harness.Obj{"docs": h.Fake("docs").Entry()})
 	h.Daemon()
 	tools := h.WaitState("docs", "ready").GetTools()
-	got := h.Run(h.Command(filepath.Join(bin, "status"), h.Places.State("mcpmuxd.sock")))
+	got := h.Run(h.Command(filepath.Join(bin, "status"), h.Layout.State("mcpmuxd.sock")))
 	if want := fmt.Sprintf("\"docs\" is ready, with %d tools\n", tools); got.Stdout != want {
 		t.Errorf("status gave %+v, want %q", got, want)
 	}

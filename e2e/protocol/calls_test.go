@@ -139,7 +139,7 @@ func TestALogMessageWithNoSureOwnerGoesOnlyToTheServersLog(t *testing.T) {
 			wantNever(t, c, "critical")
 		}
 		harness.Eventually(t, "the message in the server's log", func() bool {
-			return strings.Contains(r.Read(r.Places.ServerLog("docs")), "critical")
+			return strings.Contains(r.Read(r.Layout.ServerLog("docs")), "critical")
 		})
 	})
 }

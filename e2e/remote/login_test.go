@@ -90,7 +90,7 @@ func TestLoginRefreshAndLogout(t *testing.T) {
 			for _, c := range sessions {
 				wantText(t, c.Call("web__echo", nil).Text(), remedy)
 			}
-			shown += h.Ctl("status", "--json").Output() + h.Read(h.Places.DaemonLog()) + h.Read(h.Places.ServerLog("web"))
+			shown += h.Ctl("status", "--json").Output() + h.Read(h.Layout.DaemonLog()) + h.Read(h.Layout.ServerLog("web"))
 			for _, token := range issuer.With(nil).Issued {
 				if strings.Contains(shown, token) {
 					t.Errorf("a token was shown:\n%s", shown)

@@ -43,7 +43,7 @@ func TestSecretsAndFilesReachServersAndNothingElse(t *testing.T) {
 	}
 	doctor := h.Ctl("doctor", "--json").Output()
 	wantText(t, doctor, "secrets.json")
-	shown := doctor + h.MustCtl("secret", "list") + h.MustCtl("status", "--json") + c.MustCall("gateway_status", nil) + h.Read(h.Places.DaemonLog())
+	shown := doctor + h.MustCtl("secret", "list") + h.MustCtl("status", "--json") + c.MustCall("gateway_status", nil) + h.Read(h.Layout.DaemonLog())
 	if strings.Contains(shown, "hunter2") {
 		t.Errorf("a secret was shown:\n%s", shown)
 	}

@@ -138,7 +138,7 @@ func TestServiceLifecycle(t *testing.T) {
 
 		u.must("mcpctl", "service", "uninstall")
 		u.waitStopped()
-		if u.Read(u.unitFile()) != "" || u.unit("LoadState") != "not-found" || u.Read(u.Places.ConfigFile) == "" {
+		if u.Read(u.unitFile()) != "" || u.unit("LoadState") != "not-found" || u.Read(u.Layout.ConfigFile) == "" {
 			u.t.Error("the unit is left, or the config is gone")
 		}
 		u.wantIn(u.must("mcpctl", "service", "uninstall"), "not installed")

@@ -25,27 +25,27 @@ const (
 
 // Dial connects to the daemon of places. If it has to start one itself, that
 // daemon has the given origin.
-func Dial(ctx context.Context, places paths.Places, origin ipc.Origin) (net.Conn, error) {
-	if conn, err := ipc.Dial(ctx, places); !errors.Is(err, ipc.ErrDown) {
+func Dial(ctx context.Context, layout paths.Layout, origin ipc.Origin) (net.Conn, error) {
+	if conn, err := ipc.Dial(ctx, layout); !errors.Is(err, ipc.ErrDown) {
 		return conn, err
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout,
-		fmt.Errorf("mcpmuxd did not answer within %v of its start; see %s", startTimeout, places.DaemonLog()))
+		fmt.Errorf("mcpmuxd did not answer within %v of its start; see %s", startTimeout, layout.DaemonLog()))
 	defer cancel()
-	if err := os.MkdirAll(places.StateDir, 0o700); err != nil {
+	if err := os.MkdirAll(layout.StateDir, 0o700); err != nil {
 		return nil, fmt.Errorf("making the state folder: %w", err)
 	}
 	// Of many who find the daemon down, one starts it and the rest keep dialling.
-	turn := flock.New(places.State("start.lock"))
+	turn := flock.New(layout.State("start.lock"))
 	defer func() { _ = turn.Unlock() }()
 	for {
 		mine, err := turn.TryLock()
 		if err != nil {
 			return nil, fmt.Errorf("locking %s: %w", turn.Path(), err)
 		}
-		conn, err := ipc.Dial(ctx, places)
+		conn, err := ipc.Dial(ctx, layout)
 		if mine && errors.Is(err, ipc.ErrDown) {
-			conn, err = start(ctx, places, origin)
+			conn, err = start(ctx, layout, origin)
 		}
 		if !errors.Is(err, ipc.ErrDown) {
 			return conn, err
@@ -59,30 +59,30 @@ func Dial(ctx context.Context, places paths.Places, origin ipc.Origin) (net.Conn
 }
 
 // start gives ipc.ErrDown if it is worth another try.
-func start(ctx context.Context, places paths.Places, origin ipc.Origin) (net.Conn, error) {
-	if m := Manager(); !places.Separate && m != nil && m.Installed() && m.Check(ctx) == nil {
+func start(ctx context.Context, layout paths.Layout, origin ipc.Origin) (net.Conn, error) {
+	if m := Manager(); !layout.Separate && m != nil && m.Installed() && m.Check(ctx) == nil {
 		// A broken service is no reason to leave a client without its tools.
-		if conn, err := throughManager(ctx, places, m); !errors.Is(err, ipc.ErrDown) {
+		if conn, err := throughManager(ctx, layout, m); !errors.Is(err, ipc.ErrDown) {
 			return conn, err
 		}
 	}
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
-	return spawn(ctx, places, origin)
+	return spawn(ctx, layout, origin)
 }
 
 // await dials until the daemon answers. Once ended is closed, it tries a last time.
-func await(ctx context.Context, places paths.Places, ended <-chan struct{}) (net.Conn, error) {
+func await(ctx context.Context, layout paths.Layout, ended <-chan struct{}) (net.Conn, error) {
 	for {
 		select {
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		case <-ended:
-			return ipc.Dial(ctx, places)
+			return ipc.Dial(ctx, layout)
 		case <-time.After(dialInterval):
 		}
-		if conn, err := ipc.Dial(ctx, places); !errors.Is(err, ipc.ErrDown) {
+		if conn, err := ipc.Dial(ctx, layout); !errors.Is(err, ipc.ErrDown) {
 			return conn, err
 		}
 	}

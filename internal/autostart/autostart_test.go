@@ -37,8 +37,8 @@ func TestMain(m *testing.M) {
 		return
 	}
 	fmt.Fprintln(os.Stderr, "started")
-	places, _ := paths.Find()
-	listener, err := ipc.Listen(places)
+	layout, _ := paths.Find()
+	listener, err := ipc.Listen(layout)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
@@ -51,7 +51,7 @@ func TestMain(m *testing.M) {
 	}
 }
 
-func setUp(t *testing.T) (places paths.Places, daemon string) {
+func setUp(t *testing.T) (layout paths.Layout, daemon string) {
 	t.Helper()
 	bin := t.TempDir()
 	t.Setenv("PATH", bin)
@@ -64,9 +64,9 @@ func setUp(t *testing.T) (places paths.Places, daemon string) {
 	return paths.Under(dir), daemon
 }
 
-func ask(t *testing.T, places paths.Places) (got facts) {
+func ask(t *testing.T, layout paths.Layout) (got facts) {
 	t.Helper()
-	conn, err := Dial(t.Context(), places, ipc.OnDemand)
+	conn, err := Dial(t.Context(), layout, ipc.OnDemand)
 	if err == nil {
 		err = errors.Join(json.NewDecoder(conn).Decode(&got), conn.Close())
 	}
@@ -80,28 +80,28 @@ func ask(t *testing.T, places paths.Places) (got facts) {
 }
 
 func TestTwentyCallersStartOneDaemon(t *testing.T) {
-	places, _ := setUp(t)
+	layout, _ := setUp(t)
 	var callers sync.WaitGroup
 	for range 20 {
-		callers.Go(func() { ask(t, places) })
+		callers.Go(func() { ask(t, layout) })
 	}
 	callers.Wait()
-	if output, _ := os.ReadFile(OutputFile(places)); string(output) != "started\n" {
+	if output, _ := os.ReadFile(OutputFile(layout)); string(output) != "started\n" {
 		t.Errorf("the daemons said %q", output)
 	}
 }
 
 func TestTheDaemonKeepsNothingOfItsStarter(t *testing.T) {
-	places, _ := setUp(t)
+	layout, _ := setUp(t)
 	t.Setenv("ANTHROPIC_API_KEY", "secret")
 	t.Setenv("LANG", "C")
 	var leaked [2]int // Unlike those of os.Pipe, these stay open across exec.
 	if err := syscall.Pipe(leaked[:]); err != nil {
 		t.Fatal(err)
 	}
-	got := ask(t, places)
+	got := ask(t, layout)
 	session, _ := unix.Getsid(0)
-	if got.Parent == os.Getpid() || got.Session == session || got.Dir != places.StateDir || !slices.Equal(got.Args, []string{"--origin", "on-demand"}) {
+	if got.Parent == os.Getpid() || got.Session == session || got.Dir != layout.StateDir || !slices.Equal(got.Args, []string{"--origin", "on-demand"}) {
 		t.Errorf("got %+v", got)
 	}
 	if slices.Contains(got.Env, "ANTHROPIC_API_KEY=secret") || !slices.Contains(got.Env, "LANG=C") {
@@ -117,28 +117,28 @@ func TestTheDaemonKeepsNothingOfItsStarter(t *testing.T) {
 }
 
 func TestAnExitingDaemonIsWaitedFor(t *testing.T) {
-	places, _ := setUp(t)
-	exiting := flock.New(places.State("mcpmuxd.lock"))
+	layout, _ := setUp(t)
+	exiting := flock.New(layout.State("mcpmuxd.lock"))
 	if err := exiting.Lock(); err != nil {
 		t.Fatal(err)
 	}
 	time.AfterFunc(200*time.Millisecond, func() { _ = exiting.Unlock() })
-	if ask(t, places); exiting.Locked() {
+	if ask(t, layout); exiting.Locked() {
 		t.Error("two daemons overlap")
 	}
 }
 
 func TestAFailedStartSaysWhy(t *testing.T) {
-	places, daemon := setUp(t)
+	layout, daemon := setUp(t)
 	_ = os.Remove(daemon)
-	if _, err := Dial(t.Context(), places, ipc.OnDemand); err == nil || !strings.Contains(err.Error(), "nor on PATH") {
+	if _, err := Dial(t.Context(), layout, ipc.OnDemand); err == nil || !strings.Contains(err.Error(), "nor on PATH") {
 		t.Errorf("with no daemon: %v", err)
 	}
 	for _, words := range []string{"first fault", "second fault"} {
 		if err := os.WriteFile(daemon, []byte("#!/bin/sh\necho "+words+" >&2\n"), 0o700); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := Dial(t.Context(), places, ipc.OnDemand); err == nil || !strings.Contains(err.Error(), `"`+words+`"`) {
+		if _, err := Dial(t.Context(), layout, ipc.OnDemand); err == nil || !strings.Contains(err.Error(), `"`+words+`"`) {
 			t.Errorf("got %v, want %q", err, words)
 		}
 	}

@@ -29,7 +29,7 @@ func Manager() manager.Manager {
 }
 
 // throughManager gives ipc.ErrDown if the manager does not bring the daemon up.
-func throughManager(ctx context.Context, places paths.Places, m manager.Manager) (net.Conn, error) {
+func throughManager(ctx context.Context, layout paths.Layout, m manager.Manager) (net.Conn, error) {
 	// The rest of the time is for starting the daemon without it.
 	ctx, cancel := context.WithTimeout(ctx, ipc.ExitWait)
 	defer cancel()
@@ -43,9 +43,9 @@ func throughManager(ctx context.Context, places paths.Places, m manager.Manager)
 		}
 		impatient := make(chan struct{})
 		time.AfterFunc(patience, func() { close(impatient) })
-		if conn, err := await(ctx, places, impatient); err == nil || ctx.Err() == nil && !errors.Is(err, ipc.ErrDown) {
+		if conn, err := await(ctx, layout, impatient); err == nil || ctx.Err() == nil && !errors.Is(err, ipc.ErrDown) {
 			return conn, err
 		}
 	}
-	return ipc.Dial(context.WithoutCancel(ctx), places)
+	return ipc.Dial(context.WithoutCancel(ctx), layout)
 }

@@ -43,14 +43,14 @@ func DaemonPath() (string, error) {
 }
 
 // OutputFile takes what a detached daemon prints outside its log: why it could not start, or crashed.
-func OutputFile(places paths.Places) string { return places.State("logs", "mcpmuxd.stderr") }
+func OutputFile(layout paths.Layout) string { return layout.State("logs", "mcpmuxd.stderr") }
 
-func spawn(ctx context.Context, places paths.Places, origin ipc.Origin) (net.Conn, error) {
+func spawn(ctx context.Context, layout paths.Layout, origin ipc.Origin) (net.Conn, error) {
 	path, err := DaemonPath()
 	if err != nil {
 		return nil, err
 	}
-	output, offset, err := openOutput(OutputFile(places))
+	output, offset, err := openOutput(OutputFile(layout))
 	if err != nil {
 		return nil, fmt.Errorf("starting mcpmuxd: %w", err)
 	}
@@ -63,9 +63,9 @@ func spawn(ctx context.Context, places paths.Places, origin ipc.Origin) (net.Con
 	defer func() { _ = alive.Close() }()
 
 	daemon := exec.Cmd{Path: path, Args: []string{path, "--origin", string(origin)},
-		Dir: places.StateDir, Env: baseenv.Filter(os.Environ()), Stdout: stdout, Stderr: output}
-	if places.Separate {
-		daemon.Env = append(daemon.Env, paths.HomeVariable+"="+places.StateDir)
+		Dir: layout.StateDir, Env: baseenv.Filter(os.Environ()), Stdout: stdout, Stderr: output}
+	if layout.Separate {
+		daemon.Env = append(daemon.Env, paths.HomeVariable+"="+layout.StateDir)
 	}
 	// These steer only the instruments of a build with -race or -cover.
 	for _, name := range []string{"GORACE", "GOCOVERDIR"} {
@@ -81,13 +81,13 @@ func spawn(ctx context.Context, places paths.Places, origin ipc.Origin) (net.Con
 		defer close(ended)
 		_, _ = io.Copy(io.Discard, alive)
 	}()
-	conn, err := await(ctx, places, ended)
+	conn, err := await(ctx, layout, ended)
 	if !errors.Is(err, ipc.ErrDown) {
 		return conn, err
 	}
 	said, _ := io.ReadAll(io.NewSectionReader(output, offset, maxQuotedBytes))
 	words := strings.TrimSpace(string(said))
-	if strings.Contains(words, ipc.ErrRunning.Error()) && !strings.Contains(words, places.StateDir) {
+	if strings.Contains(words, ipc.ErrRunning.Error()) && !strings.Contains(words, layout.StateDir) {
 		return nil, ipc.ErrDown // It gave way to a daemon that has since stopped.
 	}
 	return nil, fmt.Errorf("mcpmuxd exited as it started: %q; see %s", words, output.Name())

@@ -46,23 +46,23 @@ var held sync.Map
 // Listen makes this process the daemon of places. It waits for a predecessor
 // that is on its way out. Closing the listener removes the socket, but the
 // lock stays until the process exits, so that no successor overlaps with it.
-func Listen(places paths.Places) (net.Listener, error) {
-	if err := os.MkdirAll(places.StateDir, 0o700); err != nil {
+func Listen(layout paths.Layout) (net.Listener, error) {
+	if err := os.MkdirAll(layout.StateDir, 0o700); err != nil {
 		return nil, fmt.Errorf("making the state folder: %w", err)
 	}
-	lock := flock.New(places.State(lockName))
-	if err := acquire(lock, places); err != nil {
+	lock := flock.New(layout.State(lockName))
+	if err := acquire(lock, layout); err != nil {
 		return nil, err
 	}
-	listener, err := listen(places)
+	listener, err := listen(layout)
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("listening in %s: %w", places.StateDir, err), lock.Unlock())
+		return nil, errors.Join(fmt.Errorf("listening in %s: %w", layout.StateDir, err), lock.Unlock())
 	}
 	held.Store(lock, nil)
 	return listener, nil
 }
 
-func acquire(lock *flock.Flock, places paths.Places) error {
+func acquire(lock *flock.Flock, layout paths.Layout) error {
 	ctx, cancel := context.WithTimeout(context.Background(), ExitWait)
 	defer cancel()
 	for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
@@ -71,7 +71,7 @@ func acquire(lock *flock.Flock, places paths.Places) error {
 		} else if locked {
 			return nil
 		}
-		if conn, err := Dial(ctx, places); err == nil {
+		if conn, err := Dial(ctx, layout); err == nil {
 			_ = conn.Close()
 			return ErrRunning
 		}
@@ -80,18 +80,18 @@ func acquire(lock *flock.Flock, places paths.Places) error {
 }
 
 // Locked reports whether a daemon's process exists. One that is starting or stopping has no socket yet, or no longer.
-func Locked(places paths.Places) bool {
-	lock := flock.New(places.State(lockName), flock.SetFlag(os.O_RDONLY))
+func Locked(layout paths.Layout) bool {
+	lock := flock.New(layout.State(lockName), flock.SetFlag(os.O_RDONLY))
 	defer func() { _ = lock.Close() }()
 	free, err := lock.TryRLock()
 	return err == nil && !free
 }
 
 // Dial connects to the daemon of places, and makes sure that it is this user's.
-func Dial(ctx context.Context, places paths.Places) (net.Conn, error) {
-	conn, err := dial(ctx, places)
+func Dial(ctx context.Context, layout paths.Layout) (net.Conn, error) {
+	conn, err := dial(ctx, layout)
 	if err != nil && !errors.Is(err, ErrDown) {
-		return nil, fmt.Errorf("connecting to the mcpmuxd of %s: %w", places.StateDir, err)
+		return nil, fmt.Errorf("connecting to the mcpmuxd of %s: %w", layout.StateDir, err)
 	}
 	return conn, err
 }

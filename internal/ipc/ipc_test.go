@@ -22,9 +22,9 @@ import (
 	"github.com/mcpmux/mcpmux/internal/paths"
 )
 
-func mustListen(t *testing.T, places paths.Places) net.Listener {
+func mustListen(t *testing.T, layout paths.Layout) net.Listener {
 	t.Helper()
-	l, err := Listen(places)
+	l, err := Listen(layout)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -32,9 +32,9 @@ func mustListen(t *testing.T, places paths.Places) net.Listener {
 	return l
 }
 
-func mustDial(t *testing.T, places paths.Places) net.Conn {
+func mustDial(t *testing.T, layout paths.Layout) net.Conn {
 	t.Helper()
-	conn, err := Dial(t.Context(), places)
+	conn, err := Dial(t.Context(), layout)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -44,55 +44,55 @@ func mustDial(t *testing.T, places paths.Places) net.Conn {
 
 func TestOnePrivateDaemonPerFolderOfAnyLength(t *testing.T) {
 	for _, name := range []string{"a", strings.Repeat("long", 60)} {
-		places := paths.Under(filepath.Join(t.TempDir(), name))
-		if _, err := Dial(t.Context(), places); !errors.Is(err, ErrDown) {
+		layout := paths.Under(filepath.Join(t.TempDir(), name))
+		if _, err := Dial(t.Context(), layout); !errors.Is(err, ErrDown) {
 			t.Errorf("before the start: %v", err)
 		}
-		if err := errors.Join(os.Mkdir(places.StateDir, 0o755), os.WriteFile(places.State(socketName), nil, 0o600)); err != nil {
+		if err := errors.Join(os.Mkdir(layout.StateDir, 0o755), os.WriteFile(layout.State(socketName), nil, 0o600)); err != nil {
 			t.Fatal(err)
 		}
-		l := mustListen(t, places)
-		_ = mustDial(t, places).Close()
+		l := mustListen(t, layout)
+		_ = mustDial(t, layout).Close()
 		conn, err := l.Accept()
 		if err != nil {
 			t.Fatal(err)
 		}
 		_, _ = io.Copy(io.Discard, conn)
 		_ = conn.Close()
-		for _, path := range []string{places.StateDir, places.State(socketName)} {
+		for _, path := range []string{layout.StateDir, layout.State(socketName)} {
 			if info, err := os.Stat(path); err != nil || info.Mode().Perm()&0o077 != 0 {
 				t.Errorf("%s: %v, %v", path, info, err)
 			}
 		}
-		if _, err := Listen(places); !errors.Is(err, ErrRunning) {
+		if _, err := Listen(layout); !errors.Is(err, ErrRunning) {
 			t.Errorf("a second daemon: %v", err)
 		}
 		_ = l.Close()
-		if _, err := Dial(t.Context(), places); !errors.Is(err, ErrDown) {
+		if _, err := Dial(t.Context(), layout); !errors.Is(err, ErrDown) {
 			t.Errorf("after Close: %v", err)
 		}
-		if !Locked(places) {
+		if !Locked(layout) {
 			t.Error("Close released the lock")
 		}
 	}
 }
 
 func TestListenWaitsForAnExitingDaemon(t *testing.T) {
-	places := paths.Under(t.TempDir())
-	exiting := flock.New(places.State(lockName))
+	layout := paths.Under(t.TempDir())
+	exiting := flock.New(layout.State(lockName))
 	if err := exiting.Lock(); err != nil {
 		t.Fatal(err)
 	}
 	time.AfterFunc(100*time.Millisecond, func() { _ = exiting.Unlock() })
-	if mustListen(t, places); exiting.Locked() {
+	if mustListen(t, layout); exiting.Locked() {
 		t.Error("two daemons overlap")
 	}
 }
 
 func TestAnotherUserIsRefused(t *testing.T) {
-	places := paths.Under(t.TempDir())
-	mustListen(t, places)
-	path, release, err := shorten(places.State(socketName))
+	layout := paths.Under(t.TempDir())
+	mustListen(t, layout)
+	path, release, err := shorten(layout.State(socketName))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -108,13 +108,13 @@ func TestAnotherUserIsRefused(t *testing.T) {
 }
 
 func TestClientTakesLargeMessagesAndNeverRedials(t *testing.T) {
-	places := paths.Under(t.TempDir())
+	layout := paths.Under(t.TempDir())
 	server := grpc.NewServer(ServerOptions()...)
 	grpc_health_v1.RegisterHealthServer(server, health.NewServer())
-	l := mustListen(t, places)
+	l := mustListen(t, layout)
 	go func() { _ = server.Serve(l) }()
 	defer server.Stop()
-	conn := mustDial(t, places)
+	conn := mustDial(t, layout)
 	client, err := Client(conn)
 	if err != nil {
 		t.Fatal(err)

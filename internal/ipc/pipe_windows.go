@@ -16,17 +16,17 @@ import (
 )
 
 // pipeOf names the pipe of places. All users share one namespace, so the user is part of the name.
-func pipeOf(places paths.Places) (name string, user *windows.SID, err error) {
+func pipeOf(layout paths.Layout) (name string, user *windows.SID, err error) {
 	token, err := windows.GetCurrentProcessToken().GetTokenUser()
 	if err != nil {
 		return "", nil, fmt.Errorf("finding the current user: %w", err)
 	}
-	sum := sha256.Sum256([]byte(token.User.Sid.String() + " " + strings.ToLower(places.StateDir)))
+	sum := sha256.Sum256([]byte(token.User.Sid.String() + " " + strings.ToLower(layout.StateDir)))
 	return fmt.Sprintf(`\\.\pipe\mcpmux-%x`, sum[:16]), token.User.Sid, nil
 }
 
-func listen(places paths.Places) (net.Listener, error) {
-	name, user, err := pipeOf(places)
+func listen(layout paths.Layout) (net.Listener, error) {
+	name, user, err := pipeOf(layout)
 	if err != nil {
 		return nil, err
 	}
@@ -38,8 +38,8 @@ func listen(places paths.Places) (net.Listener, error) {
 	})
 }
 
-func dial(ctx context.Context, places paths.Places) (net.Conn, error) {
-	name, user, err := pipeOf(places)
+func dial(ctx context.Context, layout paths.Layout) (net.Conn, error) {
+	name, user, err := pipeOf(layout)
 	if err != nil {
 		return nil, err
 	}

@@ -34,11 +34,11 @@ type listener struct {
 	removal sync.Once
 }
 
-func listen(places paths.Places) (net.Listener, error) {
-	if err := os.Chmod(places.StateDir, 0o700); err != nil { //nolint:gosec // A folder needs its x bit.
+func listen(layout paths.Layout) (net.Listener, error) {
+	if err := os.Chmod(layout.StateDir, 0o700); err != nil { //nolint:gosec // A folder needs its x bit.
 		return nil, err
 	}
-	socket := places.State(socketName)
+	socket := layout.State(socketName)
 	if err := os.Remove(socket); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
@@ -94,8 +94,8 @@ func (l *listener) Close() error {
 	return l.UnixListener.Close()
 }
 
-func dial(ctx context.Context, places paths.Places) (net.Conn, error) {
-	path, release, err := shorten(places.State(socketName))
+func dial(ctx context.Context, layout paths.Layout) (net.Conn, error) {
+	path, release, err := shorten(layout.State(socketName))
 	if err != nil {
 		return nil, err
 	}

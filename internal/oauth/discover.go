@@ -82,11 +82,11 @@ func (d discovery) challenge(ctx context.Context, headers map[string]string) (Ch
 func (d discovery) resource(ctx context.Context, advertised string) (resourceMetadata, error) {
 	const wellKnown = "/.well-known/oauth-protected-resource"
 	origin, path := originAndPath(d.server)
-	places := []string{origin + wellKnown + path, origin + wellKnown}
+	layout := []string{origin + wellKnown + path, origin + wellKnown}
 	if advertised != "" {
-		places = []string{advertised}
+		layout = []string{advertised}
 	}
-	found, err := firstDocument[resourceMetadata](ctx, d, places)
+	found, err := firstDocument[resourceMetadata](ctx, d, layout)
 	if errors.Is(err, errNoDocument) && advertised == "" {
 		// Under revision 2025-03-26 a server is its own authorization server.
 		return resourceMetadata{Resource: origin + path, AuthorizationServers: []string{origin}}, nil
@@ -149,7 +149,7 @@ func (d discovery) allowed(address string) (*url.URL, error) {
 }
 
 // firstDocument returns the first of the places that holds JSON. A place that is down is a fault, not an absence.
-func firstDocument[T any](ctx context.Context, d discovery, places []string) (T, error) {
+func firstDocument[T any](ctx context.Context, d discovery, layout []string) (T, error) {
 	const longest, mostRedirects = 1 << 20, 5
 	var none T
 	client := &http.Client{Transport: d.web, Timeout: requestTimeout, CheckRedirect: func(next *http.Request, via []*http.Request) error {
@@ -159,7 +159,7 @@ func firstDocument[T any](ctx context.Context, d discovery, places []string) (T,
 		_, err := d.allowed(next.URL.String())
 		return err
 	}}
-	for _, place := range slices.Compact(places) {
+	for _, place := range slices.Compact(layout) {
 		if _, err := d.allowed(place); err != nil {
 			return none, err
 		}

@@ -14,57 +14,57 @@ import (
 // HomeVariable names a folder that holds everything, for a separate daemon.
 const HomeVariable = "MCPMUX_HOME"
 
-// Places are the files of one daemon.
-type Places struct {
+// Layout says where one daemon keeps its files.
+type Layout struct {
 	ConfigFile string
 	StateDir   string
 	// Separate is set under MCPMUX_HOME, where an installed service plays no part.
 	Separate bool
 }
 
-// Find returns the places of the current user.
-func Find() (Places, error) {
+// Find returns the layout of the current user.
+func Find() (Layout, error) {
 	if dir := os.Getenv(HomeVariable); dir != "" {
 		// No shell expands the value in a client's config.
 		if dir == "~" || strings.HasPrefix(filepath.ToSlash(dir), "~/") {
 			home, err := os.UserHomeDir()
 			if err != nil {
-				return Places{}, fmt.Errorf("resolving the ~ in %s: %w", HomeVariable, err)
+				return Layout{}, fmt.Errorf("resolving the ~ in %s: %w", HomeVariable, err)
 			}
 			dir = home + dir[1:]
 		}
 		dir, err := filepath.Abs(dir)
 		if err != nil {
-			return Places{}, fmt.Errorf("resolving %s: %w", HomeVariable, err)
+			return Layout{}, fmt.Errorf("resolving %s: %w", HomeVariable, err)
 		}
 		return Under(dir), nil
 	}
 	home, err := os.UserHomeDir()
 	if err != nil {
-		return Places{}, fmt.Errorf("finding the home folder: %w; set it, or set %s", err, HomeVariable)
+		return Layout{}, fmt.Errorf("finding the home folder: %w; set it, or set %s", err, HomeVariable)
 	}
 	config, state := filepath.Join(home, ".config"), filepath.Join(home, ".local", "state")
 	if runtime.GOOS == "windows" {
 		config, state = filepath.Join(home, "AppData", "Roaming"), filepath.Join(home, "AppData", "Local")
 	}
-	return Places{ConfigFile: filepath.Join(config, "mcpmux", "config.json"), StateDir: filepath.Join(state, "mcpmux")}, nil
+	return Layout{ConfigFile: filepath.Join(config, "mcpmux", "config.json"), StateDir: filepath.Join(state, "mcpmux")}, nil
 }
 
-// Under returns the places of a daemon with MCPMUX_HOME=dir.
-func Under(dir string) Places {
-	return Places{ConfigFile: filepath.Join(dir, "config.json"), StateDir: dir, Separate: true}
+// Under returns the layout of a daemon with MCPMUX_HOME=dir.
+func Under(dir string) Layout {
+	return Layout{ConfigFile: filepath.Join(dir, "config.json"), StateDir: dir, Separate: true}
 }
 
 // State returns a path inside the state folder.
-func (p Places) State(elem ...string) string {
+func (p Layout) State(elem ...string) string {
 	return filepath.Join(append([]string{p.StateDir}, elem...)...)
 }
 
 // DaemonLog is the daemon's own log.
-func (p Places) DaemonLog() string { return p.State("logs", "mcpmuxd.log") }
+func (p Layout) DaemonLog() string { return p.State("logs", "mcpmuxd.log") }
 
 // ServerLog is the log that all instances of a server write to.
-func (p Places) ServerLog(server string) string {
+func (p Layout) ServerLog(server string) string {
 	return p.State("logs", "servers", FileName(server)+".log")
 }
 

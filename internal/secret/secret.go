@@ -45,11 +45,11 @@ type Store struct {
 }
 
 // Open returns the user's secrets. It touches neither the disk nor the keyring.
-func Open(places paths.Places) *Store {
+func Open(layout paths.Layout) *Store {
 	return &Store{
-		file:     places.State("secrets.json"),
+		file:     layout.State("secrets.json"),
 		keyring:  systemKeyring(),
-		fileOnly: places.Separate || os.Getenv(KeyringVariable) == "off",
+		fileOnly: layout.Separate || os.Getenv(KeyringVariable) == "off",
 	}
 }
 

@@ -82,16 +82,16 @@ func TestSeparateHomeUsesAPrivateFile(t *testing.T) {
 }
 
 func TestWritersLoseNothing(t *testing.T) {
-	places := paths.Under(t.TempDir())
+	layout := paths.Under(t.TempDir())
 	var writers sync.WaitGroup
 	var want []string
 	for i := range 8 {
 		name := fmt.Sprint("name", i)
 		want = append(want, name)
-		writers.Go(func() { mustSet(t, Open(places), name, "value") })
+		writers.Go(func() { mustSet(t, Open(layout), name, "value") })
 	}
 	writers.Wait()
-	if got, err := Open(places).List(); !slices.Equal(got, want) {
+	if got, err := Open(layout).List(); !slices.Equal(got, want) {
 		t.Errorf("List() = %v, %v", got, err)
 	}
 }

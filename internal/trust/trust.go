@@ -49,11 +49,11 @@ const (
 )
 
 // File returns the path of the store.
-func File(places paths.Places) string { return places.State("approvals.json") }
+func File(layout paths.Layout) string { return layout.State("approvals.json") }
 
 // Load reads the store. A missing one is empty. A damaged one is set aside, with statefile.ErrDamaged.
-func Load(places paths.Places) (Approvals, error) {
-	approvals, err := statefile.Load[Approvals](File(places), formatVersion)
+func Load(layout paths.Layout) (Approvals, error) {
+	approvals, err := statefile.Load[Approvals](File(layout), formatVersion)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -123,12 +123,12 @@ func (a Approvals) Review(file *config.File) []Item {
 
 // Approve approves the named servers, or with no names all that Review lists.
 // It takes the file as it was shown to the user, whatever is on disk by now.
-func Approve(places paths.Places, file *config.File, names ...string) error {
+func Approve(layout paths.Layout, file *config.File, names ...string) error {
 	if file.Broken {
 		return fmt.Errorf("cannot approve a file that does not parse: %s", file.Errors()[0])
 	}
 	place := Locate(filepath.Dir(file.Path))
-	return update(places, func(all Approvals) Approvals {
+	return update(layout, func(all Approvals) Approvals {
 		at, found := slices.BinarySearchFunc(all, place.Dir, func(r Record, dir string) int { return strings.Compare(r.Dir, dir) })
 		if !found {
 			all = slices.Insert(all, at, Record{})
@@ -155,10 +155,10 @@ func Approve(places paths.Places, file *config.File, names ...string) error {
 }
 
 // Revoke removes every record that applies to a folder, which need not exist any more, and returns them.
-func Revoke(places paths.Places, dir string) (Approvals, error) {
+func Revoke(layout paths.Layout, dir string) (Approvals, error) {
 	place := Locate(dir)
 	var removed Approvals
-	err := update(places, func(all Approvals) Approvals {
+	err := update(layout, func(all Approvals) Approvals {
 		var kept Approvals
 		for _, record := range all {
 			if record.covers(place) {
@@ -173,18 +173,18 @@ func Revoke(places paths.Places, dir string) (Approvals, error) {
 }
 
 // update changes the store under a lock, so that two commands at once lose nothing.
-func update(places paths.Places, change func(Approvals) Approvals) error {
-	if err := os.MkdirAll(places.StateDir, 0o700); err != nil {
+func update(layout paths.Layout, change func(Approvals) Approvals) error {
+	if err := os.MkdirAll(layout.StateDir, 0o700); err != nil {
 		return err
 	}
-	lock := flock.New(places.State("approvals.lock"))
+	lock := flock.New(layout.State("approvals.lock"))
 	if err := lock.Lock(); err != nil {
 		return fmt.Errorf("locking the approvals: %w", err)
 	}
 	defer func() { _ = lock.Close() }()
-	all, err := Load(places)
+	all, err := Load(layout)
 	if err != nil && !errors.Is(err, statefile.ErrDamaged) {
 		return err
 	}
-	return statefile.Save(File(places), formatVersion, change(all))
+	return statefile.Save(File(layout), formatVersion, change(all))
 }

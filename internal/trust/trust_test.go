@@ -27,9 +27,9 @@ func fileIn(dir, text string) *config.File {
 	return config.Parse(filepath.Join(dir, config.ProjectFileName), []byte(text))
 }
 
-func states(t *testing.T, places paths.Places, file *config.File) string {
+func states(t *testing.T, layout paths.Layout, file *config.File) string {
 	t.Helper()
-	approvals, err := Load(places)
+	approvals, err := Load(layout)
 	check(t, err)
 	var words []string
 	for _, item := range approvals.Review(file) {
@@ -39,8 +39,8 @@ func states(t *testing.T, places paths.Places, file *config.File) string {
 }
 
 func TestApprovalCoversEachEntryAsItWas(t *testing.T) {
-	places, dir := paths.Under(t.TempDir()), t.TempDir()
-	check(t, Approve(places, fileIn(dir, `{"tenantContext":{"path":"/t"},"servers":{
+	layout, dir := paths.Under(t.TempDir()), t.TempDir()
+	check(t, Approve(layout, fileIn(dir, `{"tenantContext":{"path":"/t"},"servers":{
 		"a":{"command":"x","env":{"A":"1","B":"hunter2"}},"b":{"command":"y"},"off":{"command":"z","disabled":true}}}`)))
 	for text, want := range map[string]string{
 		`{"requestTimeoutMs":1,"mcpServers":[ /* moved */ {"env":{"B":"hunter2","A":1},"name":"a","command":"x"}]}`: "a:approved",
@@ -52,26 +52,26 @@ func TestApprovalCoversEachEntryAsItWas(t *testing.T) {
 		`{"tenantContext":{"path":"/t"}}`:                                           "tenantContext:approved",
 		`{"tenantContext":{"path":"/t","baseUrl":"https://example.com"}}`:           "tenantContext:changed",
 	} {
-		if got := states(t, places, fileIn(dir, text)); got != want {
+		if got := states(t, layout, fileIn(dir, text)); got != want {
 			t.Errorf("%s: got %q, want %q", text, got, want)
 		}
 	}
-	if got := states(t, places, fileIn(t.TempDir(), `{"servers":{"b":{"command":"y"}}}`)); got != "b:new" {
+	if got := states(t, layout, fileIn(t.TempDir(), `{"servers":{"b":{"command":"y"}}}`)); got != "b:new" {
 		t.Errorf("in another folder: %s", got)
 	}
-	if stored, _ := os.ReadFile(File(places)); strings.Contains(string(stored), "hunter2") {
+	if stored, _ := os.ReadFile(File(layout)); strings.Contains(string(stored), "hunter2") {
 		t.Error("the store holds a secret")
 	}
 }
 
 func TestApproveByName(t *testing.T) {
-	places := paths.Under(t.TempDir())
+	layout := paths.Under(t.TempDir())
 	file := fileIn(t.TempDir(), `{"tenantContext":{"path":"/t"},"servers":{"a":{"command":"x"},"b":{"command":"x"}}}`)
-	check(t, Approve(places, file, "b"))
-	if got := states(t, places, file); got != "a:new b:approved tenantContext:new" {
+	check(t, Approve(layout, file, "b"))
+	if got := states(t, layout, file); got != "a:new b:approved tenantContext:new" {
 		t.Error(got)
 	}
-	if err := Approve(places, fileIn(t.TempDir(), "{")); err == nil {
+	if err := Approve(layout, fileIn(t.TempDir(), "{")); err == nil {
 		t.Error("a broken file was approved")
 	}
 }
@@ -80,7 +80,7 @@ func TestApprovalCarriesToOwnWorktreesOnly(t *testing.T) {
 	if _, err := exec.LookPath("git"); err != nil && os.Getenv("CI") != "true" {
 		t.Skip("git is not installed")
 	}
-	places, top := paths.Under(t.TempDir()), t.TempDir()
+	layout, top := paths.Under(t.TempDir()), t.TempDir()
 	at := func(name string) string { return filepath.Join(top, name) }
 	for _, args := range []string{
 		"init -q main", "-C main -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m first", "-C main worktree add -q ../linked",
@@ -103,39 +103,39 @@ func TestApprovalCarriesToOwnWorktreesOnly(t *testing.T) {
 	}
 	check(t, errors.Join(os.Symlink(at("main/.git"), at("symlinked/.git")), os.Symlink(at("linked/.git"), at("symlinked-file/.git"))))
 
-	check(t, Approve(places, fileIn(at("main"), oneServer)))
-	if got := states(t, places, fileIn(at("linked"), oneServer)); got != "a:approved" {
+	check(t, Approve(layout, fileIn(at("main"), oneServer)))
+	if got := states(t, layout, fileIn(at("linked"), oneServer)); got != "a:approved" {
 		t.Errorf("in the linked worktree: %s", got)
 	}
 	for _, dir := range []string{"borrowed", "direct", "forged", "symlinked", "symlinked-file", "linked/sub"} {
-		if got := states(t, places, fileIn(at(dir), oneServer)); got != "a:new" {
+		if got := states(t, layout, fileIn(at(dir), oneServer)); got != "a:new" {
 			t.Errorf("in %s: %s", dir, got)
 		}
 	}
 
-	check(t, Approve(places, fileIn(at("linked"), `{"servers":{"a":{"command":"branch"}}}`)))
-	if got := states(t, places, fileIn(at("main"), oneServer)); got != "a:approved" {
+	check(t, Approve(layout, fileIn(at("linked"), `{"servers":{"a":{"command":"branch"}}}`)))
+	if got := states(t, layout, fileIn(at("main"), oneServer)); got != "a:approved" {
 		t.Errorf("approving a branch's version left the main one %s", got)
 	}
-	removed, err := Revoke(places, at("linked"))
-	if got := states(t, places, fileIn(at("linked"), oneServer)); err != nil || len(removed) != 2 || got != "a:new" {
+	removed, err := Revoke(layout, at("linked"))
+	if got := states(t, layout, fileIn(at("linked"), oneServer)); err != nil || len(removed) != 2 || got != "a:new" {
 		t.Errorf("after revoking %v, %v: %s", removed, err, got)
 	}
 }
 
 func TestConcurrentApprovalsOverADamagedStoreAllLand(t *testing.T) {
-	places, top := paths.Under(t.TempDir()), t.TempDir()
-	check(t, os.WriteFile(File(places), []byte("{"), 0o600))
+	layout, top := paths.Under(t.TempDir()), t.TempDir()
+	check(t, os.WriteFile(File(layout), []byte("{"), 0o600))
 	var group sync.WaitGroup
 	for i := range 8 {
 		group.Go(func() {
-			if err := Approve(places, fileIn(filepath.Join(top, fmt.Sprint(i)), oneServer)); err != nil {
+			if err := Approve(layout, fileIn(filepath.Join(top, fmt.Sprint(i)), oneServer)); err != nil {
 				t.Error(err)
 			}
 		})
 	}
 	group.Wait()
-	if approvals, err := Load(places); len(approvals) != 8 {
+	if approvals, err := Load(layout); len(approvals) != 8 {
 		t.Errorf("got %d records, %v", len(approvals), err)
 	}
 }

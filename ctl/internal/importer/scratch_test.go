@@ -38,7 +38,7 @@ type files map[string]string
 type scratch struct {
 	*testing.T
 	home    string
-	places  paths.Places
+	layout  paths.Layout
 	options importer.Options
 }
 
@@ -47,10 +47,10 @@ func newScratch(t *testing.T, content files) *scratch {
 	s := &scratch{T: t, home: edit.Resolve(t.TempDir())}
 	t.Setenv("HOME", s.home)
 	t.Setenv("XDG_CONFIG_HOME", "")
-	s.places = paths.Places{ConfigFile: filepath.Join(s.home, user), StateDir: t.TempDir()}
+	s.layout = paths.Layout{ConfigFile: filepath.Join(s.home, user), StateDir: t.TempDir()}
 	s.options = importer.Options{
 		Machine:    clients.Machine{Home: s.home, Dir: filepath.Join(s.home, "app"), OS: "linux", Getenv: func(string) string { return "" }},
-		ConfigFile: s.places.ConfigFile, Shim: clients.Program{Path: filepath.Join(s.home, "bin", "mcpmux")}, Clients: clients.All,
+		ConfigFile: s.layout.ConfigFile, Shim: clients.Program{Path: filepath.Join(s.home, "bin", "mcpmux")}, Clients: clients.All,
 	}
 	s.write(files{"bin/mcpmux": ""})
 	s.must(os.Chmod(s.options.Shim.Path, 0o700))
@@ -105,7 +105,7 @@ func (s *scratch) run() (*importer.Plan, string) {
 	plan, err := importer.Import(s.Context(), s.options)
 	s.must(err)
 	if len(plan.Changes) > 0 {
-		_, err = journal.Apply(s.places, "import", plan.Changes)
+		_, err = journal.Apply(s.layout, "import", plan.Changes)
 		s.must(err)
 	}
 	var lines []string
@@ -167,7 +167,7 @@ func runScenarios(t *testing.T, scenarios map[string]scenario) {
 				t.Fatalf("a second run changes files:\n%s", text)
 			}
 			if len(plan.Changes) > 0 {
-				_, err := journal.Undo(s.places, false)
+				_, err := journal.Undo(s.layout, false)
 				s.must(err)
 			}
 			if after := s.state(); !maps.Equal(before, after) {

@@ -92,8 +92,8 @@ func (e *Edit) name() string { return e.Path[len(e.Path)-1] }
 
 // Apply makes all of the changes or none, and returns the backup's path. If the
 // process is killed half way, the backup is there for Undo.
-func Apply(places paths.Places, command string, changes []*Change) (backup string, err error) {
-	unlock, err := lock(places)
+func Apply(layout paths.Layout, command string, changes []*Change) (backup string, err error) {
+	unlock, err := lock(layout)
 	if err != nil {
 		return "", err
 	}
@@ -101,24 +101,24 @@ func Apply(places paths.Places, command string, changes []*Change) (backup strin
 	const attempts = 5
 	for attempt := 1; ; attempt++ {
 		step := Step{Command: command, Time: time.Now().UTC(), Changes: changes}
-		if backup, err = apply(places, step); backup != "" || !errors.Is(err, edit.ErrChanged) || attempt == attempts {
+		if backup, err = apply(layout, step); backup != "" || !errors.Is(err, edit.ErrChanged) || attempt == attempts {
 			return backup, err
 		}
 	}
 }
 
-func apply(places paths.Places, step Step) (string, error) {
+func apply(layout paths.Layout, step Step) (string, error) {
 	for _, change := range step.Changes {
 		if err := change.Prepare(); err != nil {
 			return "", fmt.Errorf("%w; nothing was changed", err)
 		}
 	}
 	number := 1
-	if existing := backups(places); len(existing) > 0 {
+	if existing := backups(layout); len(existing) > 0 {
 		_, _ = fmt.Sscanf(existing[len(existing)-1], "%d", &number)
 		number++
 	}
-	backup := places.State(folder, fmt.Sprintf("%06d.json", number))
+	backup := layout.State(folder, fmt.Sprintf("%06d.json", number))
 	if err := statefile.Save(backup, formatVersion, step); err != nil {
 		return "", fmt.Errorf("making the backup: %w; nothing was changed", err)
 	}
@@ -135,11 +135,11 @@ func apply(places paths.Places, step Step) (string, error) {
 	return backup, nil
 }
 
-func lock(places paths.Places) (unlock func(), err error) {
-	if err := os.MkdirAll(places.State(folder), 0o700); err != nil {
+func lock(layout paths.Layout) (unlock func(), err error) {
+	if err := os.MkdirAll(layout.State(folder), 0o700); err != nil {
 		return nil, fmt.Errorf("making the folder for backups: %w", err)
 	}
-	held := flock.New(places.State(folder, "lock"))
+	held := flock.New(layout.State(folder, "lock"))
 	if err := held.Lock(); err != nil {
 		return nil, fmt.Errorf("locking the backups: %w", err)
 	}
@@ -147,8 +147,8 @@ func lock(places paths.Places) (unlock func(), err error) {
 }
 
 // backups returns the names of the steps that can be undone, oldest first.
-func backups(places paths.Places) []string {
-	entries, _ := os.ReadDir(places.State(folder))
+func backups(layout paths.Layout) []string {
+	entries, _ := os.ReadDir(layout.State(folder))
 	var names []string
 	for _, entry := range entries {
 		if strings.HasSuffix(entry.Name(), ".json") {

@@ -18,14 +18,14 @@ const original = `{"a": {"x": 1 /* mine */}, "n": 1}`
 // A move takes the entry a from a client's file to a new one.
 type move struct {
 	*testing.T
-	places         paths.Places
+	layout         paths.Layout
 	client, target string
 	changes        []*journal.Change
 }
 
 func newMove(t *testing.T) *move {
 	dir := t.TempDir()
-	m := &move{T: t, places: paths.Under(t.TempDir()), client: filepath.Join(dir, "client.json"), target: filepath.Join(dir, "target.json")}
+	m := &move{T: t, layout: paths.Under(t.TempDir()), client: filepath.Join(dir, "client.json"), target: filepath.Join(dir, "target.json")}
 	m.write(m.client, original)
 	m.changes = []*journal.Change{
 		{File: m.target, Edits: []journal.Edit{{Path: []string{"a"}, After: []byte(`{"x":1}`)}}},
@@ -41,7 +41,7 @@ func (m *move) write(path, text string) {
 }
 
 func (m *move) apply() string {
-	backup, err := journal.Apply(m.places, "import", m.changes)
+	backup, err := journal.Apply(m.layout, "import", m.changes)
 	if err != nil {
 		m.Fatal(err)
 	}
@@ -49,7 +49,7 @@ func (m *move) apply() string {
 }
 
 func (m *move) undo() journal.Undone {
-	undone, err := journal.Undo(m.places, false)
+	undone, err := journal.Undo(m.layout, false)
 	if err != nil {
 		m.Fatal(err)
 	}
@@ -76,7 +76,7 @@ func TestAClientsOwnChangesSurvive(t *testing.T) {
 	m.undo()
 	m.want(m.client, `{"n": 3, "a": {"x": 1 /* mine */}}`)
 	m.want(m.target, "")
-	if _, err := journal.Undo(m.places, false); !errors.Is(err, journal.ErrNothing) {
+	if _, err := journal.Undo(m.layout, false); !errors.Is(err, journal.ErrNothing) {
 		t.Errorf("a second undo: %v", err)
 	}
 }
@@ -84,7 +84,7 @@ func TestAClientsOwnChangesSurvive(t *testing.T) {
 func TestAnEntryChangedAfterThePlanStopsIt(t *testing.T) {
 	m := newMove(t)
 	m.write(m.client, `{"a": {"x": 2}}`)
-	if _, err := journal.Apply(m.places, "import", m.changes); err == nil || !strings.Contains(err.Error(), `"a" has changed meanwhile`) {
+	if _, err := journal.Apply(m.layout, "import", m.changes); err == nil || !strings.Contains(err.Error(), `"a" has changed meanwhile`) {
 		t.Errorf("got %v", err)
 	}
 	m.want(m.target, "")
@@ -97,7 +97,7 @@ func TestAFailedWriteTakesBackTheOthers(t *testing.T) {
 		t.Fatal(err)
 	}
 	m.changes = append(m.changes, &journal.Change{File: locked, Edits: []journal.Edit{{Path: []string{"b"}, After: []byte("1")}}})
-	if _, err := journal.Apply(m.places, "import", m.changes); err == nil || !strings.Contains(err.Error(), "read-only; nothing was changed") {
+	if _, err := journal.Apply(m.layout, "import", m.changes); err == nil || !strings.Contains(err.Error(), "read-only; nothing was changed") {
 		t.Errorf("got %v", err)
 	}
 	m.want(m.client, original)
@@ -117,7 +117,7 @@ func TestUndoOverwritesNoLaterWork(t *testing.T) {
 	m := newMove(t)
 	m.apply()
 	m.write(m.client, `{"a": broken`)
-	if _, err := journal.Undo(m.places, false); err == nil {
+	if _, err := journal.Undo(m.layout, false); err == nil {
 		t.Error("a file that does not parse was no error")
 	}
 	m.want(m.target, "{\n  \"a\": {\n    \"x\": 1\n  }\n}\n")

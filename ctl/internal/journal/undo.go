@@ -38,19 +38,19 @@ type Undone struct {
 }
 
 // Undo takes back the latest step. After an error it can be run again.
-func Undo(places paths.Places, dryRun bool) (Undone, error) {
-	if !dryRun && len(backups(places)) > 0 {
-		unlock, err := lock(places)
+func Undo(layout paths.Layout, dryRun bool) (Undone, error) {
+	if !dryRun && len(backups(layout)) > 0 {
+		unlock, err := lock(layout)
 		if err != nil {
 			return Undone{}, err
 		}
 		defer unlock()
 	}
-	names := backups(places)
+	names := backups(layout)
 	if len(names) == 0 {
 		return Undone{}, ErrNothing
 	}
-	backup := places.State(folder, names[len(names)-1])
+	backup := layout.State(folder, names[len(names)-1])
 	step, err := statefile.Load[Step](backup, formatVersion)
 	if err != nil {
 		return Undone{}, err

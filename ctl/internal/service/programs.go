@@ -14,7 +14,7 @@ import (
 )
 
 // Programs describes the installation that this mcpctl belongs to.
-func Programs(places paths.Places) (manager.Programs, error) {
+func Programs(layout paths.Layout) (manager.Programs, error) {
 	daemon, err := autostart.DaemonPath()
 	if err != nil {
 		return manager.Programs{}, err
@@ -24,7 +24,7 @@ func Programs(places paths.Places) (manager.Programs, error) {
 		return manager.Programs{}, err
 	}
 	return manager.Programs{Daemon: lastingName(daemon), Ctl: lastingName(ctl),
-		Env: recorded(os.Environ()), Stderr: autostart.OutputFile(places)}, nil
+		Env: recorded(os.Environ()), Stderr: autostart.OutputFile(layout)}, nil
 }
 
 // lastingName prefers a link on PATH to its target, which Homebrew and Nix move with each version.

@@ -69,7 +69,7 @@ func exit(code int, err error) {
 }
 
 func run(origin ipc.Origin) error {
-	places, err := paths.Find()
+	layout, err := paths.Find()
 	if err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func run(origin ipc.Origin) error {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	go heed(ctx, signals, stop, reload)
 
-	options := host.Options{Places: places, Origin: origin, Reload: reload, Report: func(host.Report) {}}
+	options := host.Options{Layout: layout, Origin: origin, Reload: reload, Report: func(host.Report) {}}
 	if origin != ipc.Service {
 		return host.Run(ctx, options)
 	}

@@ -26,7 +26,7 @@ func takeOver(ctx context.Context, options host.Options) error {
 		if !errors.Is(err, ipc.ErrRunning) {
 			return err
 		}
-		askToLeave(patience, options.Places)
+		askToLeave(patience, options.Layout)
 		select {
 		case <-time.After(50 * time.Millisecond):
 		case <-patience.Done():
@@ -39,8 +39,8 @@ func takeOver(ctx context.Context, options host.Options) error {
 }
 
 // askToLeave reports nothing: whether the lock comes free is what counts.
-func askToLeave(ctx context.Context, places paths.Places) {
-	conn, err := ipc.Dial(ctx, places)
+func askToLeave(ctx context.Context, layout paths.Layout) {
+	conn, err := ipc.Dial(ctx, layout)
 	if err != nil {
 		return
 	}

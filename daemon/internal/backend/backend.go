@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
-	"github.com/mcpmux/mcpmux/daemon/internal/link"
+	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
@@ -36,7 +36,7 @@ type Events interface {
 // Config says how to reach a server, and what to tell it.
 type Config struct {
 	Name string
-	Open func(context.Context, link.Sink) (link.Link, error)
+	Open func(context.Context, transport.Sink) (transport.Link, error)
 	// Client is what the server is told about its client, where it cannot be told per call.
 	Client *call.Client
 	// Root answers roots/list when no client is asked. Empty means that there are no roots.
@@ -74,7 +74,7 @@ type Backend struct {
 	needsUser  atomic.Pointer[error]
 
 	mu            sync.Mutex
-	link          link.Link
+	link          transport.Link
 	era           era // fixed once Connect has returned
 	lastID        int64
 	pending       map[int64]*request
@@ -132,7 +132,7 @@ func (b *Backend) send(r *request, params jsonrpc.Object) {
 	err := b.link.Send(jsonrpc.Message{ID: wireID, Method: c.Method, Params: b.era.params(params, c.Client)})
 	b.mu.Unlock()
 
-	if errors.Is(err, link.ErrEnded) {
+	if errors.Is(err, transport.ErrEnded) {
 		sink{b}.Undelivered(wireID)
 	} else if err != nil {
 		sink{b}.Failed(wireID, err)
@@ -219,7 +219,7 @@ func (b *Backend) Err() error {
 	if err := b.link.Err(); err != nil {
 		return err
 	}
-	return link.ErrEnded
+	return transport.ErrEnded
 }
 
 // KnowsRoots reports whether what the server lists may depend on one client's roots.

@@ -10,7 +10,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
-	"github.com/mcpmux/mcpmux/daemon/internal/link"
+	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
@@ -85,7 +85,7 @@ func (b *Backend) awaitSilence(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		piped, ok := b.link.(link.Piped)
+		piped, ok := b.link.(transport.Piped)
 		unread := ok && piped.Unread()
 		if !unread && !wasUnread {
 			return

@@ -6,7 +6,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
-	"github.com/mcpmux/mcpmux/daemon/internal/link"
+	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
@@ -25,7 +25,7 @@ func (b sink) Receive(m jsonrpc.Message, parent jsonrpc.Raw) {
 }
 
 func (b sink) Failed(id jsonrpc.Raw, cause error) {
-	if errors.Is(cause, link.ErrNeedsUser) {
+	if errors.Is(cause, transport.ErrNeedsUser) {
 		b.needsUser.Store(&cause)
 		b.config.Events.NeedsUser(cause)
 	}

@@ -19,17 +19,17 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/catalog"
 	"github.com/mcpmux/mcpmux/daemon/internal/events"
 	"github.com/mcpmux/mcpmux/daemon/internal/instance"
-	"github.com/mcpmux/mcpmux/daemon/internal/link"
 	"github.com/mcpmux/mcpmux/daemon/internal/logs"
 	"github.com/mcpmux/mcpmux/daemon/internal/pins"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	"github.com/mcpmux/mcpmux/daemon/internal/pool"
 	"github.com/mcpmux/mcpmux/daemon/internal/process"
-	"github.com/mcpmux/mcpmux/daemon/internal/remote"
 	"github.com/mcpmux/mcpmux/daemon/internal/router"
 	"github.com/mcpmux/mcpmux/daemon/internal/session"
 	"github.com/mcpmux/mcpmux/daemon/internal/settings"
-	"github.com/mcpmux/mcpmux/daemon/internal/stdio"
+	"github.com/mcpmux/mcpmux/daemon/internal/transport"
+	"github.com/mcpmux/mcpmux/daemon/internal/transport/http"
+	"github.com/mcpmux/mcpmux/daemon/internal/transport/stdio"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 	"github.com/mcpmux/mcpmux/internal/secret"
 )
@@ -86,9 +86,9 @@ func (g *Gateway) folder(name string) string {
 	return filepath.Join(g.options.StateDir, name)
 }
 
-func (g *Gateway) openLink(ctx context.Context, launch *plan.Launch, log *logs.Server, sink link.Sink) (link.Link, error) {
+func (g *Gateway) openLink(ctx context.Context, launch *plan.Launch, log *logs.Server, sink transport.Sink) (transport.Link, error) {
 	if launch.URL != "" {
-		return remote.Open(launch, g.options.Secrets, log, sink)
+		return http.Open(launch, g.options.Secrets, log, sink)
 	}
 	if launch.PrivateDir {
 		if err := os.MkdirAll(launch.Dir, 0o700); err != nil {

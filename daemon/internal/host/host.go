@@ -51,7 +51,7 @@ type Report struct {
 
 // Options say how to run the daemon.
 type Options struct {
-	Places paths.Places
+	Layout paths.Layout
 	Origin ipc.Origin
 	Reload <-chan struct{}
 	// Report may be nil.
@@ -77,7 +77,7 @@ type host struct {
 
 // Run serves until ctx ends, Shutdown is called or, if a shim started it, it is idle.
 func Run(ctx context.Context, options Options) error {
-	listener, err := ipc.Listen(options.Places)
+	listener, err := ipc.Listen(options.Layout)
 	if err != nil {
 		return err
 	}
@@ -85,18 +85,18 @@ func Run(ctx context.Context, options Options) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	tidy.WhenQuiet(2 << 20)
-	files := logs.NewFiles(options.Places)
+	files := logs.NewFiles(options.Layout)
 	defer files.Close()
 	log := slog.New(slog.NewTextHandler(files.Daemon(), nil))
 	log.Info("mcpmuxd starts", "version", version.Version, "pid", os.Getpid(), "origin", options.Origin)
 	defer log.Info("mcpmuxd ends")
 
-	secrets := secret.Open(options.Places)
+	secrets := secret.Open(options.Layout)
 	h := &host{options: options, started: time.Now(), stop: stop, stopping: ctx.Done(), closed: make(chan struct{})}
-	h.settings = settings.New(settings.Options{Places: options.Places, Log: log, Secret: secrets.Get})
+	h.settings = settings.New(settings.Options{Layout: options.Layout, Log: log, Secret: secrets.Get})
 	defer h.settings.Close()
 	h.gateway, err = gateway.New(gateway.Options{
-		Settings: h.settings, Log: log, StateDir: options.Places.StateDir, Logs: files, Secrets: secrets,
+		Settings: h.settings, Log: log, StateDir: options.Layout.StateDir, Logs: files, Secrets: secrets,
 	})
 	if err != nil {
 		return err

@@ -14,9 +14,9 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/catalog"
 	"github.com/mcpmux/mcpmux/daemon/internal/events"
 	"github.com/mcpmux/mcpmux/daemon/internal/instance"
-	"github.com/mcpmux/mcpmux/daemon/internal/link"
 	"github.com/mcpmux/mcpmux/daemon/internal/logs"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
+	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
@@ -87,7 +87,7 @@ func (w *world) last() *process {
 	return w.processes[len(w.processes)-1]
 }
 
-func (w *world) open(_ context.Context, _ *plan.Launch, _ *logs.Server, sink link.Sink) (link.Link, error) {
+func (w *world) open(_ context.Context, _ *plan.Launch, _ *logs.Server, sink transport.Sink) (transport.Link, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.starts = append(w.starts, time.Since(w.began))
@@ -101,7 +101,7 @@ func (w *world) open(_ context.Context, _ *plan.Launch, _ *logs.Server, sink lin
 
 // process answers the handshake and the list by itself, and leaves calls to the test.
 type process struct {
-	sink   link.Sink
+	sink   transport.Sink
 	silent bool
 	ended  chan struct{}
 	once   sync.Once

@@ -12,9 +12,9 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
 	"github.com/mcpmux/mcpmux/daemon/internal/catalog"
 	"github.com/mcpmux/mcpmux/daemon/internal/events"
-	"github.com/mcpmux/mcpmux/daemon/internal/link"
 	"github.com/mcpmux/mcpmux/daemon/internal/logs"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
+	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 	"github.com/mcpmux/mcpmux/internal/redact"
@@ -36,7 +36,7 @@ const (
 
 // Services are what all instances of a daemon share.
 type Services struct {
-	Open     func(context.Context, *plan.Launch, *logs.Server, link.Sink) (link.Link, error)
+	Open     func(context.Context, *plan.Launch, *logs.Server, transport.Sink) (transport.Link, error)
 	LogFile  func(server string) io.Writer
 	Catalogs *catalog.Store
 	History  *events.History

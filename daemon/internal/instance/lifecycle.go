@@ -9,7 +9,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/backend"
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
 	"github.com/mcpmux/mcpmux/daemon/internal/events"
-	"github.com/mcpmux/mcpmux/daemon/internal/link"
+	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 )
 
 const (
@@ -172,7 +172,7 @@ func (i *Instance) fail(r *run, err error) (backoff time.Duration) {
 			i.failures = 0
 		}
 		i.run = nil
-		if errors.Is(err, link.ErrExpired) && ranFor > 0 && time.Since(i.renewedAt) > time.Second {
+		if errors.Is(err, transport.ErrExpired) && ranFor > 0 && time.Since(i.renewedAt) > time.Second {
 			i.state, i.renewedAt = Starting, time.Now()
 			return
 		}
@@ -181,7 +181,7 @@ func (i *Instance) fail(r *run, err error) (backoff time.Duration) {
 		if i.wish != serve && i.wish != probe {
 			return
 		}
-		if i.failures > i.policy.MaxRestarts || i.wish == probe || errors.Is(err, link.ErrNeedsUser) {
+		if i.failures > i.policy.MaxRestarts || i.wish == probe || errors.Is(err, transport.ErrNeedsUser) {
 			i.wish, i.state = rest, Failed
 			return
 		}
@@ -207,7 +207,7 @@ func (i *Instance) backOff(ctx context.Context, backoff time.Duration) {
 // explain says what happened and where to look, with no secret in it.
 func (r *run) explain(err error) string {
 	text := r.Mask(err.Error())
-	if errors.Is(err, link.ErrNeedsUser) || r.instance.Launch.URL != "" {
+	if errors.Is(err, transport.ErrNeedsUser) || r.instance.Launch.URL != "" {
 		return text
 	}
 	if tail := r.log.Tail(); tail != "" {

@@ -8,8 +8,8 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/backend"
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
 	"github.com/mcpmux/mcpmux/daemon/internal/catalog"
-	"github.com/mcpmux/mcpmux/daemon/internal/link"
 	"github.com/mcpmux/mcpmux/daemon/internal/logs"
+	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/internal/config"
 )
 
@@ -48,7 +48,7 @@ func (r *run) config() backend.Config {
 	}
 }
 
-func (r *run) openLink(ctx context.Context, sink link.Sink) (link.Link, error) {
+func (r *run) openLink(ctx context.Context, sink transport.Sink) (transport.Link, error) {
 	l, err := r.instance.services.Open(ctx, r.instance.Launch, r.log, sink)
 	if err == nil {
 		r.instance.mu.Lock()

@@ -19,26 +19,26 @@ const (
 
 // Files hands out log files. A nil Files discards everything.
 type Files struct {
-	places paths.Places
+	layout paths.Layout
 
 	mu   sync.Mutex
 	open map[string]*timberjack.Logger
 }
 
 // NewFiles keeps logs in the usual places.
-func NewFiles(places paths.Places) *Files {
-	return &Files{places: places, open: map[string]*timberjack.Logger{}}
+func NewFiles(layout paths.Layout) *Files {
+	return &Files{layout: layout, open: map[string]*timberjack.Logger{}}
 }
 
 // Daemon is the daemon's own log.
-func (f *Files) Daemon() io.Writer { return f.file(f.places.DaemonLog()) }
+func (f *Files) Daemon() io.Writer { return f.file(f.layout.DaemonLog()) }
 
 // Server is the log of all instances of a server.
 func (f *Files) Server(name string) io.Writer {
 	if f == nil {
 		return io.Discard
 	}
-	return f.file(f.places.ServerLog(name))
+	return f.file(f.layout.ServerLog(name))
 }
 
 func (f *Files) file(path string) io.Writer {

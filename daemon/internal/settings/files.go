@@ -129,12 +129,12 @@ func (c *files) source(path string, origin plan.Origin) []plan.Source {
 	return []plan.Source{{Origin: origin, Dir: config.RealPath(filepath.Dir(path)), Latest: f.latest, InForce: inForce}}
 }
 
-func (c *files) approvals(places paths.Places) (trust.Approvals, error) {
-	f := c.refresh(trust.File(places))
+func (c *files) approvals(layout paths.Layout) (trust.Approvals, error) {
+	f := c.refresh(trust.File(layout))
 	defer f.mu.Unlock()
 	// Without the content there is no telling that the store is unchanged.
 	if f.approvals == nil || f.err != nil {
-		approvals, err := trust.Load(places)
+		approvals, err := trust.Load(layout)
 		if err != nil {
 			return nil, fmt.Errorf("the approvals cannot be read, so no project file is approved: %w", err)
 		}

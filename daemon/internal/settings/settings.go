@@ -21,7 +21,7 @@ import (
 
 // Options configure a Settings.
 type Options struct {
-	Places paths.Places
+	Layout paths.Layout
 	Log    *slog.Logger
 	// Secret looks up ${secret:NAME}. It may be nil.
 	Secret func(name string) (string, error)
@@ -31,7 +31,7 @@ type Options struct {
 
 // Settings makes plans from the files as they are at that moment. It is safe for concurrent use.
 type Settings struct {
-	places   paths.Places
+	layout   paths.Layout
 	host     plan.Host
 	files    *files
 	secrets  *secrets
@@ -51,7 +51,7 @@ func New(options Options) *Settings {
 	}
 	s := newSettings(options)
 	s.watcher = newWatcher(options.Log, s.signal)
-	s.login = newLoginPath(s.host.Base, options.Places.State("login-path.json"), options.Log, func() {
+	s.login = newLoginPath(s.host.Base, options.Layout.State("login-path.json"), options.Log, func() {
 		s.revision.Add(1)
 		s.signal()
 	})
@@ -79,12 +79,12 @@ func newSettings(options Options) *Settings {
 	if options.BaseEnv == nil {
 		options.BaseEnv = os.Environ()
 	}
-	s := &Settings{places: options.Places, changed: make(chan struct{}, 1), secrets: &secrets{lookup: options.Secret}}
+	s := &Settings{layout: options.Layout, changed: make(chan struct{}, 1), secrets: &secrets{lookup: options.Secret}}
 	s.files = &files{byPath: map[string]*file{}, revision: &s.revision}
 	s.host = plan.Host{
 		Base:       plan.Base(options.BaseEnv),
 		BasePath:   func() string { return s.host.Base["PATH"] },
-		PrivateDir: func(server string) string { return s.places.State("work", paths.FileName(server)) },
+		PrivateDir: func(server string) string { return s.layout.State("work", paths.FileName(server)) },
 		RealDir:    new(links).resolve,
 		ReadFile:   s.files.content,
 		IsFile: func(path string) bool {
@@ -102,7 +102,7 @@ func newSettings(options Options) *Settings {
 func (s *Settings) Plan(session plan.Session) plan.Plan {
 	if !filepath.IsAbs(session.Dir) {
 		// A shim whose folder was deleted cannot name it. It must not be given the daemon's.
-		session.Dir = s.places.State("work")
+		session.Dir = s.layout.State("work")
 	}
 	switch {
 	case s.fixed != nil:
@@ -112,7 +112,7 @@ func (s *Settings) Plan(session plan.Session) plan.Plan {
 		return withWatch(plan.Make(s.host, s.files.source(path, plan.Given), &session, config.FindProject(session.Dir).Checkout), path)
 	}
 
-	sources := s.files.source(s.places.ConfigFile, plan.User)
+	sources := s.files.source(s.layout.ConfigFile, plan.User)
 	var found []plan.Source
 	// The walk goes through the cache, so that a file that appears counts as a change.
 	project := config.FindProjectWith(session.Dir, func(path string) bool {
@@ -122,7 +122,7 @@ func (s *Settings) Plan(session plan.Session) plan.Plan {
 	var unreadable error
 	if found != nil {
 		var approvals trust.Approvals
-		approvals, unreadable = s.files.approvals(s.places)
+		approvals, unreadable = s.files.approvals(s.layout)
 		found[0].Approvals = approvals.For(project.File)
 		found[0].Outside = project.Root != found[0].Dir && !trust.SameRepository(project.Root, found[0].Dir)
 		sources = append(sources, found...)
@@ -131,7 +131,7 @@ func (s *Settings) Plan(session plan.Session) plan.Plan {
 	if unreadable != nil {
 		result.Problems = append(result.Problems, unreadable.Error())
 	}
-	return withWatch(result, append(worthWatching(project), s.places.ConfigFile, trust.File(s.places))...)
+	return withWatch(result, append(worthWatching(project), s.layout.ConfigFile, trust.File(s.layout))...)
 }
 
 // worthWatching returns the places where a project file is or may appear.
@@ -151,7 +151,7 @@ func (s *Settings) Baseline() plan.Plan {
 	if s.fixed != nil {
 		return plan.Make(s.host, []plan.Source{*s.fixed}, nil, "")
 	}
-	return withWatch(plan.Make(s.host, s.files.source(s.places.ConfigFile, plan.User), nil, ""), s.places.ConfigFile)
+	return withWatch(plan.Make(s.host, s.files.source(s.layout.ConfigFile, plan.User), nil, ""), s.layout.ConfigFile)
 }
 
 func withWatch(p plan.Plan, files ...string) plan.Plan {

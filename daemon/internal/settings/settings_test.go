@@ -40,7 +40,7 @@ func newHome(t testing.TB) *home {
 
 func (h *home) start(secret func(string) (string, error)) {
 	h.Settings = New(Options{
-		Places: paths.Under(h.at("mux")), Secret: secret,
+		Layout: paths.Under(h.at("mux")), Secret: secret,
 		BaseEnv: []string{"HOME=" + h.dir, "SHELL=" + h.at("shell"), "PATH=/usr/bin:/bin"},
 	})
 	h.t.Cleanup(h.Close)
@@ -69,7 +69,7 @@ func (h *home) approve() {
 	h.t.Helper()
 	file, err := config.Load(h.at("p/.mcp-mux.json"))
 	h.check(err)
-	h.check(trust.Approve(h.places, file))
+	h.check(trust.Approve(h.layout, file))
 }
 
 func (h *home) plan(env ...string) plan.Plan { return h.Plan(plan.Session{Dir: h.at("p"), Env: env}) }
@@ -92,7 +92,7 @@ func TestASameSizeSaveWithinOneTickIsSeen(t *testing.T) {
 	tick := time.Now()
 	for i, name := range []string{"one", "two"} {
 		h.write("mux/config.json", running(name))
-		h.check(os.Chtimes(h.places.ConfigFile, tick, tick))
+		h.check(os.Chtimes(h.layout.ConfigFile, tick, tick))
 		if got := command(h.plan()) + command(h.Baseline()); got != name+name || h.Revision() != uint64(i) {
 			t.Errorf("got %s at revision %d, want %s at %d", got, h.Revision(), name, i)
 		}
@@ -209,7 +209,7 @@ func TestConcurrentPlansDuringSavesSeeWholeVersions(t *testing.T) {
 	}
 	for i := range 50 {
 		h.write("draft", running(fmt.Sprint("v", i)))
-		h.check(os.Rename(h.at("draft"), h.places.ConfigFile))
+		h.check(os.Rename(h.at("draft"), h.layout.ConfigFile))
 	}
 	group.Wait()
 	if got := command(h.plan()); got != "v49" {

@@ -38,7 +38,7 @@ func TestWatchingSurvivesEveryWayOfSaving(t *testing.T) {
 	h.await("new folder")
 	for _, name := range []string{"rename", "second rename"} {
 		h.write("mux/draft", running(name))
-		h.check(os.Rename(h.at("mux/draft"), h.places.ConfigFile))
+		h.check(os.Rename(h.at("mux/draft"), h.layout.ConfigFile))
 		h.await(name)
 	}
 	h.check(os.RemoveAll(h.at("mux")))

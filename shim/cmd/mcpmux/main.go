@@ -86,14 +86,14 @@ func run(args []string) (exitCode int, err error) {
 	if hello.Caller, err = caller(*configFile); err != nil {
 		return exitUsage, err
 	}
-	places, err := paths.Find()
+	layout, err := paths.Find()
 	if err != nil {
 		return 1, err
 	}
 	tidy.WhenQuiet(512 << 10)
 	stdin, stdout, restore := pollableStdio()
 	defer restore()
-	if err := shim.Run(shim.Options{Places: places, Hello: hello, Stdin: rawio.Wrap(stdin), Stdout: rawio.Wrap(stdout), Stderr: os.Stderr}); err != nil {
+	if err := shim.Run(shim.Options{Layout: layout, Hello: hello, Stdin: rawio.Wrap(stdin), Stdout: rawio.Wrap(stdout), Stderr: os.Stderr}); err != nil {
 		return 1, fmt.Errorf("reading stdin: %w", err)
 	}
 	return 0, nil

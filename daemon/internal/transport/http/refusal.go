@@ -1,4 +1,4 @@
-package remote
+package http
 
 import (
 	"errors"
@@ -10,7 +10,7 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
-	"github.com/mcpmux/mcpmux/daemon/internal/link"
+	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 	"github.com/mcpmux/mcpmux/internal/oauth"
@@ -23,14 +23,14 @@ type unreachableError string
 
 func (e unreachableError) Error() string { return string(e) }
 
-// userError is link.ErrNeedsUser in words of its own.
+// userError is transport.ErrNeedsUser in words of its own.
 type userError string
 
 func needsUser(format string, args ...any) error { return userError(fmt.Sprintf(format, args...)) }
 
 func (e userError) Error() string { return string(e) }
 
-func (userError) Unwrap() error { return link.ErrNeedsUser }
+func (userError) Unwrap() error { return transport.ErrNeedsUser }
 
 // lostLoginError says that the login with which a link began has ended.
 type lostLoginError struct{ error }

@@ -1,7 +1,7 @@
-// Package remote is the link to a server on HTTP. mcp-go's transports keep the
+// Package http is the link to a server on HTTP. mcp-go's transports keep the
 // session, resume streams and find the SSE endpoint. They would re-encode
 // messages, so those travel beneath them, as bytes: see tap.go.
-package remote
+package http
 
 import (
 	"context"
@@ -12,9 +12,9 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
-	"github.com/mcpmux/mcpmux/daemon/internal/link"
 	"github.com/mcpmux/mcpmux/daemon/internal/logs"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
+	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 	"github.com/mcpmux/mcpmux/internal/secret"
 )
@@ -27,7 +27,7 @@ const (
 )
 
 type remote struct {
-	sink    link.Sink
+	sink    transport.Sink
 	web     *web
 	carrier *carrier
 	tools   toolHeaders
@@ -52,7 +52,7 @@ type remote struct {
 }
 
 // Open returns a link to launch.URL. It connects when the first message is sent.
-func Open(launch *plan.Launch, secrets *secret.Store, log *logs.Server, sink link.Sink) (link.Link, error) {
+func Open(launch *plan.Launch, secrets *secret.Store, log *logs.Server, sink transport.Sink) (transport.Link, error) {
 	web, err := newWeb(launch, secrets)
 	if err != nil {
 		return nil, err
@@ -70,7 +70,7 @@ func (r *remote) Send(m jsonrpc.Message) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.ending {
-		return link.ErrEnded
+		return transport.ErrEnded
 	}
 	if m.Method == string(mcp.MethodNotificationCancelled) {
 		id := m.Params.Get("requestId").Key()
@@ -128,7 +128,7 @@ func (r *remote) end(cause error) {
 		grace := time.AfterFunc(endGrace, r.cancel)
 		r.working.Wait()
 		grace.Stop()
-		if errors.Is(cause, link.ErrExpired) {
+		if errors.Is(cause, transport.ErrExpired) {
 			_ = pause(r.ctx, shortestLife-time.Since(r.opened))
 		}
 		r.cancel()
@@ -146,7 +146,7 @@ func (r *remote) expire(how string) {
 	proven := r.proven
 	r.mu.Unlock()
 	if proven {
-		r.end(fmt.Errorf("%w: %s", link.ErrExpired, how))
+		r.end(fmt.Errorf("%w: %s", transport.ErrExpired, how))
 	} else {
 		r.end(fmt.Errorf("%s dropped the session as soon as it began: %s", r.web.host(), how))
 	}
@@ -159,7 +159,7 @@ func (r *remote) isEnding() bool {
 }
 
 // tell calls the sink, unless the link has ended.
-func (r *remote) tell(call func(link.Sink)) {
+func (r *remote) tell(call func(transport.Sink)) {
 	r.sinkUse.RLock()
 	defer r.sinkUse.RUnlock()
 	select {
@@ -181,7 +181,7 @@ func (r *remote) settle(id jsonrpc.Raw) *exchange {
 func (r *remote) fail(id jsonrpc.Raw, cause error) {
 	if x := r.settle(id); x != nil {
 		if x.reply == nil {
-			r.tell(func(sink link.Sink) { sink.Failed(id, cause) })
+			r.tell(func(sink transport.Sink) { sink.Failed(id, cause) })
 		}
 		close(x.settled)
 	}

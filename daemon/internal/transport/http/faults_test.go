@@ -1,4 +1,4 @@
-package remote
+package http
 
 import (
 	"encoding/pem"
@@ -16,13 +16,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mcpmux/mcpmux/daemon/internal/link"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
+	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 )
 
 func wantExpired(p *peer) {
 	p.t.Helper()
-	if await(p.t, p.Ended()); !errors.Is(p.Err(), link.ErrExpired) {
+	if await(p.t, p.Ended()); !errors.Is(p.Err(), transport.ErrExpired) {
 		p.t.Errorf("the link ended with %v", p.Err())
 	}
 }
@@ -87,7 +87,7 @@ func TestAServerThatIsDownIsNotTakenForALegacyOne(t *testing.T) {
 		p := open(t, plan.Launch{URL: url + "/?key=hunter2hunter2"})
 		p.request(0, "server/discover", modernMeta)
 		await(t, p.Ended())
-		if err := p.Err(); !strings.Contains(fmt.Sprint(err), want) || strings.Contains(err.Error(), "hunter2") || errors.Is(err, link.ErrExpired) {
+		if err := p.Err(); !strings.Contains(fmt.Sprint(err), want) || strings.Contains(err.Error(), "hunter2") || errors.Is(err, transport.ErrExpired) {
 			t.Errorf("the link ended with %v", err)
 		}
 		for len(p.outcomes) > 0 {
@@ -214,16 +214,16 @@ func TestRefusalsShowNoSecretAndNameTheRemedy(t *testing.T) {
 	for status, want := range map[int]string{500: "HTTP 500", 401: "`mcpctl login docs`", 403: "mcpctl login docs --scope files:write --scope '$(x)'"} {
 		p.request(status, "tools/call", fmt.Sprintf(`"status":%d,%s`, status, modernMeta))
 		err := p.wantFailure(want)
-		if strings.Contains(err.Error(), "hunter2") || strings.Contains(err.Error(), "\x1b") || errors.Is(err, link.ErrNeedsUser) == (status == 500) {
+		if strings.Contains(err.Error(), "hunter2") || strings.Contains(err.Error(), "\x1b") || errors.Is(err, transport.ErrNeedsUser) == (status == 500) {
 			t.Errorf("status %d: %q", status, err)
 		}
 	}
 	p.request(0, "server/discover", `"status":401,`+modernMeta)
-	if await(t, p.Ended()); !errors.Is(p.Err(), link.ErrNeedsUser) {
+	if await(t, p.Ended()); !errors.Is(p.Err(), transport.ErrNeedsUser) {
 		t.Errorf("a refused handshake ended the link with %v", p.Err())
 	}
 	_, err := Open(&plan.Launch{URL: server.URL, Headers: map[string]string{"X-Key": "hunter2\nX: y"}}, nil, nil, p)
-	if !errors.Is(err, link.ErrNeedsUser) || strings.Contains(err.Error(), "hunter2") {
+	if !errors.Is(err, transport.ErrNeedsUser) || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("a header with a line break: %v", err)
 	}
 }

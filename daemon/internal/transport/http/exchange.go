@@ -1,4 +1,4 @@
-package remote
+package http
 
 import (
 	"context"
@@ -9,7 +9,7 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
-	"github.com/mcpmux/mcpmux/daemon/internal/link"
+	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 	"github.com/mcpmux/mcpmux/internal/webclient"
 )
@@ -63,7 +63,7 @@ func (r *remote) run(x *exchange, after <-chan struct{}) {
 		case <-x.ctx.Done():
 		}
 	}
-	err := link.ErrEnded
+	err := transport.ErrEnded
 	if !r.isEnding() && x.ctx.Err() == nil {
 		err = r.carrier.send(x)
 	}
@@ -87,16 +87,16 @@ func (r *remote) judge(x *exchange, err error) {
 	switch {
 	case x.ctx.Err() != nil:
 		err = fmt.Errorf("the connection to %s was closed before its response", r.web.host())
-	case x.opensLink() && (errors.Is(err, link.ErrNeedsUser) || refused != nil && refused.passing()),
+	case x.opensLink() && (errors.Is(err, transport.ErrNeedsUser) || refused != nil && refused.passing()),
 		x.is(mcp.MethodNotificationInitialized) && refused == nil:
 		r.settle(id) // A failed probe would be remembered as a legacy server.
 		r.end(err)
 		return
-	case errors.Is(err, link.ErrNeedsUser):
+	case errors.Is(err, transport.ErrNeedsUser):
 		r.fail(id, err)
 		r.endIfLoggedOut(err)
 		return
-	case refused != nil && refused.fault != "" && !errors.Is(err, link.ErrExpired):
+	case refused != nil && refused.fault != "" && !errors.Is(err, transport.ErrExpired):
 		r.respond(jsonrpc.Message{ID: id, Error: refused.fault})
 		return
 	case unreachable && (x.opensLink() || !r.othersRunning()):
@@ -105,7 +105,7 @@ func (r *remote) judge(x *exchange, err error) {
 	if x.mayHaveRun.Load() || !r.isEnding() {
 		r.fail(id, err)
 	} else if r.settle(id) != nil {
-		r.tell(func(sink link.Sink) { sink.Undelivered(id) })
+		r.tell(func(sink transport.Sink) { sink.Undelivered(id) })
 	}
 }
 
@@ -151,9 +151,9 @@ func (r *remote) receive(text jsonrpc.Raw, parent *exchange) bool {
 		r.respond(m)
 		return parent != nil && m.ID.Key() == parent.message.ID.Key()
 	case parent == nil:
-		r.tell(func(sink link.Sink) { sink.Receive(m, "") })
+		r.tell(func(sink transport.Sink) { sink.Receive(m, "") })
 	default:
-		r.tell(func(sink link.Sink) { sink.Receive(m, parent.message.ID) })
+		r.tell(func(sink transport.Sink) { sink.Receive(m, parent.message.ID) })
 	}
 	return false
 }
@@ -190,5 +190,5 @@ func (r *remote) respond(m jsonrpc.Message) {
 		x.reply <- m
 		return
 	}
-	r.tell(func(sink link.Sink) { sink.Receive(m, "") })
+	r.tell(func(sink transport.Sink) { sink.Receive(m, "") })
 }

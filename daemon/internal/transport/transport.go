@@ -1,6 +1,6 @@
-// Package link is the contract between the backend, which speaks MCP, and what
+// Package transport is the contract between the backend, which speaks MCP, and what
 // carries its messages: a child's stdio, or HTTP.
-package link
+package transport
 
 import (
 	"errors"

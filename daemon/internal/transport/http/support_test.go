@@ -1,4 +1,4 @@
-package remote
+package http
 
 import (
 	"fmt"
@@ -12,9 +12,9 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/mcpmux/mcpmux/daemon/internal/link"
 	"github.com/mcpmux/mcpmux/daemon/internal/logs"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
+	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
@@ -95,7 +95,7 @@ type outcome struct {
 
 // peer stands in for the backend.
 type peer struct {
-	link.Link
+	transport.Link
 	t        *testing.T
 	outcomes chan outcome
 	warnings journal

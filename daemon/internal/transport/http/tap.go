@@ -1,4 +1,4 @@
-package remote
+package http
 
 import (
 	"bytes"
@@ -13,7 +13,7 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
-	"github.com/mcpmux/mcpmux/daemon/internal/link"
+	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
@@ -71,7 +71,7 @@ func (t tap) post(out outgoing, x *exchange) (*http.Response, error) {
 		if t.forgotten(x.ctx, out, err) {
 			x.mayHaveRun.Store(false)
 			t.expire(err.Error())
-			return nil, link.ErrExpired
+			return nil, transport.ErrExpired
 		}
 		return nil, err
 	}
@@ -128,7 +128,7 @@ func (t tap) listen(ctx context.Context, out outgoing) (*http.Response, error) {
 		discard(response)
 	case t.forgotten(ctx, out, err):
 		t.expire(err.Error())
-	case errors.Is(err, link.ErrNeedsUser):
+	case errors.Is(err, transport.ErrNeedsUser):
 		t.endIfLoggedOut(err)
 	case refused == nil || !refused.suggestsSSE():
 		return nil, err

@@ -9,10 +9,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcpmux/mcpmux/daemon/internal/link"
 	"github.com/mcpmux/mcpmux/daemon/internal/logs"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	"github.com/mcpmux/mcpmux/daemon/internal/process"
+	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 	"github.com/mcpmux/mcpmux/internal/rawio"
 )
@@ -22,7 +22,7 @@ const settleTime = 250 * time.Millisecond
 
 type pipes struct {
 	process *process.Process
-	sink    link.Sink
+	sink    transport.Sink
 	log     *logs.Server
 	input   *inputQueue
 
@@ -32,7 +32,7 @@ type pipes struct {
 }
 
 // Open starts the server.
-func Open(ctx context.Context, supervisor *process.Supervisor, launch *plan.Launch, log *logs.Server, sink link.Sink) (link.Link, error) {
+func Open(ctx context.Context, supervisor *process.Supervisor, launch *plan.Launch, log *logs.Server, sink transport.Sink) (transport.Link, error) {
 	log.Begin()
 	child, err := supervisor.Start(ctx, process.Spec{
 		Command: launch.Command, Args: launch.Args, Env: launch.Env, Dir: launch.Dir, KeepNpx: launch.KeepNpx, Stderr: log,

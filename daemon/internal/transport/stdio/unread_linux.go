@@ -2,7 +2,7 @@ package stdio
 
 import "golang.org/x/sys/unix"
 
-// Unread implements link.Piped. Other systems do not tell the writer of a pipe how full it is.
+// Unread implements transport.Piped. Other systems do not tell the writer of a pipe how full it is.
 func (p *pipes) Unread() bool {
 	unread := 0
 	if raw, err := p.process.Stdin.SyscallConn(); err == nil {

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
-	"github.com/mcpmux/mcpmux/daemon/internal/link"
+	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
@@ -41,7 +41,7 @@ func (q *inputQueue) add(m jsonrpc.Message) error {
 	defer q.mu.Unlock()
 	switch {
 	case q.closed:
-		return link.ErrEnded
+		return transport.ErrEnded
 	case m.Method == call.Cancelled && q.withdraw(m.Params.Get("requestId")):
 		return nil
 	case q.bytes > maxQueuedBytes:
@@ -70,7 +70,7 @@ func (q *inputQueue) write() error {
 	var lines []byte
 	for {
 		if batch = q.take(batch[:0]); len(batch) == 0 {
-			return link.ErrEnded
+			return transport.ErrEnded
 		}
 		lines = lines[:0]
 		for _, m := range batch {
