@@ -155,7 +155,13 @@ type Hello struct {
 	// List the search tools in place of the servers' tools.
 	Search bool `protobuf:"varint,6,opt,name=search,proto3" json:"search,omitempty"`
 	// The last resume state that an earlier daemon sent.
-	ResumeState   []byte `protobuf:"bytes,7,opt,name=resume_state,json=resumeState,proto3" json:"resume_state,omitempty"`
+	ResumeState []byte `protobuf:"bytes,7,opt,name=resume_state,json=resumeState,proto3" json:"resume_state,omitempty"`
+	// Serve this command and nothing else. It needs no config and no approval.
+	// A daemon that cannot run it as the shim would fails with
+	// FAILED_PRECONDITION, and the shim then runs the command itself.
+	Wrapped *Wrapped `protobuf:"bytes,8,opt,name=wrapped,proto3" json:"wrapped,omitempty"`
+	// The shim answers each AttachResponse.confirm.
+	Confirms      bool `protobuf:"varint,9,opt,name=confirms,proto3" json:"confirms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -239,20 +245,112 @@ func (x *Hello) GetResumeState() []byte {
 	return nil
 }
 
+func (x *Hello) GetWrapped() *Wrapped {
+	if x != nil {
+		return x.Wrapped
+	}
+	return nil
+}
+
+func (x *Hello) GetConfirms() bool {
+	if x != nil {
+		return x.Confirms
+	}
+	return false
+}
+
+// Wrapped is the server of `mcpmux [--name NAME] [--mode MODE] -- COMMAND [ARG...]`.
+type Wrapped struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The value of --name, if any.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The value of --mode, if any.
+	Mode string `protobuf:"bytes,2,opt,name=mode,proto3" json:"mode,omitempty"`
+	// The program, as it was written.
+	Command []byte `protobuf:"bytes,3,opt,name=command,proto3" json:"command,omitempty"`
+	// Its arguments, in which nothing is expanded.
+	Args          [][]byte `protobuf:"bytes,4,rep,name=args,proto3" json:"args,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Wrapped) Reset() {
+	*x = Wrapped{}
+	mi := &file_mcpmux_v1_session_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Wrapped) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Wrapped) ProtoMessage() {}
+
+func (x *Wrapped) ProtoReflect() protoreflect.Message {
+	mi := &file_mcpmux_v1_session_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Wrapped.ProtoReflect.Descriptor instead.
+func (*Wrapped) Descriptor() ([]byte, []int) {
+	return file_mcpmux_v1_session_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Wrapped) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Wrapped) GetMode() string {
+	if x != nil {
+		return x.Mode
+	}
+	return ""
+}
+
+func (x *Wrapped) GetCommand() []byte {
+	if x != nil {
+		return x.Command
+	}
+	return nil
+}
+
+func (x *Wrapped) GetArgs() [][]byte {
+	if x != nil {
+		return x.Args
+	}
+	return nil
+}
+
 // AttachRequest travels from the shim to the daemon.
 type AttachRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Set in the first request only.
 	Hello *Hello `protobuf:"bytes,1,opt,name=hello,proto3" json:"hello,omitempty"`
 	// One JSON-RPC message or batch as the client wrote it, without its newline.
-	Message       []byte `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	Message []byte `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	// The client's input has ended, so it can answer no question. Replies that
+	// it is owed are still wanted. A request that sets this holds no message.
+	InputEnded bool `protobuf:"varint,3,opt,name=input_ended,json=inputEnded,proto3" json:"input_ended,omitempty"`
+	// Answers one confirm. A request that sets this holds no message.
+	Confirmed     bool `protobuf:"varint,4,opt,name=confirmed,proto3" json:"confirmed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AttachRequest) Reset() {
 	*x = AttachRequest{}
-	mi := &file_mcpmux_v1_session_proto_msgTypes[2]
+	mi := &file_mcpmux_v1_session_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -264,7 +362,7 @@ func (x *AttachRequest) String() string {
 func (*AttachRequest) ProtoMessage() {}
 
 func (x *AttachRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_session_proto_msgTypes[2]
+	mi := &file_mcpmux_v1_session_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -277,7 +375,7 @@ func (x *AttachRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttachRequest.ProtoReflect.Descriptor instead.
 func (*AttachRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_session_proto_rawDescGZIP(), []int{2}
+	return file_mcpmux_v1_session_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *AttachRequest) GetHello() *Hello {
@@ -294,6 +392,20 @@ func (x *AttachRequest) GetMessage() []byte {
 	return nil
 }
 
+func (x *AttachRequest) GetInputEnded() bool {
+	if x != nil {
+		return x.InputEnded
+	}
+	return false
+}
+
+func (x *AttachRequest) GetConfirmed() bool {
+	if x != nil {
+		return x.Confirmed
+	}
+	return false
+}
+
 // AttachResponse travels from the daemon to the shim.
 type AttachResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -308,14 +420,26 @@ type AttachResponse struct {
 	SessionId string `protobuf:"bytes,4,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
 	// Set in the last response of a daemon that ends in good order. No request
 	// that is still unsettled has run, so the shim sends each to the next daemon.
-	Farewell      Farewell `protobuf:"varint,5,opt,name=farewell,proto3,enum=mcpmux.v1.Farewell" json:"farewell,omitempty"`
+	Farewell Farewell `protobuf:"varint,5,opt,name=farewell,proto3,enum=mcpmux.v1.Farewell" json:"farewell,omitempty"`
+	// Asks for a confirmed once the client has been given all messages up to and
+	// including this response's. The daemon asks before it sends a large
+	// response, so that none is held in transit for a client that does not read.
+	Confirm bool `protobuf:"varint,6,opt,name=confirm,proto3" json:"confirm,omitempty"`
+	// Text for the shim's stderr.
+	Stderr []byte `protobuf:"bytes,7,opt,name=stderr,proto3" json:"stderr,omitempty"`
+	// The wrapped server could not start. The shim writes this response's
+	// messages and stderr, and exits with this status.
+	ExitStatus *int32 `protobuf:"varint,8,opt,name=exit_status,json=exitStatus,proto3,oneof" json:"exit_status,omitempty"`
+	// Set in the first response if the session serves Hello.wrapped. A daemon
+	// that does not know that field leaves it unset.
+	Wrapped       bool `protobuf:"varint,9,opt,name=wrapped,proto3" json:"wrapped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AttachResponse) Reset() {
 	*x = AttachResponse{}
-	mi := &file_mcpmux_v1_session_proto_msgTypes[3]
+	mi := &file_mcpmux_v1_session_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -327,7 +451,7 @@ func (x *AttachResponse) String() string {
 func (*AttachResponse) ProtoMessage() {}
 
 func (x *AttachResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_session_proto_msgTypes[3]
+	mi := &file_mcpmux_v1_session_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -340,7 +464,7 @@ func (x *AttachResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttachResponse.ProtoReflect.Descriptor instead.
 func (*AttachResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_session_proto_rawDescGZIP(), []int{3}
+	return file_mcpmux_v1_session_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *AttachResponse) GetMessages() []byte {
@@ -378,6 +502,34 @@ func (x *AttachResponse) GetFarewell() Farewell {
 	return Farewell_FAREWELL_UNSPECIFIED
 }
 
+func (x *AttachResponse) GetConfirm() bool {
+	if x != nil {
+		return x.Confirm
+	}
+	return false
+}
+
+func (x *AttachResponse) GetStderr() []byte {
+	if x != nil {
+		return x.Stderr
+	}
+	return nil
+}
+
+func (x *AttachResponse) GetExitStatus() int32 {
+	if x != nil && x.ExitStatus != nil {
+		return *x.ExitStatus
+	}
+	return 0
+}
+
+func (x *AttachResponse) GetWrapped() bool {
+	if x != nil {
+		return x.Wrapped
+	}
+	return false
+}
+
 var File_mcpmux_v1_session_proto protoreflect.FileDescriptor
 
 const file_mcpmux_v1_session_proto_rawDesc = "" +
@@ -387,7 +539,7 @@ const file_mcpmux_v1_session_proto_rawDesc = "" +
 	"\x03dir\x18\x01 \x01(\fR\x03dir\x12\x10\n" +
 	"\x03env\x18\x02 \x03(\fR\x03env\x12\x1f\n" +
 	"\vconfig_file\x18\x03 \x01(\fR\n" +
-	"configFile\"\xcf\x01\n" +
+	"configFile\"\x99\x02\n" +
 	"\x05Hello\x12)\n" +
 	"\x06caller\x18\x01 \x01(\v2\x11.mcpmux.v1.CallerR\x06caller\x12\x10\n" +
 	"\x03pid\x18\x02 \x01(\x05R\x03pid\x12\x18\n" +
@@ -395,10 +547,20 @@ const file_mcpmux_v1_session_proto_rawDesc = "" +
 	"\x04only\x18\x04 \x03(\tR\x04only\x12 \n" +
 	"\vpassthrough\x18\x05 \x01(\tR\vpassthrough\x12\x16\n" +
 	"\x06search\x18\x06 \x01(\bR\x06search\x12!\n" +
-	"\fresume_state\x18\a \x01(\fR\vresumeState\"Q\n" +
+	"\fresume_state\x18\a \x01(\fR\vresumeState\x12,\n" +
+	"\awrapped\x18\b \x01(\v2\x12.mcpmux.v1.WrappedR\awrapped\x12\x1a\n" +
+	"\bconfirms\x18\t \x01(\bR\bconfirms\"_\n" +
+	"\aWrapped\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04mode\x18\x02 \x01(\tR\x04mode\x12\x18\n" +
+	"\acommand\x18\x03 \x01(\fR\acommand\x12\x12\n" +
+	"\x04args\x18\x04 \x03(\fR\x04args\"\x90\x01\n" +
 	"\rAttachRequest\x12&\n" +
 	"\x05hello\x18\x01 \x01(\v2\x10.mcpmux.v1.HelloR\x05hello\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\fR\amessage\"\xc0\x01\n" +
+	"\amessage\x18\x02 \x01(\fR\amessage\x12\x1f\n" +
+	"\vinput_ended\x18\x03 \x01(\bR\n" +
+	"inputEnded\x12\x1c\n" +
+	"\tconfirmed\x18\x04 \x01(\bR\tconfirmed\"\xc2\x02\n" +
 	"\x0eAttachResponse\x12\x1a\n" +
 	"\bmessages\x18\x01 \x01(\fR\bmessages\x12\x1f\n" +
 	"\vsettled_ids\x18\x02 \x03(\fR\n" +
@@ -406,7 +568,13 @@ const file_mcpmux_v1_session_proto_rawDesc = "" +
 	"\fresume_state\x18\x03 \x01(\fR\vresumeState\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x04 \x01(\tR\tsessionId\x12/\n" +
-	"\bfarewell\x18\x05 \x01(\x0e2\x13.mcpmux.v1.FarewellR\bfarewell*M\n" +
+	"\bfarewell\x18\x05 \x01(\x0e2\x13.mcpmux.v1.FarewellR\bfarewell\x12\x18\n" +
+	"\aconfirm\x18\x06 \x01(\bR\aconfirm\x12\x16\n" +
+	"\x06stderr\x18\a \x01(\fR\x06stderr\x12$\n" +
+	"\vexit_status\x18\b \x01(\x05H\x00R\n" +
+	"exitStatus\x88\x01\x01\x12\x18\n" +
+	"\awrapped\x18\t \x01(\bR\awrappedB\x0e\n" +
+	"\f_exit_status*M\n" +
 	"\bFarewell\x12\x18\n" +
 	"\x14FAREWELL_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rFAREWELL_STOP\x10\x01\x12\x14\n" +
@@ -427,25 +595,27 @@ func file_mcpmux_v1_session_proto_rawDescGZIP() []byte {
 }
 
 var file_mcpmux_v1_session_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_mcpmux_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_mcpmux_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_mcpmux_v1_session_proto_goTypes = []any{
 	(Farewell)(0),          // 0: mcpmux.v1.Farewell
 	(*Caller)(nil),         // 1: mcpmux.v1.Caller
 	(*Hello)(nil),          // 2: mcpmux.v1.Hello
-	(*AttachRequest)(nil),  // 3: mcpmux.v1.AttachRequest
-	(*AttachResponse)(nil), // 4: mcpmux.v1.AttachResponse
+	(*Wrapped)(nil),        // 3: mcpmux.v1.Wrapped
+	(*AttachRequest)(nil),  // 4: mcpmux.v1.AttachRequest
+	(*AttachResponse)(nil), // 5: mcpmux.v1.AttachResponse
 }
 var file_mcpmux_v1_session_proto_depIdxs = []int32{
 	1, // 0: mcpmux.v1.Hello.caller:type_name -> mcpmux.v1.Caller
-	2, // 1: mcpmux.v1.AttachRequest.hello:type_name -> mcpmux.v1.Hello
-	0, // 2: mcpmux.v1.AttachResponse.farewell:type_name -> mcpmux.v1.Farewell
-	3, // 3: mcpmux.v1.SessionService.Attach:input_type -> mcpmux.v1.AttachRequest
-	4, // 4: mcpmux.v1.SessionService.Attach:output_type -> mcpmux.v1.AttachResponse
-	4, // [4:5] is the sub-list for method output_type
-	3, // [3:4] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	3, // 1: mcpmux.v1.Hello.wrapped:type_name -> mcpmux.v1.Wrapped
+	2, // 2: mcpmux.v1.AttachRequest.hello:type_name -> mcpmux.v1.Hello
+	0, // 3: mcpmux.v1.AttachResponse.farewell:type_name -> mcpmux.v1.Farewell
+	4, // 4: mcpmux.v1.SessionService.Attach:input_type -> mcpmux.v1.AttachRequest
+	5, // 5: mcpmux.v1.SessionService.Attach:output_type -> mcpmux.v1.AttachResponse
+	5, // [5:6] is the sub-list for method output_type
+	4, // [4:5] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_mcpmux_v1_session_proto_init() }
@@ -453,13 +623,14 @@ func file_mcpmux_v1_session_proto_init() {
 	if File_mcpmux_v1_session_proto != nil {
 		return
 	}
+	file_mcpmux_v1_session_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_mcpmux_v1_session_proto_rawDesc), len(file_mcpmux_v1_session_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
