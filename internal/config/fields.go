@@ -157,23 +157,24 @@ func (f field) boolean() bool {
 	return strings.EqualFold(text, "true")
 }
 
-// number leaves target as it is if the value is no whole number in the range.
-func (f field) number(target *int, least, most int) {
+// number returns false, and leaves target as it is, if the value is no whole number in the range.
+func (f field) number(target *int, least, most int) bool {
 	text, _ := scalar(f.value)
 	n, err := strconv.ParseFloat(text, 64)
 	// In a string, "60.000" may mean sixty thousand.
 	ambiguous := f.value.Value.Kind() == '"' && strings.Contains(text, ".")
 	if err != nil || ambiguous || n != math.Trunc(n) || n < float64(least) || n > float64(most) {
 		f.want("a whole number from " + strconv.Itoa(least) + " to " + strconv.Itoa(most))
-		return
+		return false
 	}
 	*target = int(n)
+	return true
 }
 
 // longestMs is about 31 years: room for "never", and none for an overflow.
 const longestMs = min(1_000_000_000_000, math.MaxInt)
 
-func (f field) milliseconds(target *int) { f.number(target, 0, longestMs) }
+func (f field) milliseconds(target *int) bool { return f.number(target, 0, longestMs) }
 
 // list never returns nil. It calls check, if any, on each element.
 func (f field) list(check func(hujson.Value, string)) []string {

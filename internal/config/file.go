@@ -78,6 +78,13 @@ type Entry struct {
 	RequestTimeoutMs int  `json:"requestTimeoutMs"`
 	MaxRequestBytes  int  `json:"maxRequestBytes"`
 
+	MaxMemoryMb int      `json:"maxMemoryMb,omitzero"`
+	Watch       []string `json:"watch,omitempty"`
+	RecordCalls bool     `json:"recordCalls,omitzero"`
+
+	// Written says which of the keys with no fixed default the entry sets. Without "mode", Mode is Shared.
+	Written Written `json:"-"`
+
 	IncludeTools []string `json:"includeTools,omitzero"`
 	ExcludeTools []string `json:"excludeTools,omitzero"`
 	Pin          bool     `json:"pin,omitzero"`
@@ -88,6 +95,13 @@ type Entry struct {
 	Warnings []string `json:"-"`
 	// Fingerprint changes with the entry's meaning, and with the file's keys that alter what it runs.
 	Fingerprint string `json:"-"`
+}
+
+// Written holds the keys whose default depends on the server.
+type Written struct {
+	// Mode is empty if the entry has none.
+	Mode                                                          Mode
+	Lazy, IdleStop, StartTimeout, RequestTimeout, MaxRequestBytes bool
 }
 
 // Tools returns the entry's tool filter.

@@ -3,6 +3,8 @@ package config
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"path"
+	"path/filepath"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -30,15 +32,18 @@ var entryKeys = keys[Entry]{
 		"oauth":   readOAuth,
 
 		"mode":             readMode,
-		"lazy":             func(f field, e *Entry) { e.Lazy = f.boolean() },
+		"lazy":             func(f field, e *Entry) { e.Lazy, e.Written.Lazy = f.boolean(), true },
 		"disabled":         func(f field, e *Entry) { e.Disabled = f.boolean() || e.Disabled },
 		"enabled":          readEnabled,
-		"idleStopMs":       func(f field, e *Entry) { f.milliseconds(&e.IdleStopMs) },
+		"idleStopMs":       func(f field, e *Entry) { e.Written.IdleStop = f.milliseconds(&e.IdleStopMs) },
 		"maxRestarts":      func(f field, e *Entry) { f.number(&e.MaxRestarts, 0, 1_000_000_000) },
 		"restartBackoffMs": func(f field, e *Entry) { f.milliseconds(&e.RestartBackoffMs) },
-		"startTimeoutMs":   func(f field, e *Entry) { f.number(&e.StartTimeoutMs, 1, longestMs) },
-		"requestTimeoutMs": func(f field, e *Entry) { f.milliseconds(&e.RequestTimeoutMs) },
-		"maxRequestBytes":  func(f field, e *Entry) { f.number(&e.MaxRequestBytes, 1, 1<<30) },
+		"startTimeoutMs":   func(f field, e *Entry) { e.Written.StartTimeout = f.number(&e.StartTimeoutMs, 1, longestMs) },
+		"requestTimeoutMs": func(f field, e *Entry) { e.Written.RequestTimeout = f.milliseconds(&e.RequestTimeoutMs) },
+		"maxRequestBytes":  func(f field, e *Entry) { e.Written.MaxRequestBytes = f.number(&e.MaxRequestBytes, 1, 1<<30) },
+		"maxMemoryMb":      func(f field, e *Entry) { f.number(&e.MaxMemoryMb, 0, 1<<30) },
+		"watch":            readWatch,
+		"recordCalls":      func(f field, e *Entry) { e.RecordCalls = f.boolean() },
 
 		"includeTools":  func(f field, e *Entry) { e.IncludeTools = f.list(nil) },
 		"excludeTools":  readExcluded,
@@ -172,7 +177,7 @@ func readMode(f field, e *Entry) {
 	text, _ := scalar(f.value)
 	for _, mode := range []Mode{Shared, PerProject, PerSession} {
 		if fold(text) == fold(string(mode)) {
-			e.Mode = mode
+			e.Mode, e.Written.Mode = mode, mode
 			return
 		}
 	}
@@ -188,6 +193,17 @@ func readEnabled(f field, e *Entry) {
 }
 
 func readExcluded(f field, e *Entry) { e.ExcludeTools = append(e.ExcludeTools, f.list(nil)...) }
+
+func readWatch(f field, e *Entry) {
+	e.Watch = f.list(func(at hujson.Value, glob string) {
+		if _, err := path.Match(filepath.ToSlash(glob), ""); err != nil || glob == "" {
+			f.fail(at, `each item of "watch" must be a path or a glob, such as "src/**/*.ts"`)
+		}
+	})
+	for i, glob := range e.Watch {
+		e.Watch[i] = path.Clean(filepath.ToSlash(glob))
+	}
+}
 
 func readInherit(f field) *Inherit {
 	switch f.value.Value.Kind() {

@@ -49,6 +49,9 @@ func (p *planner) launch(source Source, entry *config.Entry) (*Launch, error) {
 	if entry.Type == config.Stdio {
 		l.Command, l.Args, l.KeepNpx = expanded.Command, expanded.Args, entry.KeepNpx
 		l.Dir, l.PrivateDir = p.folder(source, expanded.Entry)
+		if l.Watch, l.WatchDir = entry.Watch, l.Dir; l.PrivateDir {
+			l.WatchDir = source.Dir
+		}
 		at, set := slices.BinarySearchFunc(l.Env, "PATH=", func(pair, prefix string) int {
 			return strings.Compare(pair[:min(len(pair), len(prefix))], prefix)
 		})
@@ -95,6 +98,8 @@ func policy(file *config.File, entry *config.Entry, resident bool) Policy {
 		StartTimeout:    milliseconds(entry.StartTimeoutMs),
 		RequestTimeout:  milliseconds(entry.RequestTimeoutMs),
 		MaxRequestBytes: entry.MaxRequestBytes,
+		MaxMemoryBytes:  int64(entry.MaxMemoryMb) << 20,
+		RecordCalls:     entry.RecordCalls,
 	}
 }
 

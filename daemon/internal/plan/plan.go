@@ -1,5 +1,5 @@
 // Package plan decides what a session gets: from config, approvals and the
-// session's facts to launch specs. It does no I/O; settings does that for it.
+// session's folder and environment to launch specs. It does no I/O; settings does that for it.
 package plan
 
 import (
@@ -8,7 +8,7 @@ import (
 	"github.com/mcpmux/mcpmux/internal/config"
 )
 
-// Session holds the facts about a session that decide its plan.
+// Session holds what decides a session's plan.
 type Session struct {
 	// ID enters the identity of per-session instances.
 	ID  string
@@ -19,6 +19,16 @@ type Session struct {
 	// Only limits the plan to these servers. An unknown name is withheld, with the reason.
 	// A name after "!" is left out instead; if all are such, every other server stays.
 	Only []string
+	// Wrapped is set for `mcpmux -- COMMAND`. The plan then holds exactly that server.
+	Wrapped *Wrapped
+}
+
+// Wrapped is a server that the shim's command line gives.
+type Wrapped struct {
+	// Name and Mode are empty if the command line has none.
+	Name, Mode string
+	Command    string
+	Args       []string
 }
 
 // Plan is what one session gets.
@@ -43,11 +53,15 @@ type Server struct {
 	// File is the config file that holds the entry.
 	File string
 	Mode config.Mode
-	// Launch is nil if the server is disabled or withheld, or if the plan is
+	// ModeReason says why the server has its mode.
+	ModeReason string
+	// Pending says that a secret of the entry is still being looked up. Settings announces a change when that ends.
+	Pending bool
+	// Launch is nil if the server is disabled, withheld or pending, or if the plan is
 	// the daemon's own and the entry needs a session.
 	Launch   *Launch
 	Disabled bool
-	// Withheld says why the server is unavailable, and which command mends that.
+	// Withheld says why the server is unavailable, and which command fixes that.
 	Withheld string
 	Warnings []string
 
@@ -60,11 +74,19 @@ type Server struct {
 type Launch struct {
 	// Identity is a hash that is equal exactly when sessions may share the instance.
 	Identity string
-	// CatalogKey is a hash of the expanded entry and its folder.
+	// CatalogKey is a hash of all that can change the server's lists, but for the client's capabilities and Build.
 	CatalogKey string
-	Name       string
-	File       string
-	Mode       config.Mode
+	// Build changes with the program, the script or the package's version. It is part of neither hash.
+	Build string
+	// Known says that the server is in the table of known servers, so its stored lists need no refresh.
+	Known bool
+	// FollowsRoots marks a per-project server that is given the client's roots. Only sessions with equal roots may share it.
+	FollowsRoots bool
+	// Wrapped says that the command came from the shim's command line.
+	Wrapped bool
+	Name    string
+	File    string
+	Mode    config.Mode
 	// Root is the project root of a per-project or per-session instance.
 	Root string
 
@@ -88,6 +110,10 @@ type Launch struct {
 	// Secrets are values that no status, log or error may show.
 	Secrets []string
 	Policy  Policy
+	// Watch holds globs, with ** for any depth, of the files whose change restarts the server.
+	// They are written with slashes, and a relative one starts at WatchDir. Like Policy, they are no part of Identity.
+	Watch    []string
+	WatchDir string
 
 	// comparedPath is the PATH in Env as it enters the identity.
 	comparedPath string
@@ -97,6 +123,7 @@ type Launch struct {
 
 // Policy is the part of an entry that can change without a new process.
 type Policy struct {
+	// Lazy says that the process starts on first use. It holds for every per-session server.
 	Lazy bool
 	// Resident marks a shared server of the user config, which outlives its sessions.
 	Resident bool
@@ -110,6 +137,10 @@ type Policy struct {
 	// RequestTimeout of 0 is none.
 	RequestTimeout  time.Duration
 	MaxRequestBytes int
+	// MaxMemoryBytes caps the memory of the process tree; 0 is no cap.
+	MaxMemoryBytes int64
+	// RecordCalls keeps arguments and results in the record of calls.
+	RecordCalls bool
 }
 
 // Tenant is the tenantContext block as it applies to a session.
@@ -121,6 +152,6 @@ type Tenant struct {
 	APIKey string
 	// Env holds the proxy and certificate settings.
 	Env []string
-	// Withheld says why the block cannot be used, and which command mends that.
+	// Withheld says why the block cannot be used, and which command fixes that.
 	Withheld string
 }
