@@ -35,11 +35,25 @@ type Process struct {
 	// Stdin and Stdout honour deadlines. The caller closes Stdout.
 	Stdin, Stdout *os.File
 
-	tree     *tree
-	exitText string // Set before exited is closed.
-	exited   chan struct{}
-	stop     func()
-	stopped  chan struct{}
+	tree    *tree
+	exit    exit // Set before exited is closed.
+	exited  chan struct{}
+	stop    func()
+	stopped chan struct{}
+}
+
+// exit is how a process ended.
+type exit struct {
+	code int
+	text string
+}
+
+// exitOf takes the results of waiting for a process.
+func exitOf(state *os.ProcessState, err error) exit {
+	if state == nil {
+		return exit{-1, fmt.Sprintf("ended for an unknown reason (%v)", err)}
+	}
+	return exit{state.ExitCode(), fmt.Sprintf("exited with status %d", state.ExitCode())}
 }
 
 // Supervisor starts processes, and sees to it that none outlives this program.
@@ -115,7 +129,7 @@ func (s *Supervisor) start(path string, spec Spec) (*Process, error) {
 	go func() {
 		defer close(p.stopped)
 		defer s.running.Delete(p)
-		p.exitText = tree.wait()
+		p.exit = tree.wait()
 		close(p.exited)
 		// At once, while the ids of its group and session can be nobody else's.
 		p.stop()
@@ -149,9 +163,20 @@ func (p *Process) Exited() <-chan struct{} { return p.exited }
 func (p *Process) ExitText() string {
 	select {
 	case <-p.exited:
-		return p.exitText
+		return p.exit.text
 	default:
 		return "has not exited"
+	}
+}
+
+// ExitCode is the status as a shell gives it, so 128 and the signal's number for a
+// process that was killed. It is -1 while the process runs, or if the status is unknown.
+func (p *Process) ExitCode() int {
+	select {
+	case <-p.exited:
+		return p.exit.code
+	default:
+		return -1
 	}
 }
 

@@ -81,11 +81,11 @@ func eventually(t *testing.T, what string, holds func() bool) {
 }
 
 func TestStopGoesNoFurtherThanNeeded(t *testing.T) {
-	for script, want := range map[string]string{
-		`echo; cat; exit 3`:                  "exited with status 3",
-		`echo; exec sleep 100`:               "was killed by signal 15 (SIGTERM)",
-		`echo; kill -STOP $$`:                "was killed by signal 15 (SIGTERM)",
-		`trap '' TERM; echo; exec sleep 100`: "was killed by signal 9 (SIGKILL)",
+	for script, want := range map[string]exit{
+		`echo; cat; exit 3`:                  {3, "exited with status 3"},
+		`echo; exec sleep 100`:               {143, "was killed by signal 15 (SIGTERM)"},
+		`echo; kill -STOP $$`:                {143, "was killed by signal 15 (SIGTERM)"},
+		`trap '' TERM; echo; exec sleep 100`: {137, "was killed by signal 9 (SIGKILL)"},
 	} {
 		t.Run(script, func(t *testing.T) {
 			t.Parallel()
@@ -93,8 +93,8 @@ func TestStopGoesNoFurtherThanNeeded(t *testing.T) {
 			firstLine(t, p.Stdout)
 			p.Stop()
 			p.Stop()
-			if got := p.ExitText(); got != want {
-				t.Errorf("got %q, want %q", got, want)
+			if got := (exit{p.ExitCode(), p.ExitText()}); got != want {
+				t.Errorf("got %v, want %v", got, want)
 			}
 		})
 	}

@@ -43,15 +43,15 @@ func (g *guard) spawn(path string, spec Spec, files stdio) (*tree, error) {
 }
 
 // wait reaps the leader, and says how it ended.
-func (t *tree) wait() string {
+func (t *tree) wait() exit {
 	awaitExit(t.pid)
-	if err := t.cmd.Wait(); t.cmd.ProcessState == nil {
-		return fmt.Sprintf("ended for an unknown reason (%v)", err)
+	state, err := t.cmd.Process.Wait()
+	if err == nil {
+		if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+			return exit{128 + int(status.Signal()), fmt.Sprintf("was killed by signal %d (%s)", status.Signal(), unix.SignalName(status.Signal()))}
+		}
 	}
-	if status, ok := t.cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return fmt.Sprintf("was killed by signal %d (%s)", status.Signal(), unix.SignalName(status.Signal()))
-	}
-	return fmt.Sprintf("exited with status %d", t.cmd.ProcessState.ExitCode())
+	return exitOf(state, err)
 }
 
 // note remembers the members while their parents still vouch for them.

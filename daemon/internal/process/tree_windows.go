@@ -2,7 +2,6 @@ package process
 
 import (
 	"errors"
-	"fmt"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -94,12 +93,7 @@ func confine(cmd *exec.Cmd, job windows.Handle) error {
 	return err
 }
 
-func (t *tree) wait() string {
-	if err := t.cmd.Wait(); t.cmd.ProcessState == nil {
-		return fmt.Sprintf("ended for an unknown reason (%v)", err)
-	}
-	return fmt.Sprintf("exited with status %d", t.cmd.ProcessState.ExitCode())
-}
+func (t *tree) wait() exit { return exitOf(t.cmd.Process.Wait()) }
 
 func (*tree) note() {}
 
