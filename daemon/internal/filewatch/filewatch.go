@@ -1,0 +1,115 @@
+// Package filewatch reports when the files that match glob patterns have changed
+// and come to rest. What follows from that is left to its caller.
+package filewatch
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"sync"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+)
+
+// quiet is how long the files must rest, so that one build is one change.
+const quiet = 300 * time.Millisecond
+
+// Watcher watches folders, since a file may be replaced or not exist yet.
+type Watcher struct {
+	patterns []pattern
+	events   *fsnotify.Watcher
+	done     sync.WaitGroup
+	// last is the latest reading. Only run uses it once Start has returned.
+	last reading
+}
+
+// Start watches patterns such as src/**/*.ts, which are relative to dir unless
+// absolute. changed is called from one goroutine, and must not call Close. Its
+// error says that some folder can no longer be watched.
+func Start(dir string, patterns []string, changed func(error)) (*Watcher, error) {
+	w := &Watcher{}
+	for _, text := range patterns {
+		p, err := parse(dir, text)
+		if err != nil {
+			return nil, err
+		}
+		w.patterns = append(w.patterns, p)
+	}
+	var err error
+	if w.events, err = fsnotify.NewWatcher(); err != nil {
+		return nil, fmt.Errorf("watching files: %w", err)
+	}
+	if _, err := w.renew(); err != nil {
+		return nil, errors.Join(err, w.events.Close())
+	}
+	w.done.Go(func() { w.run(changed) })
+	return w, nil
+}
+
+// Close returns once changed will not be called again.
+func (w *Watcher) Close() {
+	_ = w.events.Close()
+	w.done.Wait()
+}
+
+func (w *Watcher) run(changed func(error)) {
+	reported := w.last.files
+	// It starts running, for what changed between the first reading and its watches.
+	rested := time.NewTimer(quiet)
+	defer rested.Stop()
+	for {
+		select {
+		case event, open := <-w.events.Events:
+			if !open {
+				return
+			}
+			if w.concerns(event) {
+				rested.Reset(quiet)
+			}
+		case _, open := <-w.events.Errors:
+			if !open {
+				return
+			}
+			rested.Reset(quiet) // Events may have been lost.
+		case <-rested.C:
+			if grew, err := w.renew(); grew {
+				rested.Reset(quiet) // Nothing is known yet of whether the new folders rest.
+			} else if w.last.files != reported {
+				reported = w.last.files
+				changed(err)
+			}
+		}
+	}
+}
+
+func (w *Watcher) concerns(event fsnotify.Event) bool {
+	for _, p := range w.patterns {
+		if p.matches(event.Name) || w.last.folders[event.Name] && event.Has(fsnotify.Remove|fsnotify.Rename) ||
+			event.Has(fsnotify.Create) && p.leadsThrough(event.Name) && isFolder(event.Name) {
+			return true
+		}
+	}
+	return false
+}
+
+// renew reads the folders and watches them, and reports whether one was not watched before.
+func (w *Watcher) renew() (grew bool, fault error) {
+	w.last = read(w.patterns)
+	watched := map[string]bool{}
+	for _, folder := range w.events.WatchList() {
+		if watched[folder] = true; !w.last.folders[folder] {
+			_ = w.events.Remove(folder)
+		}
+	}
+	for folder := range w.last.folders {
+		// Adding it again moves the watch to a folder that has replaced another.
+		switch err := w.events.Add(folder); {
+		case err == nil:
+			grew = grew || !watched[folder]
+		case !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fsnotify.ErrClosed):
+			fault = fmt.Errorf("watching %q: %w; narrow the patterns, or raise the system's limit on watches", folder, err)
+		}
+	}
+	return grew, fault
+}
