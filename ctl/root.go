@@ -1,5 +1,5 @@
-// Package ctl is mcpctl, with a file per command. All that concerns the running
-// daemon goes through its gRPC API, and all output through package ui.
+// Package ctl is mcpctl, whose commands are under internal/cmd. All that concerns the
+// running daemon goes through its gRPC API, and all output through package ui.
 package ctl
 
 import (
@@ -10,7 +10,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcpmux/mcpmux/ctl/internal/ui"
+	"github.com/mcpmux/mcpmux/ctl/internal/cli"
+	"github.com/mcpmux/mcpmux/ctl/internal/cmd/approve"
+	"github.com/mcpmux/mcpmux/ctl/internal/cmd/connect"
+	"github.com/mcpmux/mcpmux/ctl/internal/cmd/doctor"
+	"github.com/mcpmux/mcpmux/ctl/internal/cmd/inspect"
+	"github.com/mcpmux/mcpmux/ctl/internal/cmd/lifecycle"
+	"github.com/mcpmux/mcpmux/ctl/internal/cmd/servers"
+	"github.com/mcpmux/mcpmux/ctl/internal/cmd/signin"
+	"github.com/mcpmux/mcpmux/ctl/internal/cmd/tools"
 	"github.com/mcpmux/mcpmux/internal/version"
 )
 
@@ -23,9 +31,9 @@ func Main() int {
 
 	cmd, err := NewRoot().ExecuteContextC(ctx)
 	if err != nil && ctx.Err() != nil {
-		return exitInterrupted
+		return cli.ExitInterrupted
 	}
-	return report(cmd, err)
+	return cli.Report(cmd, err)
 }
 
 // NewRoot returns the tree of commands, from which man pages and completions are made too.
@@ -42,16 +50,16 @@ one set of servers.`,
 	}
 	root.SetVersionTemplate("mcpctl {{.Version}}\n")
 
-	addGroup(root, "Set up:", newImportCommand(), newConnectCommand(), newAddCommand(), newRemoveCommand(),
-		newEnableCommand(), newDisableCommand(), newCheckCommand())
+	addGroup(root, "Set up:", connect.ImportCommand(), connect.ConnectCommand(), servers.AddCommand(), servers.RemoveCommand(),
+		servers.EnableCommand(), servers.DisableCommand(), servers.CheckCommand())
 
-	addGroup(root, "Run:", newStatusCommand(), newStartCommand(), newStopCommand(), newRestartCommand(), newReloadCommand(), newServiceCommand())
+	addGroup(root, "Run:", inspect.StatusCommand(), lifecycle.StartCommand(), lifecycle.StopCommand(), lifecycle.RestartCommand(), lifecycle.ReloadCommand(), lifecycle.ServiceCommand())
 
-	addGroup(root, "Inspect:", newTopCommand(), newLogsCommand(), newEventsCommand(), newToolsCommand(), newCallCommand(), newDoctorCommand())
+	addGroup(root, "Inspect:", inspect.TopCommand(), inspect.LogsCommand(), inspect.EventsCommand(), tools.ToolsCommand(), tools.CallCommand(), doctor.DoctorCommand())
 
-	addGroup(root, "Approve and sign in:", newTrustCommand(), newApproveCommand(), newLoginCommand(), newLogoutCommand(), newSecretCommand())
+	addGroup(root, "Approve and sign in:", approve.TrustCommand(), approve.ApproveCommand(), signin.LoginCommand(), signin.LogoutCommand(), signin.SecretCommand())
 
-	markRunErrors(root)
+	cli.MarkRunErrors(root)
 	return root
 }
 
@@ -61,9 +69,4 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 		cmd.GroupID = title
 		root.AddCommand(cmd)
 	}
-}
-
-// console returns where cmd prints and asks.
-func console(cmd *cobra.Command) *ui.Console {
-	return ui.NewConsole(cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr())
 }

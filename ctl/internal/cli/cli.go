@@ -1,0 +1,32 @@
+// Package cli holds what every command shares: its console, common flags and exit codes.
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcpmux/mcpmux/ctl/internal/ui"
+)
+
+// Console returns where cmd prints and asks.
+func Console(cmd *cobra.Command) *ui.Console {
+	return ui.NewConsole(cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr())
+}
+
+// ConfigFlag adds --config to cmd.
+func ConfigFlag(cmd *cobra.Command, file *string) {
+	cmd.Flags().StringVar(file, "config", "", "use the servers of this `FILE` alone")
+	_ = cmd.MarkFlagFilename("config", "json", "jsonc")
+}
+
+// Pause waits for d, or until ctx ends.
+func Pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}

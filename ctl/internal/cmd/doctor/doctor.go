@@ -1,0 +1,265 @@
+// Package doctor finds what is wrong, and says how to fix it.
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcpmux/mcpmux/ctl/internal/cli"
+	"github.com/mcpmux/mcpmux/ctl/internal/cmd/lifecycle"
+	"github.com/mcpmux/mcpmux/ctl/internal/cmd/signin"
+	"github.com/mcpmux/mcpmux/ctl/internal/control"
+	"github.com/mcpmux/mcpmux/ctl/internal/ui"
+	"github.com/mcpmux/mcpmux/internal/autostart"
+	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/ipc"
+	"github.com/mcpmux/mcpmux/internal/paths"
+	"github.com/mcpmux/mcpmux/internal/secret"
+	"github.com/mcpmux/mcpmux/internal/version"
+	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
+)
+
+// verdict says how a check came out. Only a fault fails the command.
+type verdict string
+
+const (
+	verdictOK      verdict = "ok"
+	verdictWarning verdict = "warning"
+	verdictFault   verdict = "fault"
+)
+
+// finding is the outcome of one check. Its JSON is a stable interface.
+type finding struct {
+	Check   string  `json:"check"`
+	Verdict verdict `json:"verdict"`
+	Message string  `json:"message"`
+	// Remedy is empty if all is well, or if the daemon's message already holds one.
+	Remedy string `json:"remedy"`
+}
+
+// examination gathers findings.
+type examination struct {
+	layout     paths.Layout
+	configFile string
+	caller     *pb.Caller
+	// status is nil unless the daemon answers.
+	status *pb.GetStatusResponse
+	// explained holds the servers whose fault has been told, so that one cause is one finding.
+	explained map[string]bool
+	findings  []finding
+}
+
+func (e *examination) add(f finding) {
+	if !slices.Contains(e.findings, f) {
+		e.findings = append(e.findings, f)
+	}
+}
+
+func (e *examination) ok(check, message string) { e.add(finding{check, verdictOK, message, ""}) }
+
+func (e *examination) warn(check, message, remedy string) {
+	e.add(finding{check, verdictWarning, message, remedy})
+}
+
+func (e *examination) fail(check, message, remedy string) {
+	e.add(finding{check, verdictFault, message, remedy})
+}
+
+func (e *examination) count(v verdict) (n int) {
+	for _, f := range e.findings {
+		if f.Verdict == v {
+			n++
+		}
+	}
+	return n
+}
+
+// DoctorCommand returns mcpctl doctor.
+func DoctorCommand() *cobra.Command {
+	var configFile string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Find what is wrong, and how to mend it",
+		Long: `Check the daemon, versions, the service, config, approvals, commands, servers,
+the secret store and each client's entry, as they apply in this folder. Each
+fault comes with its remedy. It starts no daemon, and exits with 1 on any fault.`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			c := cli.Console(cmd)
+			stop := c.Spin("Checking")
+			e, err := examine(cmd.Context(), configFile)
+			stop()
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				err = c.Out.JSON(struct {
+					Findings []finding `json:"findings"`
+				}{e.findings})
+			} else {
+				e.print(c.Out)
+			}
+			if err == nil && e.count(verdictFault) > 0 {
+				return cli.ErrReported
+			}
+			return err
+		},
+	}
+	cli.ConfigFlag(cmd, &configFile)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func examine(ctx context.Context, configFile string) (*examination, error) {
+	layout, err := paths.Find()
+	if err != nil {
+		return nil, err
+	}
+	caller, err := control.NewCaller(configFile)
+	if err != nil {
+		return nil, err
+	}
+	e := &examination{layout: layout, caller: caller, configFile: string(caller.ConfigFile), explained: map[string]bool{}}
+	e.checkDaemon(ctx)
+	e.checkVersions(ctx)
+	e.checkService(ctx)
+	e.checkConfig()
+	e.checkServers()
+	e.ok("secrets", "kept in "+signin.SecretPlace(secret.Open(layout)))
+	e.checkClients(ctx)
+	return e, ctx.Err()
+}
+
+func (e *examination) checkDaemon(ctx context.Context) {
+	if info, err := os.Stat(e.layout.StateDir); err == nil && runtime.GOOS != "windows" && info.Mode().Perm()&0o022 != 0 {
+		e.fail("socket", "other users can write to "+ui.Path(e.layout.StateDir)+", which holds the socket and the approvals",
+			"chmod 700 "+ui.ShellWord(e.layout.StateDir))
+	}
+	daemon, err := control.Dial(ctx)
+	if errors.Is(err, control.ErrDown) {
+		e.ok("daemon", "not running; the first client starts it. To check the servers too, run mcpctl start first")
+		return
+	} else if err != nil {
+		e.fail("socket", err.Error(), "make "+ui.Path(e.layout.StateDir)+" a folder of your own, with mode 700")
+		return
+	}
+	defer daemon.Close()
+	if e.status, err = daemon.Status(ctx, e.caller); err != nil {
+		e.fail("daemon", err.Error(), "")
+		return
+	}
+	e.ok("daemon", fmt.Sprintf("answers on its socket (%s, pid %d)", e.status.GetDaemon().GetOrigin(), e.status.GetDaemon().GetPid()))
+}
+
+func (e *examination) checkVersions(ctx context.Context) {
+	const reinstall = "install mcpmuxd, mcpmux and mcpctl again, into one folder"
+	before := len(e.findings)
+	if path, err := autostart.DaemonPath(); err != nil {
+		e.fail("versions", err.Error(), "")
+	} else if said, err := exec.CommandContext(ctx, path, "--version").Output(); err != nil {
+		e.fail("versions", fmt.Sprintf("%s does not run: %v", ui.Path(path), err), reinstall)
+	} else if !slices.Contains(strings.Fields(string(said)), version.Version) {
+		e.fail("versions", fmt.Sprintf("%s is %s, but mcpctl is %s", ui.Path(path), strings.TrimSpace(string(said)), version.Version), reinstall)
+	}
+	if e.status != nil {
+		if mismatch := control.VersionMismatch(e.status.GetDaemon().GetVersion()); mismatch != "" {
+			e.fail("versions", "the running daemon's "+mismatch, "")
+		}
+	}
+	for _, s := range e.status.GetSessions() {
+		if s.ShimVersion != version.Version {
+			e.warn("versions", fmt.Sprintf("%s runs mcpmux %s, not %s", clientLabel(s), s.ShimVersion, version.Version), "restart that client when it suits you")
+		}
+	}
+	if len(e.findings) == before {
+		e.ok("versions", "all are "+version.Version)
+	}
+}
+
+func (e *examination) checkService(ctx context.Context) {
+	m, _, err := lifecycle.FindManager()
+	if err != nil || !m.Installed() {
+		e.ok("service", "not installed, and not needed")
+		return
+	}
+	if err := m.Check(ctx); err != nil {
+		e.warn("service", fmt.Sprintf("installed, but %s cannot be used from here: %v", m.Name(), err), "")
+		return
+	}
+	const remedy = "mcpctl service install"
+	state := fmt.Sprintf("installed (%s: %s)", m.Name(), m.State(ctx))
+	switch {
+	case e.status != nil && e.status.GetDaemon().GetOrigin() != string(ipc.Service):
+		e.fail("service", state+", but mcpmuxd runs outside it", remedy)
+	case strings.Contains(state, "failed"):
+		e.fail("service", state, remedy)
+	default:
+		e.ok("service", state)
+	}
+}
+
+func clientLabel(s *pb.Session) string {
+	return strings.TrimSpace(s.ClientName + " (session " + s.Id + ")")
+}
+
+func (e *examination) checkServers() {
+	before, ready := len(e.findings), 0
+	for _, s := range e.status.GetServers() {
+		if s.State == control.StateReady {
+			ready++
+		}
+		if e.explained[s.Name] {
+			continue
+		}
+		name, cause := ui.ShellWord(s.Name), s.Name+": "+control.WithoutName(s.Name, s.LastError)
+		switch {
+		case s.State == control.StateWithheld:
+			e.fail("servers", cause, "")
+		case s.State == control.StateStopped:
+			e.warn("servers", s.Name+" was stopped by hand", "mcpctl start "+name)
+		case s.State == control.StateFailed || s.LastError != "" && (s.State == control.StateRestarting || s.State == control.StateStarting):
+			e.fail("servers", cause, "mend the cause, then run mcpctl restart "+name)
+		case s.State == control.StateStarting:
+			e.warn("servers", s.Name+" is still starting", "if it stays so, see mcpctl logs "+name)
+		}
+		// In the other modes several instances are what the user asked for.
+		if s.Differs != "" && s.Mode == string(config.Shared) {
+			e.warn("servers", s.Name+" has several instances; "+s.Differs, "")
+		}
+		for _, warning := range s.Warnings {
+			if !e.explained[warning] {
+				e.warn("servers", s.Name+": "+control.WithoutName(s.Name, warning), "")
+			}
+		}
+	}
+	if e.status != nil && len(e.findings) == before && ready > 0 {
+		e.ok("servers", fmt.Sprintf("%d ready", ready))
+	}
+}
+
+func (e *examination) print(out *ui.Printer) {
+	for _, f := range e.findings {
+		label := ui.Green(fmt.Sprintf("ok    %-10s", f.Check))
+		switch f.Verdict {
+		case verdictWarning:
+			label = ui.Yellow(fmt.Sprintf("warn  %-10s", f.Check))
+		case verdictFault:
+			label = ui.Red(fmt.Sprintf("FAIL  %-10s", f.Check))
+		}
+		out.Hanging(label, ui.Lines(f.Message))
+		if f.Remedy != "" {
+			out.Hanging(ui.Dim(fmt.Sprintf("%16s", "fix: ")), ui.Bold(f.Remedy))
+		}
+	}
+	out.Printf("\n%s, %s.\n", ui.Count(e.count(verdictFault), "fault"), ui.Count(e.count(verdictWarning), "warning"))
+}

@@ -1,0 +1,60 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcpmux/mcpmux/ctl/internal/control"
+	"github.com/mcpmux/mcpmux/ctl/internal/ui"
+	"github.com/mcpmux/mcpmux/internal/ipc"
+	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
+)
+
+func RestartCommand() *cobra.Command {
+	return lifecycleCommand(&cobra.Command{
+		Use:   "restart [SERVER...]",
+		Short: "Restart the daemon, or servers",
+		Long: `Replace the daemon, for example after an upgrade. Running calls finish, new ones
+wait, and open clients stay connected.
+
+With names, or with --config, replace only the processes of those servers.`,
+	}, restartDaemon, restartServers)
+}
+
+func restartDaemon(ctx context.Context, c *ui.Console) error {
+	old, err := shutDown(ctx, c, true)
+	if errors.Is(err, control.ErrDown) {
+		return launchDaemon(ctx, c, ipc.Detached, "started")
+	} else if err != nil {
+		return err
+	}
+	origin := ipc.Origin(old.GetOrigin())
+	if origin == ipc.Foreground {
+		origin = ipc.Detached
+	}
+	return launchDaemon(ctx, c, origin, "restarted")
+}
+
+func restartServers(ctx context.Context, c *ui.Console, caller *pb.Caller, names []string) error {
+	daemon, err := control.Dial(ctx)
+	if errors.Is(err, control.ErrDown) {
+		return startServers(ctx, c, caller, names)
+	} else if err != nil {
+		return err
+	}
+	defer daemon.Close()
+	stop := c.Spin(activity("Restarting", names))
+	restarted, err := daemon.RestartServers(ctx, &pb.RestartServersRequest{Caller: caller, Names: names})
+	stop()
+	if err != nil {
+		return err
+	}
+	if len(restarted.Servers) == 0 {
+		if err := control.ConfigFault(ctx, daemon, caller); err != nil {
+			return err
+		}
+	}
+	return ReportStarted(c, restarted.Servers, len(names) > 0)
+}

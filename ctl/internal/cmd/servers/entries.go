@@ -1,0 +1,157 @@
+// Package servers has the commands that edit and check the entries of a config.
+package servers
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcpmux/mcpmux/ctl/internal/cli"
+	"github.com/mcpmux/mcpmux/ctl/internal/clients"
+	"github.com/mcpmux/mcpmux/ctl/internal/complete"
+	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
+	"github.com/mcpmux/mcpmux/ctl/internal/control"
+	"github.com/mcpmux/mcpmux/ctl/internal/edit"
+	"github.com/mcpmux/mcpmux/ctl/internal/ui"
+	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/paths"
+)
+
+// editedFile is the config file that add, remove, enable or disable works on.
+type editedFile struct {
+	layout  paths.Layout
+	project bool
+	// path is the chosen file, and other the one that --project would switch to.
+	path, other string
+}
+
+func projectFlag(cmd *cobra.Command, project *bool) {
+	cmd.Flags().BoolVarP(project, "project", "p", false, "edit the project's "+config.ProjectFileName)
+}
+
+func chooseFile(project bool) (editedFile, error) {
+	layout, err := paths.Find()
+	if err != nil {
+		return editedFile{}, err
+	}
+	dir, err := os.Getwd()
+	if err != nil {
+		return editedFile{}, fmt.Errorf("finding the current folder: %w", err)
+	}
+	found := config.FindProject(dir)
+	f := editedFile{layout, project, layout.ConfigFile, cmp.Or(found.File, filepath.Join(found.Root, config.ProjectFileName))}
+	if project {
+		f.path, f.other = f.other, f.path
+	}
+	return f, nil
+}
+
+// update changes the file, unless it does not parse before or afterwards.
+func (f editedFile) update(change func(*edit.File, *config.File) error) (after *config.File, err error) {
+	err = edit.Update(f.path, func(doc *edit.File) error {
+		before, err := configfile.Read(doc)
+		if err != nil {
+			return err
+		}
+		if err := change(doc, before); err != nil {
+			return err
+		}
+		after, err = configfile.Read(doc)
+		return err
+	})
+	return after, err
+}
+
+// inOther returns the entry of that name in the file that was not chosen, or nil.
+func (f editedFile) inOther(name string) *config.Entry {
+	file, err := config.Load(f.other)
+	if err != nil {
+		return nil
+	}
+	return file.Server(name)
+}
+
+func (f editedFile) lacks(name string) error {
+	switch {
+	case f.inOther(name) == nil:
+		return fmt.Errorf("there is no server %q in %s; mcpctl check lists the servers", name, ui.Path(f.path))
+	case f.project:
+		return fmt.Errorf("%s is in the user config, not in %s; leave out --project", name, ui.Path(f.path))
+	}
+	return fmt.Errorf("%s is in %s, not in the user config; add --project", name, ui.Path(f.other))
+}
+
+// entryCommand completes remove, enable or disable. It changes all of the named entries or none.
+func entryCommand(cmd *cobra.Command,
+	change func(f editedFile, doc *edit.File, entry *config.Entry, name string) (outcome string, err error),
+	afterwards func(c *ui.Console, f editedFile, file *config.File, name string) error,
+) *cobra.Command {
+	var project bool
+	projectFlag(cmd, &project)
+	cmd.Args, cmd.ValidArgsFunction = cobra.MinimumNArgs(1), complete.Servers
+	run := func(ctx context.Context, c *ui.Console, names []string) error {
+		f, err := chooseFile(project)
+		if err != nil {
+			return err
+		}
+		outcomes := make([]string, len(names))
+		file, err := f.update(func(doc *edit.File, before *config.File) (err error) {
+			for i := 0; i < len(names) && err == nil; i++ {
+				outcomes[i], err = change(f, doc, before.Server(names[i]), names[i])
+			}
+			return err
+		})
+		for i := 0; i < len(names) && err == nil; i++ {
+			c.Out.Printf("%s %s\n", outcomes[i], ui.Path(f.path))
+			err = afterwards(c, f, file, names[i])
+		}
+		if err != nil {
+			return err
+		}
+		return control.ReloadIfRunning(ctx)
+	}
+	cmd.RunE = func(cmd *cobra.Command, names []string) error { return run(cmd.Context(), cli.Console(cmd), names) }
+	return cmd
+}
+
+// clientShims calls visit for each entry that starts the shim in a client's user-level list.
+func clientShims(visit func(*clients.Client, clients.Shim)) {
+	machine, err := clients.Here()
+	if err != nil {
+		return
+	}
+	for _, scope := range machine.Scopes() {
+		for _, shim := range scope.Shims() {
+			if scope.Project == "" {
+				visit(scope.Client, shim)
+			}
+		}
+	}
+}
+
+// warnIfUnreached names the connected clients whose entries do not cover a server.
+func warnIfUnreached(c *ui.Console, name string) {
+	reached := map[*clients.Client]bool{}
+	clientShims(func(client *clients.Client, shim clients.Shim) {
+		only, _ := shim.Selection()
+		reached[client] = reached[client] || shim.Gateway() && only.Serves(name) || shim.Passes(name)
+	})
+	for _, client := range clients.All {
+		if yes, connected := reached[client]; connected && !yes {
+			c.Warnf("%s will not get %s, since its entries for mcpmux select other servers", client.Name, name)
+		}
+	}
+}
+
+// warnIfOverridden says so if a change to the user config has no effect in the current project.
+func warnIfOverridden(c *ui.Console, f editedFile, name string) bool {
+	overridden := !f.project && f.inOther(name) != nil
+	if overridden {
+		c.Warnf("in this project, the entry %s of %s applies instead", name, ui.Path(f.other))
+	}
+	return overridden
+}

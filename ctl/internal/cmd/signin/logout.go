@@ -1,0 +1,61 @@
+package signin
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcpmux/mcpmux/ctl/internal/cli"
+	"github.com/mcpmux/mcpmux/ctl/internal/complete"
+	"github.com/mcpmux/mcpmux/ctl/internal/control"
+	"github.com/mcpmux/mcpmux/internal/oauth"
+	"github.com/mcpmux/mcpmux/internal/paths"
+	"github.com/mcpmux/mcpmux/internal/secret"
+)
+
+func LogoutCommand() *cobra.Command {
+	var configFile string
+	cmd := &cobra.Command{
+		Use:   "logout SERVER",
+		Short: "Forget a remote server's login",
+		Long: `Forget a remote server's tokens. A running daemon stops using them at once.
+
+If the config has no usable entry of that name, every login stored under the
+name is forgotten.`,
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: complete.Server,
+	}
+	cli.ConfigFlag(cmd, &configFile)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		name := args[0]
+		layout, err := paths.Find()
+		if err != nil {
+			return err
+		}
+		caller, err := control.NewCaller(configFile)
+		if err != nil {
+			return err
+		}
+		server, unusable := remoteServer(layout, caller, name)
+		if unusable != nil {
+			server = oauth.Server{Name: name}
+		}
+		found, err := oauth.Logout(secret.Open(layout), server)
+		switch {
+		case err != nil:
+			return fmt.Errorf("%s: %w", name, err)
+		case !found && errors.Is(unusable, errNoEntry):
+			return fmt.Errorf("%s: %w, and no login under that name", name, unusable)
+		case !found:
+			cli.Console(cmd).Out.Printf("%s has no login.\n", name)
+			return nil
+		}
+		cli.Console(cmd).Out.Printf("Logged out of %s.\n", name)
+		if unusable == nil {
+			_, err = restartIfRunning(cmd.Context(), caller, name)
+		}
+		return err
+	}
+	return cmd
+}
