@@ -1,0 +1,152 @@
+package known
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/mcpmux/mcpmux/internal/config"
+)
+
+// Origin is the way by which an entry came to the gateway.
+type Origin int
+
+// The origins.
+const (
+	// ConfigFile is an entry of the user config or of a project file.
+	ConfigFile Origin = iota
+	// Added is an entry that `mcpctl add` is about to write.
+	Added
+	// Client is an entry of a client's config: one that is imported, or wrapped by the shim.
+	Client
+)
+
+// Entry is what the rule looks at. Its references may be expanded or not.
+type Entry struct {
+	Origin Origin
+	// Mode is the mode that is written, or empty.
+	Mode config.Mode
+	// Command is empty for a remote server.
+	Command string
+	Args    []string
+	// Env is the entry's own, not a session's whole environment.
+	Env map[string]string
+	Cwd string
+	// UsesWorkspace says that the entry names the workspace folder in a way that its words no longer show.
+	UsesWorkspace bool
+}
+
+// Decision is how far a server is shared, and why.
+type Decision struct {
+	Mode config.Mode
+	// Reason is a clause that follows the mode, as in "per-session: it holds a browser". It quotes nothing of the entry.
+	Reason string
+	// FollowsRoots says that only sessions with equal roots may share a process. Mode is then per-project.
+	FollowsRoots bool
+	Command      Command
+	// Server is nil for a server that is not in the table.
+	Server *Server
+}
+
+// Decide is the one rule for a server's mode.
+func Decide(e Entry) Decision {
+	c := Parse(e.Command, e.Args)
+	d := Decision{Command: c, Server: c.Server()}
+	d.Mode, d.Reason = e.modeOf(c, d.Server)
+	if e.Mode == "" && d.Mode == config.Shared && e.Command != "" {
+		switch {
+		case e.namesWorkspace():
+			d.Mode, d.Reason = config.PerProject, "it names the workspace folder"
+		case e.Cwd == "" && e.hasRelativePath(c, d.Server):
+			d.Mode, d.Reason = config.PerProject, "it has a relative path"
+		}
+	}
+	d.FollowsRoots = d.Server != nil && d.Server.FollowsRoots && d.Mode == config.PerProject
+	return d
+}
+
+func (e Entry) modeOf(c Command, server *Server) (config.Mode, string) {
+	switch {
+	case e.Mode != "":
+		return e.Mode, "its entry says so"
+	case e.Command == "":
+		return config.Shared, "it is remote"
+	case server != nil && server.FollowsRoots && e.Origin != Client && e.fixesFolders(c):
+		return config.Shared, "its entry names the folders that it serves"
+	case server != nil:
+		return server.Mode, server.Reason
+	case e.Origin == ConfigFile:
+		return config.Shared, "it is not a known server, and its entry sets no mode"
+	}
+	return config.PerSession, "it is not a known server, so it may keep state"
+}
+
+var (
+	workspaceReference = regexp.MustCompile(`\$\{?(?:env:)?(?:workspaceFolder|workspaceRoot|PWD\b|CLAUDE_PROJECT_DIR)|\$\(pwd\)|%CD%`)
+	absolutePath       = regexp.MustCompile(`^(?:[/\\~$%]|[A-Za-z]:[/\\])`)
+	// A dotPath starts with . or .., alone or after a flag, in a list or in a script.
+	dotPath = regexp.MustCompile(`(?:^|[=,\s]|^[a-z]+:(?:///?)?)\.\.?(?:$|[/\\:,\s])`)
+	// A bareFile is told from a package, a host or a repository by its ending.
+	bareFile = regexp.MustCompile(`^(?:[\w.-]+[/\\])*(?:[\w.-]+\.(?:[cm]?[jt]s|py|rb|php|sh|jar|dll|csproj|jsonl?|ya?ml|toml|ini|env|db|sqlite3?|duckdb|csv)|\.env[\w.-]*)$`)
+	// A pathFlag is named for the file or folder that it takes.
+	pathFlag = regexp.MustCompile(`^--(?:[\w-]+-)?(?:dir|directory|folder|file)$|^--(?:db-path|env-file)$`)
+)
+
+// isAbsolute counts a path that starts with ~ or a variable, since neither depends on the working folder.
+func isAbsolute(file string) bool { return absolutePath.MatchString(file) }
+
+func (e Entry) namesWorkspace() bool {
+	for _, value := range e.Env {
+		if workspaceReference.MatchString(value) {
+			return true
+		}
+	}
+	return e.UsesWorkspace || slices.ContainsFunc(append([]string{e.Command, e.Cwd}, e.Args...), workspaceReference.MatchString)
+}
+
+// fixesFolders reports whether the arguments name folders, and the same ones for every session.
+func (e Entry) fixesFolders(c Command) bool {
+	relative := func(arg string) bool { return e.Cwd == "" && !isAbsolute(arg) }
+	return len(c.Args) > 0 && !slices.ContainsFunc(c.Args, relative) && !e.namesWorkspace()
+}
+
+func (e Entry) hasRelativePath(c Command, server *Server) bool {
+	for _, file := range []string{e.Command, c.Path} {
+		if strings.ContainsAny(file, `/\`) && !isAbsolute(file) {
+			return true
+		}
+	}
+	for name, value := range e.Env {
+		besideScript := server != nil && server.DataFile != nil && server.DataFile.Variable == name
+		if !besideScript && c.Kind != Image && isRelative(value) {
+			return true
+		}
+	}
+	switch {
+	case c.Kind == Image || c.Name == "ssh":
+		// The server's own arguments are read on another system.
+		return anyRelative(c.Options)
+	case c.Name == "":
+		return anyRelative(e.Args)
+	case c.Launcher == UvRun && slices.ContainsFunc(c.OptionValues("--directory"), isAbsolute):
+		return false
+	}
+	return c.Kind == Script && !isAbsolute(c.Path) && c.Launcher != "" || c.Launcher == UvRun && isRelative(c.Path) ||
+		dotPath.MatchString(c.Name) || anyRelative(c.Options) || anyRelative(c.Args)
+}
+
+func isRelative(word string) bool { return dotPath.MatchString(word) || bareFile.MatchString(word) }
+
+func anyRelative(words []string) bool {
+	for i, word := range words {
+		flag, value, joined := strings.Cut(word, "=")
+		if !joined && i+1 < len(words) {
+			value = words[i+1]
+		}
+		takesPath := pathFlag.MatchString(flag) && value != "" && value[0] != '-' && !strings.Contains(value, ":")
+		if isRelative(word) || joined && isRelative(value) || takesPath && !isAbsolute(value) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,142 @@
+// Package known holds what is known about widely used servers, recognises them
+// in a command line, and decides how far a server is shared. It reads no file
+// and starts nothing: acting on a decision is left to its callers.
+package known
+
+import (
+	_ "embed"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/mcpmux/mcpmux/internal/config"
+)
+
+//go:embed servers.json
+var serversJSON []byte
+
+// Server is a row of the table. Rows are shared, and must not be changed.
+type Server struct {
+	// Name is short, and differs from that of every other row.
+	Name string `json:"name"`
+
+	NPM      []string `json:"npm"`
+	PyPI     []string `json:"pypi"`
+	Modules  []string `json:"modules"`
+	Images   []string `json:"images"`
+	Programs []string `json:"programs"`
+
+	Mode config.Mode `json:"mode"`
+	// Reason is a clause that follows the mode, as in "per-session: it holds a browser".
+	Reason string `json:"reason"`
+	// IdleStop says that nothing is lost when the process stops between calls.
+	IdleStop bool `json:"idleStop"`
+	// Variables are those that it reads, beside what any program does. A * stands for any text.
+	Variables []string `json:"variables"`
+	// ListsUseFolder says that its lists or instructions may differ from one working folder to the next.
+	ListsUseFolder bool `json:"listsUseFolder"`
+	// FollowsRoots says that the client's roots replace the folders in its arguments, for the whole process.
+	FollowsRoots bool `json:"followsRoots"`
+
+	DataFile *DataFile `json:"dataFile"`
+	Profile  *Profile  `json:"profile"`
+
+	// Source is the code or README from which the row was made.
+	Source string `json:"source"`
+}
+
+// DataFile describes a server that keeps its data beside its own script, unless a variable names another place.
+type DataFile struct {
+	// Variable holds the file's path. A relative one starts at the script's folder.
+	Variable string `json:"variable"`
+	// Names are the default file's, the newest first.
+	Names []string `json:"names"`
+}
+
+// Profile describes a server whose browser profile only one process can use at a time.
+type Profile struct {
+	// Isolate is the flag that gives a process a temporary profile.
+	Isolate string `json:"isolate"`
+	// PerFolder says that each working folder has a default profile of its own, and not each user.
+	PerFolder bool `json:"perFolder"`
+	// Flags and Variables are those with which a user chooses a profile or a running browser. Isolate must not be added to them.
+	Flags     []string `json:"flags"`
+	Variables []string `json:"variables"`
+}
+
+// Servers returns the table.
+var Servers = sync.OnceValue(func() []*Server {
+	var servers []*Server
+	if err := json.Unmarshal(serversJSON, &servers, json.RejectUnknownMembers(true)); err != nil {
+		panic("the embedded table of servers: " + err.Error())
+	}
+	return servers
+})
+
+type key struct {
+	kind Kind
+	name string
+}
+
+// keyOf gives all spellings of a name one key.
+func keyOf(kind Kind, name string) key {
+	switch kind {
+	case Script:
+		kind = Program
+	case PyPI:
+		name = pythonSeparators.ReplaceAllString(strings.TrimSuffix(name, ".git"), "-")
+	case Module:
+		name = strings.TrimSuffix(strings.TrimSuffix(name, ".__main__"), ".server")
+	case Image:
+		name = strings.TrimPrefix(name, "docker.io/")
+	}
+	return key{kind, name}
+}
+
+func (s *Server) keys() []key {
+	var keys []key
+	for kind, names := range map[Kind][]string{NPM: s.NPM, PyPI: s.PyPI, Module: s.Modules, Image: s.Images, Program: s.Programs} {
+		for _, name := range names {
+			keys = append(keys, keyOf(kind, name))
+		}
+	}
+	return keys
+}
+
+var index = sync.OnceValue(func() map[key]*Server {
+	byKey := map[key]*Server{}
+	for _, server := range Servers() {
+		for _, k := range server.keys() {
+			byKey[k] = server
+		}
+	}
+	return byKey
+})
+
+// Server returns the row of the server that the command runs, or nil.
+func (c Command) Server() *Server {
+	server := index()[keyOf(c.Kind, c.Name)]
+	if server == nil || c.Bin != "" && c.Bin != path.Base(c.Name) && !slices.Contains(server.Programs, c.Bin) {
+		return nil
+	}
+	if c.Kind == Image && len(c.OptionValues("--entrypoint")) > 0 && server.Mode != config.PerSession {
+		return nil
+	}
+	return server
+}
+
+// Variables returns the variables that the command is known to read. A * stands for any text.
+// A container gets only those that `-e NAME` hands on, whether its image is known or not.
+func (c Command) Variables() []string {
+	if c.Kind == Image {
+		handedOn := slices.DeleteFunc(c.OptionValues("-e", "--env"), func(value string) bool { return strings.Contains(value, "=") })
+		return append([]string{"DOCKER_*", "CONTAINER_*"}, handedOn...)
+	}
+	if server := c.Server(); server != nil {
+		return slices.Clone(server.Variables)
+	}
+	return nil
+}
