@@ -157,7 +157,7 @@ type Server struct {
 	CallTimeUs int64 `protobuf:"varint,11,opt,name=call_time_us,json=callTimeUs,proto3" json:"call_time_us,omitempty"`
 	// Restarts after a failure.
 	Restarts int32 `protobuf:"varint,12,opt,name=restarts,proto3" json:"restarts,omitempty"`
-	// Why it last failed or is withheld, with the command that mends it.
+	// Why it last failed or is withheld, with the command that fixes it.
 	LastError string `protobuf:"bytes,13,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`
 	// What deserves a look: config warnings, withheld tools, changes that wait for approval.
 	Warnings []string `protobuf:"bytes,14,rep,name=warnings,proto3" json:"warnings,omitempty"`
@@ -165,7 +165,7 @@ type Server struct {
 	Differs string `protobuf:"bytes,15,opt,name=differs,proto3" json:"differs,omitempty"`
 	// The config file that holds the entry.
 	ConfigFile string `protobuf:"bytes,16,opt,name=config_file,json=configFile,proto3" json:"config_file,omitempty"`
-	// The command line or URL, with secrets masked.
+	// The program and package, or the URL with secrets masked. See GetStatusRequest.command_lines.
 	Target string `protobuf:"bytes,17,opt,name=target,proto3" json:"target,omitempty"`
 	// The working directory.
 	Dir string `protobuf:"bytes,18,opt,name=dir,proto3" json:"dir,omitempty"`
@@ -176,7 +176,19 @@ type Server struct {
 	// The ids of the sessions that use it.
 	SessionIds []string `protobuf:"bytes,21,rep,name=session_ids,json=sessionIds,proto3" json:"session_ids,omitempty"`
 	// Tells instances apart for as long as the daemon runs; empty without an instance.
-	InstanceId    string `protobuf:"bytes,22,opt,name=instance_id,json=instanceId,proto3" json:"instance_id,omitempty"`
+	InstanceId string `protobuf:"bytes,22,opt,name=instance_id,json=instanceId,proto3" json:"instance_id,omitempty"`
+	// Why it has its mode.
+	ModeReason string `protobuf:"bytes,23,opt,name=mode_reason,json=modeReason,proto3" json:"mode_reason,omitempty"`
+	// Whether a client started it as mcpmux -- COMMAND.
+	Wrapped bool `protobuf:"varint,24,opt,name=wrapped,proto3" json:"wrapped,omitempty"`
+	// The project that it belongs to; empty if it serves all projects.
+	Project string `protobuf:"bytes,25,opt,name=project,proto3" json:"project,omitempty"`
+	// The version that runs: its package's, or else the one that it reports.
+	Version string `protobuf:"bytes,26,opt,name=version,proto3" json:"version,omitempty"`
+	// Its memory cap, or 0.
+	MaxMemoryBytes int64 `protobuf:"varint,27,opt,name=max_memory_bytes,json=maxMemoryBytes,proto3" json:"max_memory_bytes,omitempty"`
+	// Its memory at moments when it was in use, oldest first.
+	MemorySamples []*MemorySample `protobuf:"bytes,28,rep,name=memory_samples,json=memorySamples,proto3" json:"memory_samples,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -365,6 +377,103 @@ func (x *Server) GetInstanceId() string {
 	return ""
 }
 
+func (x *Server) GetModeReason() string {
+	if x != nil {
+		return x.ModeReason
+	}
+	return ""
+}
+
+func (x *Server) GetWrapped() bool {
+	if x != nil {
+		return x.Wrapped
+	}
+	return false
+}
+
+func (x *Server) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *Server) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *Server) GetMaxMemoryBytes() int64 {
+	if x != nil {
+		return x.MaxMemoryBytes
+	}
+	return 0
+}
+
+func (x *Server) GetMemorySamples() []*MemorySample {
+	if x != nil {
+		return x.MemorySamples
+	}
+	return nil
+}
+
+// MemorySample is one measurement of a server's process tree.
+type MemorySample struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// When it was taken, in milliseconds since 1970.
+	UnixMs int64 `protobuf:"varint,1,opt,name=unix_ms,json=unixMs,proto3" json:"unix_ms,omitempty"`
+	// The proportional set size, or what the system has in its place.
+	Bytes         int64 `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MemorySample) Reset() {
+	*x = MemorySample{}
+	mi := &file_mcpmux_v1_control_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MemorySample) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MemorySample) ProtoMessage() {}
+
+func (x *MemorySample) ProtoReflect() protoreflect.Message {
+	mi := &file_mcpmux_v1_control_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MemorySample.ProtoReflect.Descriptor instead.
+func (*MemorySample) Descriptor() ([]byte, []int) {
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *MemorySample) GetUnixMs() int64 {
+	if x != nil {
+		return x.UnixMs
+	}
+	return 0
+}
+
+func (x *MemorySample) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
 // Session is one attached client.
 type Session struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -402,7 +511,7 @@ type Session struct {
 
 func (x *Session) Reset() {
 	*x = Session{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[2]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -414,7 +523,7 @@ func (x *Session) String() string {
 func (*Session) ProtoMessage() {}
 
 func (x *Session) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[2]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -427,7 +536,7 @@ func (x *Session) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Session.ProtoReflect.Descriptor instead.
 func (*Session) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{2}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Session) GetId() string {
@@ -532,14 +641,16 @@ func (x *Session) GetShimVersion() string {
 type GetStatusRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Adds the caller's servers that have no instance. With a config file, only that file's are shown.
-	Caller        *Caller `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	Caller *Caller `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	// Puts whole command lines in each target. Masking may miss a secret in them.
+	CommandLines  bool `protobuf:"varint,2,opt,name=command_lines,json=commandLines,proto3" json:"command_lines,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetStatusRequest) Reset() {
 	*x = GetStatusRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[3]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -551,7 +662,7 @@ func (x *GetStatusRequest) String() string {
 func (*GetStatusRequest) ProtoMessage() {}
 
 func (x *GetStatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[3]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -564,7 +675,7 @@ func (x *GetStatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStatusRequest.ProtoReflect.Descriptor instead.
 func (*GetStatusRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{3}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GetStatusRequest) GetCaller() *Caller {
@@ -572,6 +683,13 @@ func (x *GetStatusRequest) GetCaller() *Caller {
 		return x.Caller
 	}
 	return nil
+}
+
+func (x *GetStatusRequest) GetCommandLines() bool {
+	if x != nil {
+		return x.CommandLines
+	}
+	return false
 }
 
 // GetStatusResponse is the status.
@@ -591,7 +709,7 @@ type GetStatusResponse struct {
 
 func (x *GetStatusResponse) Reset() {
 	*x = GetStatusResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[4]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -603,7 +721,7 @@ func (x *GetStatusResponse) String() string {
 func (*GetStatusResponse) ProtoMessage() {}
 
 func (x *GetStatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[4]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -616,7 +734,7 @@ func (x *GetStatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStatusResponse.ProtoReflect.Descriptor instead.
 func (*GetStatusResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{4}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GetStatusResponse) GetDaemon() *Daemon {
@@ -660,7 +778,7 @@ type StartServersRequest struct {
 
 func (x *StartServersRequest) Reset() {
 	*x = StartServersRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[5]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -672,7 +790,7 @@ func (x *StartServersRequest) String() string {
 func (*StartServersRequest) ProtoMessage() {}
 
 func (x *StartServersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[5]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -685,7 +803,7 @@ func (x *StartServersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartServersRequest.ProtoReflect.Descriptor instead.
 func (*StartServersRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{5}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *StartServersRequest) GetCaller() *Caller {
@@ -713,7 +831,7 @@ type StartServersResponse struct {
 
 func (x *StartServersResponse) Reset() {
 	*x = StartServersResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[6]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -725,7 +843,7 @@ func (x *StartServersResponse) String() string {
 func (*StartServersResponse) ProtoMessage() {}
 
 func (x *StartServersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[6]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -738,7 +856,7 @@ func (x *StartServersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartServersResponse.ProtoReflect.Descriptor instead.
 func (*StartServersResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{6}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *StartServersResponse) GetServers() []*Server {
@@ -762,7 +880,7 @@ type StopServersRequest struct {
 
 func (x *StopServersRequest) Reset() {
 	*x = StopServersRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[7]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -774,7 +892,7 @@ func (x *StopServersRequest) String() string {
 func (*StopServersRequest) ProtoMessage() {}
 
 func (x *StopServersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[7]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -787,7 +905,7 @@ func (x *StopServersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopServersRequest.ProtoReflect.Descriptor instead.
 func (*StopServersRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{7}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *StopServersRequest) GetCaller() *Caller {
@@ -815,7 +933,7 @@ type StopServersResponse struct {
 
 func (x *StopServersResponse) Reset() {
 	*x = StopServersResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[8]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -827,7 +945,7 @@ func (x *StopServersResponse) String() string {
 func (*StopServersResponse) ProtoMessage() {}
 
 func (x *StopServersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[8]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -840,7 +958,7 @@ func (x *StopServersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopServersResponse.ProtoReflect.Descriptor instead.
 func (*StopServersResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{8}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *StopServersResponse) GetServers() []*Server {
@@ -863,7 +981,7 @@ type RestartServersRequest struct {
 
 func (x *RestartServersRequest) Reset() {
 	*x = RestartServersRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[9]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -875,7 +993,7 @@ func (x *RestartServersRequest) String() string {
 func (*RestartServersRequest) ProtoMessage() {}
 
 func (x *RestartServersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[9]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -888,7 +1006,7 @@ func (x *RestartServersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestartServersRequest.ProtoReflect.Descriptor instead.
 func (*RestartServersRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{9}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RestartServersRequest) GetCaller() *Caller {
@@ -916,7 +1034,7 @@ type RestartServersResponse struct {
 
 func (x *RestartServersResponse) Reset() {
 	*x = RestartServersResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[10]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -928,7 +1046,7 @@ func (x *RestartServersResponse) String() string {
 func (*RestartServersResponse) ProtoMessage() {}
 
 func (x *RestartServersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[10]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -941,7 +1059,7 @@ func (x *RestartServersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestartServersResponse.ProtoReflect.Descriptor instead.
 func (*RestartServersResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{10}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RestartServersResponse) GetServers() []*Server {
@@ -960,7 +1078,7 @@ type ReloadRequest struct {
 
 func (x *ReloadRequest) Reset() {
 	*x = ReloadRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[11]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -972,7 +1090,7 @@ func (x *ReloadRequest) String() string {
 func (*ReloadRequest) ProtoMessage() {}
 
 func (x *ReloadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[11]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -985,7 +1103,7 @@ func (x *ReloadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReloadRequest.ProtoReflect.Descriptor instead.
 func (*ReloadRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{11}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{12}
 }
 
 // ReloadResponse tells how the reload went.
@@ -999,7 +1117,7 @@ type ReloadResponse struct {
 
 func (x *ReloadResponse) Reset() {
 	*x = ReloadResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[12]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1011,7 +1129,7 @@ func (x *ReloadResponse) String() string {
 func (*ReloadResponse) ProtoMessage() {}
 
 func (x *ReloadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[12]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1024,7 +1142,7 @@ func (x *ReloadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReloadResponse.ProtoReflect.Descriptor instead.
 func (*ReloadResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{12}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ReloadResponse) GetProblems() []string {
@@ -1043,7 +1161,7 @@ type KeepRunningRequest struct {
 
 func (x *KeepRunningRequest) Reset() {
 	*x = KeepRunningRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[13]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1055,7 +1173,7 @@ func (x *KeepRunningRequest) String() string {
 func (*KeepRunningRequest) ProtoMessage() {}
 
 func (x *KeepRunningRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[13]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1068,7 +1186,7 @@ func (x *KeepRunningRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeepRunningRequest.ProtoReflect.Descriptor instead.
 func (*KeepRunningRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{13}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{14}
 }
 
 // KeepRunningResponse tells whether the daemon stays.
@@ -1082,7 +1200,7 @@ type KeepRunningResponse struct {
 
 func (x *KeepRunningResponse) Reset() {
 	*x = KeepRunningResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[14]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1094,7 +1212,7 @@ func (x *KeepRunningResponse) String() string {
 func (*KeepRunningResponse) ProtoMessage() {}
 
 func (x *KeepRunningResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[14]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1107,7 +1225,7 @@ func (x *KeepRunningResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeepRunningResponse.ProtoReflect.Descriptor instead.
 func (*KeepRunningResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{14}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *KeepRunningResponse) GetDaemon() *Daemon {
@@ -1128,7 +1246,7 @@ type ShutdownRequest struct {
 
 func (x *ShutdownRequest) Reset() {
 	*x = ShutdownRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[15]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1140,7 +1258,7 @@ func (x *ShutdownRequest) String() string {
 func (*ShutdownRequest) ProtoMessage() {}
 
 func (x *ShutdownRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[15]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1153,7 +1271,7 @@ func (x *ShutdownRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShutdownRequest.ProtoReflect.Descriptor instead.
 func (*ShutdownRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{15}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ShutdownRequest) GetRestart() bool {
@@ -1174,7 +1292,7 @@ type ShutdownResponse struct {
 
 func (x *ShutdownResponse) Reset() {
 	*x = ShutdownResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[16]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1186,7 +1304,7 @@ func (x *ShutdownResponse) String() string {
 func (*ShutdownResponse) ProtoMessage() {}
 
 func (x *ShutdownResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[16]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1199,7 +1317,7 @@ func (x *ShutdownResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShutdownResponse.ProtoReflect.Descriptor instead.
 func (*ShutdownResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{16}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ShutdownResponse) GetDaemon() *Daemon {
@@ -1213,14 +1331,16 @@ func (x *ShutdownResponse) GetDaemon() *Daemon {
 type WatchEventsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Go on sending new events.
-	Follow        bool `protobuf:"varint,1,opt,name=follow,proto3" json:"follow,omitempty"`
+	Follow bool `protobuf:"varint,1,opt,name=follow,proto3" json:"follow,omitempty"`
+	// Only the events of this server; empty means all.
+	Server        string `protobuf:"bytes,2,opt,name=server,proto3" json:"server,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *WatchEventsRequest) Reset() {
 	*x = WatchEventsRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[17]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1232,7 +1352,7 @@ func (x *WatchEventsRequest) String() string {
 func (*WatchEventsRequest) ProtoMessage() {}
 
 func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[17]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1245,7 +1365,7 @@ func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchEventsRequest.ProtoReflect.Descriptor instead.
 func (*WatchEventsRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{17}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *WatchEventsRequest) GetFollow() bool {
@@ -1253,6 +1373,13 @@ func (x *WatchEventsRequest) GetFollow() bool {
 		return x.Follow
 	}
 	return false
+}
+
+func (x *WatchEventsRequest) GetServer() string {
+	if x != nil {
+		return x.Server
+	}
+	return ""
 }
 
 // WatchEventsResponse is one event. It never holds arguments or results.
@@ -1278,7 +1405,7 @@ type WatchEventsResponse struct {
 
 func (x *WatchEventsResponse) Reset() {
 	*x = WatchEventsResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[18]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1290,7 +1417,7 @@ func (x *WatchEventsResponse) String() string {
 func (*WatchEventsResponse) ProtoMessage() {}
 
 func (x *WatchEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[18]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1303,7 +1430,7 @@ func (x *WatchEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchEventsResponse.ProtoReflect.Descriptor instead.
 func (*WatchEventsResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{18}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *WatchEventsResponse) GetUnixMs() int64 {
@@ -1368,7 +1495,7 @@ type ListToolsRequest struct {
 
 func (x *ListToolsRequest) Reset() {
 	*x = ListToolsRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[19]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1380,7 +1507,7 @@ func (x *ListToolsRequest) String() string {
 func (*ListToolsRequest) ProtoMessage() {}
 
 func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[19]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1393,7 +1520,7 @@ func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsRequest.ProtoReflect.Descriptor instead.
 func (*ListToolsRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{19}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListToolsRequest) GetCaller() *Caller {
@@ -1423,7 +1550,7 @@ type ListToolsResponse struct {
 
 func (x *ListToolsResponse) Reset() {
 	*x = ListToolsResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[20]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1435,7 +1562,7 @@ func (x *ListToolsResponse) String() string {
 func (*ListToolsResponse) ProtoMessage() {}
 
 func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[20]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1448,7 +1575,7 @@ func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsResponse.ProtoReflect.Descriptor instead.
 func (*ListToolsResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{20}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListToolsResponse) GetServers() []*Server {
@@ -1484,7 +1611,7 @@ type Tool struct {
 
 func (x *Tool) Reset() {
 	*x = Tool{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[21]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1496,7 +1623,7 @@ func (x *Tool) String() string {
 func (*Tool) ProtoMessage() {}
 
 func (x *Tool) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[21]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1509,7 +1636,7 @@ func (x *Tool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tool.ProtoReflect.Descriptor instead.
 func (*Tool) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{21}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Tool) GetServer() string {
@@ -1560,7 +1687,7 @@ type GetPinChangesRequest struct {
 
 func (x *GetPinChangesRequest) Reset() {
 	*x = GetPinChangesRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[22]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1572,7 +1699,7 @@ func (x *GetPinChangesRequest) String() string {
 func (*GetPinChangesRequest) ProtoMessage() {}
 
 func (x *GetPinChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[22]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1585,7 +1712,7 @@ func (x *GetPinChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPinChangesRequest.ProtoReflect.Descriptor instead.
 func (*GetPinChangesRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{22}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *GetPinChangesRequest) GetCaller() *Caller {
@@ -1615,7 +1742,7 @@ type GetPinChangesResponse struct {
 
 func (x *GetPinChangesResponse) Reset() {
 	*x = GetPinChangesResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[23]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1627,7 +1754,7 @@ func (x *GetPinChangesResponse) String() string {
 func (*GetPinChangesResponse) ProtoMessage() {}
 
 func (x *GetPinChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[23]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1640,7 +1767,7 @@ func (x *GetPinChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPinChangesResponse.ProtoReflect.Descriptor instead.
 func (*GetPinChangesResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{23}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *GetPinChangesResponse) GetChanges() []*PinChange {
@@ -1672,7 +1799,7 @@ type PinChange struct {
 
 func (x *PinChange) Reset() {
 	*x = PinChange{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[24]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1684,7 +1811,7 @@ func (x *PinChange) String() string {
 func (*PinChange) ProtoMessage() {}
 
 func (x *PinChange) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[24]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1697,7 +1824,7 @@ func (x *PinChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinChange.ProtoReflect.Descriptor instead.
 func (*PinChange) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{24}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *PinChange) GetTool() string {
@@ -1736,7 +1863,7 @@ type ApprovePinChangesRequest struct {
 
 func (x *ApprovePinChangesRequest) Reset() {
 	*x = ApprovePinChangesRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[25]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1748,7 +1875,7 @@ func (x *ApprovePinChangesRequest) String() string {
 func (*ApprovePinChangesRequest) ProtoMessage() {}
 
 func (x *ApprovePinChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[25]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1761,7 +1888,7 @@ func (x *ApprovePinChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovePinChangesRequest.ProtoReflect.Descriptor instead.
 func (*ApprovePinChangesRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{25}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ApprovePinChangesRequest) GetCaller() *Caller {
@@ -1794,7 +1921,7 @@ type ApprovePinChangesResponse struct {
 
 func (x *ApprovePinChangesResponse) Reset() {
 	*x = ApprovePinChangesResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[26]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1806,7 +1933,7 @@ func (x *ApprovePinChangesResponse) String() string {
 func (*ApprovePinChangesResponse) ProtoMessage() {}
 
 func (x *ApprovePinChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[26]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1819,7 +1946,7 @@ func (x *ApprovePinChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovePinChangesResponse.ProtoReflect.Descriptor instead.
 func (*ApprovePinChangesResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{26}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{27}
 }
 
 var File_mcpmux_v1_control_proto protoreflect.FileDescriptor
@@ -1838,7 +1965,7 @@ const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"goroutines\x12\x1d\n" +
 	"\n" +
 	"heap_bytes\x18\a \x01(\x03R\theapBytes\x12\x1a\n" +
-	"\bstopping\x18\b \x01(\bR\bstopping\"\xfa\x04\n" +
+	"\bstopping\x18\b \x01(\bR\bstopping\"\xd3\x06\n" +
 	"\x06Server\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x12\n" +
@@ -1867,7 +1994,17 @@ const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"\vsession_ids\x18\x15 \x03(\tR\n" +
 	"sessionIds\x12\x1f\n" +
 	"\vinstance_id\x18\x16 \x01(\tR\n" +
-	"instanceId\"\xbe\x03\n" +
+	"instanceId\x12\x1f\n" +
+	"\vmode_reason\x18\x17 \x01(\tR\n" +
+	"modeReason\x12\x18\n" +
+	"\awrapped\x18\x18 \x01(\bR\awrapped\x12\x18\n" +
+	"\aproject\x18\x19 \x01(\tR\aproject\x12\x18\n" +
+	"\aversion\x18\x1a \x01(\tR\aversion\x12(\n" +
+	"\x10max_memory_bytes\x18\x1b \x01(\x03R\x0emaxMemoryBytes\x12>\n" +
+	"\x0ememory_samples\x18\x1c \x03(\v2\x17.mcpmux.v1.MemorySampleR\rmemorySamples\"=\n" +
+	"\fMemorySample\x12\x17\n" +
+	"\aunix_ms\x18\x01 \x01(\x03R\x06unixMs\x12\x14\n" +
+	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\"\xbe\x03\n" +
 	"\aSession\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03pid\x18\x02 \x01(\x05R\x03pid\x12\x1f\n" +
@@ -1886,9 +2023,10 @@ const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"callTimeUs\x12\x14\n" +
 	"\x05tools\x18\f \x01(\x05R\x05tools\x12*\n" +
 	"\x11longest_tool_name\x18\r \x01(\tR\x0flongestToolName\x12!\n" +
-	"\fshim_version\x18\x0e \x01(\tR\vshimVersion\"=\n" +
+	"\fshim_version\x18\x0e \x01(\tR\vshimVersion\"b\n" +
 	"\x10GetStatusRequest\x12)\n" +
-	"\x06caller\x18\x01 \x01(\v2\x11.mcpmux.v1.CallerR\x06caller\"\xb7\x01\n" +
+	"\x06caller\x18\x01 \x01(\v2\x11.mcpmux.v1.CallerR\x06caller\x12#\n" +
+	"\rcommand_lines\x18\x02 \x01(\bR\fcommandLines\"\xb7\x01\n" +
 	"\x11GetStatusResponse\x12)\n" +
 	"\x06daemon\x18\x01 \x01(\v2\x11.mcpmux.v1.DaemonR\x06daemon\x12+\n" +
 	"\aservers\x18\x02 \x03(\v2\x11.mcpmux.v1.ServerR\aservers\x12.\n" +
@@ -1918,9 +2056,10 @@ const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"\x0fShutdownRequest\x12\x18\n" +
 	"\arestart\x18\x01 \x01(\bR\arestart\"=\n" +
 	"\x10ShutdownResponse\x12)\n" +
-	"\x06daemon\x18\x01 \x01(\v2\x11.mcpmux.v1.DaemonR\x06daemon\",\n" +
+	"\x06daemon\x18\x01 \x01(\v2\x11.mcpmux.v1.DaemonR\x06daemon\"D\n" +
 	"\x12WatchEventsRequest\x12\x16\n" +
-	"\x06follow\x18\x01 \x01(\bR\x06follow\"\xcc\x01\n" +
+	"\x06follow\x18\x01 \x01(\bR\x06follow\x12\x16\n" +
+	"\x06server\x18\x02 \x01(\tR\x06server\"\xcc\x01\n" +
 	"\x13WatchEventsResponse\x12\x17\n" +
 	"\aunix_ms\x18\x01 \x01(\x03R\x06unixMs\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x16\n" +
@@ -1985,83 +2124,85 @@ func file_mcpmux_v1_control_proto_rawDescGZIP() []byte {
 	return file_mcpmux_v1_control_proto_rawDescData
 }
 
-var file_mcpmux_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_mcpmux_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_mcpmux_v1_control_proto_goTypes = []any{
 	(*Daemon)(nil),                    // 0: mcpmux.v1.Daemon
 	(*Server)(nil),                    // 1: mcpmux.v1.Server
-	(*Session)(nil),                   // 2: mcpmux.v1.Session
-	(*GetStatusRequest)(nil),          // 3: mcpmux.v1.GetStatusRequest
-	(*GetStatusResponse)(nil),         // 4: mcpmux.v1.GetStatusResponse
-	(*StartServersRequest)(nil),       // 5: mcpmux.v1.StartServersRequest
-	(*StartServersResponse)(nil),      // 6: mcpmux.v1.StartServersResponse
-	(*StopServersRequest)(nil),        // 7: mcpmux.v1.StopServersRequest
-	(*StopServersResponse)(nil),       // 8: mcpmux.v1.StopServersResponse
-	(*RestartServersRequest)(nil),     // 9: mcpmux.v1.RestartServersRequest
-	(*RestartServersResponse)(nil),    // 10: mcpmux.v1.RestartServersResponse
-	(*ReloadRequest)(nil),             // 11: mcpmux.v1.ReloadRequest
-	(*ReloadResponse)(nil),            // 12: mcpmux.v1.ReloadResponse
-	(*KeepRunningRequest)(nil),        // 13: mcpmux.v1.KeepRunningRequest
-	(*KeepRunningResponse)(nil),       // 14: mcpmux.v1.KeepRunningResponse
-	(*ShutdownRequest)(nil),           // 15: mcpmux.v1.ShutdownRequest
-	(*ShutdownResponse)(nil),          // 16: mcpmux.v1.ShutdownResponse
-	(*WatchEventsRequest)(nil),        // 17: mcpmux.v1.WatchEventsRequest
-	(*WatchEventsResponse)(nil),       // 18: mcpmux.v1.WatchEventsResponse
-	(*ListToolsRequest)(nil),          // 19: mcpmux.v1.ListToolsRequest
-	(*ListToolsResponse)(nil),         // 20: mcpmux.v1.ListToolsResponse
-	(*Tool)(nil),                      // 21: mcpmux.v1.Tool
-	(*GetPinChangesRequest)(nil),      // 22: mcpmux.v1.GetPinChangesRequest
-	(*GetPinChangesResponse)(nil),     // 23: mcpmux.v1.GetPinChangesResponse
-	(*PinChange)(nil),                 // 24: mcpmux.v1.PinChange
-	(*ApprovePinChangesRequest)(nil),  // 25: mcpmux.v1.ApprovePinChangesRequest
-	(*ApprovePinChangesResponse)(nil), // 26: mcpmux.v1.ApprovePinChangesResponse
-	(*Caller)(nil),                    // 27: mcpmux.v1.Caller
+	(*MemorySample)(nil),              // 2: mcpmux.v1.MemorySample
+	(*Session)(nil),                   // 3: mcpmux.v1.Session
+	(*GetStatusRequest)(nil),          // 4: mcpmux.v1.GetStatusRequest
+	(*GetStatusResponse)(nil),         // 5: mcpmux.v1.GetStatusResponse
+	(*StartServersRequest)(nil),       // 6: mcpmux.v1.StartServersRequest
+	(*StartServersResponse)(nil),      // 7: mcpmux.v1.StartServersResponse
+	(*StopServersRequest)(nil),        // 8: mcpmux.v1.StopServersRequest
+	(*StopServersResponse)(nil),       // 9: mcpmux.v1.StopServersResponse
+	(*RestartServersRequest)(nil),     // 10: mcpmux.v1.RestartServersRequest
+	(*RestartServersResponse)(nil),    // 11: mcpmux.v1.RestartServersResponse
+	(*ReloadRequest)(nil),             // 12: mcpmux.v1.ReloadRequest
+	(*ReloadResponse)(nil),            // 13: mcpmux.v1.ReloadResponse
+	(*KeepRunningRequest)(nil),        // 14: mcpmux.v1.KeepRunningRequest
+	(*KeepRunningResponse)(nil),       // 15: mcpmux.v1.KeepRunningResponse
+	(*ShutdownRequest)(nil),           // 16: mcpmux.v1.ShutdownRequest
+	(*ShutdownResponse)(nil),          // 17: mcpmux.v1.ShutdownResponse
+	(*WatchEventsRequest)(nil),        // 18: mcpmux.v1.WatchEventsRequest
+	(*WatchEventsResponse)(nil),       // 19: mcpmux.v1.WatchEventsResponse
+	(*ListToolsRequest)(nil),          // 20: mcpmux.v1.ListToolsRequest
+	(*ListToolsResponse)(nil),         // 21: mcpmux.v1.ListToolsResponse
+	(*Tool)(nil),                      // 22: mcpmux.v1.Tool
+	(*GetPinChangesRequest)(nil),      // 23: mcpmux.v1.GetPinChangesRequest
+	(*GetPinChangesResponse)(nil),     // 24: mcpmux.v1.GetPinChangesResponse
+	(*PinChange)(nil),                 // 25: mcpmux.v1.PinChange
+	(*ApprovePinChangesRequest)(nil),  // 26: mcpmux.v1.ApprovePinChangesRequest
+	(*ApprovePinChangesResponse)(nil), // 27: mcpmux.v1.ApprovePinChangesResponse
+	(*Caller)(nil),                    // 28: mcpmux.v1.Caller
 }
 var file_mcpmux_v1_control_proto_depIdxs = []int32{
-	27, // 0: mcpmux.v1.GetStatusRequest.caller:type_name -> mcpmux.v1.Caller
-	0,  // 1: mcpmux.v1.GetStatusResponse.daemon:type_name -> mcpmux.v1.Daemon
-	1,  // 2: mcpmux.v1.GetStatusResponse.servers:type_name -> mcpmux.v1.Server
-	2,  // 3: mcpmux.v1.GetStatusResponse.sessions:type_name -> mcpmux.v1.Session
-	27, // 4: mcpmux.v1.StartServersRequest.caller:type_name -> mcpmux.v1.Caller
-	1,  // 5: mcpmux.v1.StartServersResponse.servers:type_name -> mcpmux.v1.Server
-	27, // 6: mcpmux.v1.StopServersRequest.caller:type_name -> mcpmux.v1.Caller
-	1,  // 7: mcpmux.v1.StopServersResponse.servers:type_name -> mcpmux.v1.Server
-	27, // 8: mcpmux.v1.RestartServersRequest.caller:type_name -> mcpmux.v1.Caller
-	1,  // 9: mcpmux.v1.RestartServersResponse.servers:type_name -> mcpmux.v1.Server
-	0,  // 10: mcpmux.v1.KeepRunningResponse.daemon:type_name -> mcpmux.v1.Daemon
-	0,  // 11: mcpmux.v1.ShutdownResponse.daemon:type_name -> mcpmux.v1.Daemon
-	27, // 12: mcpmux.v1.ListToolsRequest.caller:type_name -> mcpmux.v1.Caller
-	1,  // 13: mcpmux.v1.ListToolsResponse.servers:type_name -> mcpmux.v1.Server
-	21, // 14: mcpmux.v1.ListToolsResponse.tools:type_name -> mcpmux.v1.Tool
-	27, // 15: mcpmux.v1.GetPinChangesRequest.caller:type_name -> mcpmux.v1.Caller
-	24, // 16: mcpmux.v1.GetPinChangesResponse.changes:type_name -> mcpmux.v1.PinChange
-	27, // 17: mcpmux.v1.ApprovePinChangesRequest.caller:type_name -> mcpmux.v1.Caller
-	3,  // 18: mcpmux.v1.ControlService.GetStatus:input_type -> mcpmux.v1.GetStatusRequest
-	5,  // 19: mcpmux.v1.ControlService.StartServers:input_type -> mcpmux.v1.StartServersRequest
-	7,  // 20: mcpmux.v1.ControlService.StopServers:input_type -> mcpmux.v1.StopServersRequest
-	9,  // 21: mcpmux.v1.ControlService.RestartServers:input_type -> mcpmux.v1.RestartServersRequest
-	11, // 22: mcpmux.v1.ControlService.Reload:input_type -> mcpmux.v1.ReloadRequest
-	13, // 23: mcpmux.v1.ControlService.KeepRunning:input_type -> mcpmux.v1.KeepRunningRequest
-	15, // 24: mcpmux.v1.ControlService.Shutdown:input_type -> mcpmux.v1.ShutdownRequest
-	17, // 25: mcpmux.v1.ControlService.WatchEvents:input_type -> mcpmux.v1.WatchEventsRequest
-	19, // 26: mcpmux.v1.ControlService.ListTools:input_type -> mcpmux.v1.ListToolsRequest
-	22, // 27: mcpmux.v1.ControlService.GetPinChanges:input_type -> mcpmux.v1.GetPinChangesRequest
-	25, // 28: mcpmux.v1.ControlService.ApprovePinChanges:input_type -> mcpmux.v1.ApprovePinChangesRequest
-	4,  // 29: mcpmux.v1.ControlService.GetStatus:output_type -> mcpmux.v1.GetStatusResponse
-	6,  // 30: mcpmux.v1.ControlService.StartServers:output_type -> mcpmux.v1.StartServersResponse
-	8,  // 31: mcpmux.v1.ControlService.StopServers:output_type -> mcpmux.v1.StopServersResponse
-	10, // 32: mcpmux.v1.ControlService.RestartServers:output_type -> mcpmux.v1.RestartServersResponse
-	12, // 33: mcpmux.v1.ControlService.Reload:output_type -> mcpmux.v1.ReloadResponse
-	14, // 34: mcpmux.v1.ControlService.KeepRunning:output_type -> mcpmux.v1.KeepRunningResponse
-	16, // 35: mcpmux.v1.ControlService.Shutdown:output_type -> mcpmux.v1.ShutdownResponse
-	18, // 36: mcpmux.v1.ControlService.WatchEvents:output_type -> mcpmux.v1.WatchEventsResponse
-	20, // 37: mcpmux.v1.ControlService.ListTools:output_type -> mcpmux.v1.ListToolsResponse
-	23, // 38: mcpmux.v1.ControlService.GetPinChanges:output_type -> mcpmux.v1.GetPinChangesResponse
-	26, // 39: mcpmux.v1.ControlService.ApprovePinChanges:output_type -> mcpmux.v1.ApprovePinChangesResponse
-	29, // [29:40] is the sub-list for method output_type
-	18, // [18:29] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	2,  // 0: mcpmux.v1.Server.memory_samples:type_name -> mcpmux.v1.MemorySample
+	28, // 1: mcpmux.v1.GetStatusRequest.caller:type_name -> mcpmux.v1.Caller
+	0,  // 2: mcpmux.v1.GetStatusResponse.daemon:type_name -> mcpmux.v1.Daemon
+	1,  // 3: mcpmux.v1.GetStatusResponse.servers:type_name -> mcpmux.v1.Server
+	3,  // 4: mcpmux.v1.GetStatusResponse.sessions:type_name -> mcpmux.v1.Session
+	28, // 5: mcpmux.v1.StartServersRequest.caller:type_name -> mcpmux.v1.Caller
+	1,  // 6: mcpmux.v1.StartServersResponse.servers:type_name -> mcpmux.v1.Server
+	28, // 7: mcpmux.v1.StopServersRequest.caller:type_name -> mcpmux.v1.Caller
+	1,  // 8: mcpmux.v1.StopServersResponse.servers:type_name -> mcpmux.v1.Server
+	28, // 9: mcpmux.v1.RestartServersRequest.caller:type_name -> mcpmux.v1.Caller
+	1,  // 10: mcpmux.v1.RestartServersResponse.servers:type_name -> mcpmux.v1.Server
+	0,  // 11: mcpmux.v1.KeepRunningResponse.daemon:type_name -> mcpmux.v1.Daemon
+	0,  // 12: mcpmux.v1.ShutdownResponse.daemon:type_name -> mcpmux.v1.Daemon
+	28, // 13: mcpmux.v1.ListToolsRequest.caller:type_name -> mcpmux.v1.Caller
+	1,  // 14: mcpmux.v1.ListToolsResponse.servers:type_name -> mcpmux.v1.Server
+	22, // 15: mcpmux.v1.ListToolsResponse.tools:type_name -> mcpmux.v1.Tool
+	28, // 16: mcpmux.v1.GetPinChangesRequest.caller:type_name -> mcpmux.v1.Caller
+	25, // 17: mcpmux.v1.GetPinChangesResponse.changes:type_name -> mcpmux.v1.PinChange
+	28, // 18: mcpmux.v1.ApprovePinChangesRequest.caller:type_name -> mcpmux.v1.Caller
+	4,  // 19: mcpmux.v1.ControlService.GetStatus:input_type -> mcpmux.v1.GetStatusRequest
+	6,  // 20: mcpmux.v1.ControlService.StartServers:input_type -> mcpmux.v1.StartServersRequest
+	8,  // 21: mcpmux.v1.ControlService.StopServers:input_type -> mcpmux.v1.StopServersRequest
+	10, // 22: mcpmux.v1.ControlService.RestartServers:input_type -> mcpmux.v1.RestartServersRequest
+	12, // 23: mcpmux.v1.ControlService.Reload:input_type -> mcpmux.v1.ReloadRequest
+	14, // 24: mcpmux.v1.ControlService.KeepRunning:input_type -> mcpmux.v1.KeepRunningRequest
+	16, // 25: mcpmux.v1.ControlService.Shutdown:input_type -> mcpmux.v1.ShutdownRequest
+	18, // 26: mcpmux.v1.ControlService.WatchEvents:input_type -> mcpmux.v1.WatchEventsRequest
+	20, // 27: mcpmux.v1.ControlService.ListTools:input_type -> mcpmux.v1.ListToolsRequest
+	23, // 28: mcpmux.v1.ControlService.GetPinChanges:input_type -> mcpmux.v1.GetPinChangesRequest
+	26, // 29: mcpmux.v1.ControlService.ApprovePinChanges:input_type -> mcpmux.v1.ApprovePinChangesRequest
+	5,  // 30: mcpmux.v1.ControlService.GetStatus:output_type -> mcpmux.v1.GetStatusResponse
+	7,  // 31: mcpmux.v1.ControlService.StartServers:output_type -> mcpmux.v1.StartServersResponse
+	9,  // 32: mcpmux.v1.ControlService.StopServers:output_type -> mcpmux.v1.StopServersResponse
+	11, // 33: mcpmux.v1.ControlService.RestartServers:output_type -> mcpmux.v1.RestartServersResponse
+	13, // 34: mcpmux.v1.ControlService.Reload:output_type -> mcpmux.v1.ReloadResponse
+	15, // 35: mcpmux.v1.ControlService.KeepRunning:output_type -> mcpmux.v1.KeepRunningResponse
+	17, // 36: mcpmux.v1.ControlService.Shutdown:output_type -> mcpmux.v1.ShutdownResponse
+	19, // 37: mcpmux.v1.ControlService.WatchEvents:output_type -> mcpmux.v1.WatchEventsResponse
+	21, // 38: mcpmux.v1.ControlService.ListTools:output_type -> mcpmux.v1.ListToolsResponse
+	24, // 39: mcpmux.v1.ControlService.GetPinChanges:output_type -> mcpmux.v1.GetPinChangesResponse
+	27, // 40: mcpmux.v1.ControlService.ApprovePinChanges:output_type -> mcpmux.v1.ApprovePinChangesResponse
+	30, // [30:41] is the sub-list for method output_type
+	19, // [19:30] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_mcpmux_v1_control_proto_init() }
@@ -2076,7 +2217,7 @@ func file_mcpmux_v1_control_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_mcpmux_v1_control_proto_rawDesc), len(file_mcpmux_v1_control_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   27,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
