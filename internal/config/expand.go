@@ -35,6 +35,10 @@ type Expanded struct {
 	Entry
 	// Secrets are the values that must not be shown.
 	Secrets []string
+	// Credentials are those of the Secrets that surely are secret, and must not be stored either.
+	Credentials []string
+	// FromFile holds the variables of the envFile.
+	FromFile map[string]string
 	// UsesSession says that another session could get another result. It is valid after an error too.
 	UsesSession bool
 }
@@ -76,7 +80,17 @@ func (e *Entry) Expand(from Sources) (Expanded, error) {
 	if err != nil {
 		return Expanded{UsesSession: x.usesSession}, err
 	}
-	return Expanded{Entry: out, Secrets: append(x.secrets, out.Secrets()...), UsesSession: x.usesSession}, nil
+	return Expanded{
+		Entry: out, Secrets: append(x.secrets, out.Secrets()...), Credentials: append(x.credentials, out.credentials()...),
+		FromFile: x.fromFile, UsesSession: x.usesSession,
+	}, nil
+}
+
+// ReadEnvFile returns the variables of the entry's envFile, and follows no other reference.
+func (e *Entry) ReadEnvFile(from Sources) (map[string]string, error) {
+	x := expander{Sources: from}
+	x.loadEnvFile(x.path(e.EnvFile))
+	return x.fromFile, x.err()
 }
 
 // Program returns the name of a command without its folder and its Windows extension.
@@ -123,6 +137,7 @@ type expander struct {
 	Sources
 	fromFile    map[string]string
 	secrets     []string
+	credentials []string
 	faults      []string
 	usesSession bool
 }
@@ -150,9 +165,9 @@ func (x *expander) text(template string, tilde bool) string {
 		case "env":
 			return x.variable(ref, tilde && home == "" && strings.HasPrefix(template, written)), nil
 		case "secret":
-			return x.keep(x.secret(ref.name)), nil
+			return x.keepCredential(x.secret(ref.name)), nil
 		case "file":
-			return x.keep(strings.TrimRight(x.read("the file", x.path(ref.name)), "\r\n")), nil
+			return x.keepCredential(strings.TrimRight(x.read("the file", x.path(ref.name)), "\r\n")), nil
 		}
 		return written, nil
 	})
@@ -206,6 +221,8 @@ func (x *expander) variable(ref reference, tilde bool) string {
 		return x.text(ref.fallback, tilde)
 	case !set:
 		x.fault("the variable %s is not set; set it where the client starts, or write ${%[1]s:-default}", ref.name)
+	case redact.IsCredentialName(ref.name):
+		x.keepCredential(value)
 	case !isPublicVariable(ref.name):
 		x.keep(value)
 	}
@@ -215,6 +232,11 @@ func (x *expander) variable(ref reference, tilde bool) string {
 func (x *expander) keep(secret string) string {
 	x.secrets = append(append(x.secrets, secret), redact.InValue(secret)...)
 	return secret
+}
+
+func (x *expander) keepCredential(secret string) string {
+	x.credentials = append(append(x.credentials, secret), redact.InValue(secret)...)
+	return x.keep(secret)
 }
 
 func (x *expander) secret(name string) string {

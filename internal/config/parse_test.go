@@ -41,7 +41,7 @@ func TestFilesAsPeopleSaveThemReadAlike(t *testing.T) {
 		"CR":            clean[:len(clean)-1] + "// x\r}",
 		"UTF-16":        utf16,
 		"comments":      `/* x */{"//":"x","servers":{"_comment":"x","a":{` + body + `,},},}` + "\r\n// end",
-		"other clients": `{"inputs":[],"servers":{"a":{"type":"stdio","autoApprove":[],"timeout":60,"comment":"x","cwd":null,` + body + `}}}`,
+		"other clients": `{"inputs":[],"servers":{"a":{"type":"stdio","autoApprove":[],"tools":["*"],"comment":"x","cwd":null,` + body + `}}}`,
 		"other types":   `{"servers":{"a":{"command":" npx","args":["\u00e9",8080,true,1.50],"env":{"N":9007199254740993},"lazy":"true","idleStopMs":6e4}}}`,
 	} {
 		if file := parse(text); len(file.Diagnostics) > 0 || !reflect.DeepEqual(file.Servers, []Entry{want}) {

@@ -3,8 +3,10 @@ package config
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"maps"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -51,8 +53,8 @@ var entryKeys = keys[Entry]{
 		"pin":           func(f field, e *Entry) { e.Pin = f.boolean() },
 	},
 	aliases: map[string]string{"httpUrl": "url", "serverUrl": "url"},
-	foreign: strings.Fields(`autoApprove alwaysAllow timeout trust description title displayName icon version id source
-		dev gallery transport transportType watchPaths required note notes tags`),
+	foreign: slices.AppendSeq(strings.Fields(`autoApprove alwaysAllow trust description title displayName icon version id source
+		dev gallery transport transportType watchPaths required note notes tags`), maps.Keys(pastedKeys)),
 	mistaken: map[string]string{
 		"cmd": "command", "arguments": "args", "environment": "env", "workingdirectory": "cwd", "workdir": "cwd",
 		"httpheaders": "headers", "enabledtools": "includeTools", "allowedtools": "includeTools",
@@ -97,8 +99,10 @@ func (r *reader) addEntry(name string, at, body hujson.Value) {
 		Name: name, Mode: Shared, Pin: r.file.Pin, MaxRestarts: DefaultMaxRestarts, RestartBackoffMs: DefaultRestartBackoffMs,
 		StartTimeoutMs: DefaultStartTimeoutMs, RequestTimeoutMs: inherited, MaxRequestBytes: DefaultMaxRequestBytes,
 	}
+	var members []hujson.ObjectMember
 	if object, ok := body.Value.(*hujson.Object); ok {
-		entryKeys.read(r, object.Members, &entry)
+		members = object.Members
+		entryKeys.read(r, members, &entry)
 	} else {
 		r.fail(body, `a server must be an object, such as {"command": "npx"}`)
 	}
@@ -109,6 +113,7 @@ func (r *reader) addEntry(name string, at, body hujson.Value) {
 		Entry     Entry
 		IgnoreEnv []string
 	}{entry, r.file.IgnoreEnv})
+	r.readPasted(members, &entry)
 	if entry.RequestTimeoutMs == inherited {
 		entry.RequestTimeoutMs = r.file.RequestTimeoutMs
 	}

@@ -15,11 +15,14 @@ import (
 var publicVariables = strings.Fields(`HOME USER LOGNAME USERNAME USERPROFILE APPDATA LOCALAPPDATA PATH PWD SHELL LANG TZ
 	TMPDIR TEMP TMP XDG_CONFIG_HOME XDG_DATA_HOME XDG_CACHE_HOME XDG_STATE_HOME CLAUDE_PROJECT_DIR`)
 
-// loaderVariables make a program run other code. Masking them would hide from a review what an entry runs.
+// loaderVariables make a program run other code. They are no secrets, and masking them would hide what an entry runs.
 var loaderVariables = strings.Fields(`NODE_OPTIONS NODE_PATH BUN_OPTIONS LD_PRELOAD LD_AUDIT LD_LIBRARY_PATH DYLD_INSERT_LIBRARIES
 	DYLD_LIBRARY_PATH PYTHONPATH PYTHONHOME PYTHONSTARTUP RUBYOPT RUBYLIB PERL5OPT PERL5LIB JAVA_TOOL_OPTIONS JDK_JAVA_OPTIONS
 	CLASSPATH DOTNET_STARTUP_HOOKS BASH_ENV ZDOTDIR GIT_SSH_COMMAND GOFLAGS GOPROXY NPM_CONFIG_REGISTRY NPM_CONFIG_USERCONFIG
 	NPM_CONFIG_SCRIPT_SHELL NPM_CONFIG_NODE_OPTIONS PIP_INDEX_URL PIP_EXTRA_INDEX_URL UV_INDEX UV_INDEX_URL UV_DEFAULT_INDEX`)
+
+// LoadsCode reports whether a variable is known to choose the code that a program runs.
+func LoadsCode(name string) bool { return slices.Contains(loaderVariables, strings.ToUpper(name)) }
 
 func isPublicVariable(name string) bool {
 	return slices.Contains(publicVariables, CanonicalVariable(name))
@@ -27,17 +30,28 @@ func isPublicVariable(name string) bool {
 
 // Secrets returns the values that stand in the entry and must not be shown.
 func (e *Entry) Secrets() []string {
+	return e.secretsNamed(func(string) bool { return true })
+}
+
+// credentials leaves out the variables and headers that may as well be settings, such as a region.
+func (e *Entry) credentials() []string { return e.secretsNamed(redact.IsCredentialName) }
+
+func (e *Entry) secretsNamed(isSecret func(name string) bool) []string {
 	secrets := append(redact.InArgs(append([]string{e.Command}, e.Args...)), redact.InValue(e.URL)...)
-	add := func(value string) { secrets = append(append(secrets, value), redact.InValue(value)...) }
-	for name, value := range e.Env {
-		if !isPublicVariable(name) {
-			add(value)
+	add := func(value string, whole bool) {
+		if secrets = append(secrets, redact.InValue(value)...); whole {
+			secrets = append(secrets, value)
 		}
 	}
-	for _, value := range e.Headers {
-		add(value)
+	for name, value := range e.Env {
+		if !isPublicVariable(name) {
+			add(value, isSecret(name))
+		}
 	}
-	add(e.OAuth.ClientSecret)
+	for name, value := range e.Headers {
+		add(value, isSecret(name))
+	}
+	add(e.OAuth.ClientSecret, true)
 	return slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" })
 }
 
@@ -70,7 +84,7 @@ func (e *Entry) Redacted() Entry {
 	shown.Command, shown.URL, shown.Args = masked[0], masked[1], masked[2:]
 	shown.Env, shown.Headers = maps.Clone(e.Env), maps.Clone(e.Headers)
 	for name, value := range e.Env {
-		if slices.Contains(loaderVariables, strings.ToUpper(name)) {
+		if LoadsCode(name) {
 			// A registry's address may still hold a password.
 			shown.Env[name] = redact.New(nil).Args([]string{value})[0]
 		} else if !isPublicVariable(name) {

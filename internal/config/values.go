@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/match"
+
+	"github.com/mcpmux/mcpmux/internal/toolname"
 )
 
 // Mode says which sessions share an instance.
@@ -26,9 +28,9 @@ type OAuth struct {
 	CallbackPort int      `json:"callbackPort,omitzero"`
 }
 
-// ToolFilter selects tools by the server's own names for them, with * and ? as wildcards.
+// ToolFilter selects tools by the server's own names for them or by those that clients see, with * and ? as wildcards.
 type ToolFilter struct {
-	// Server may lead a pattern, as in docs__search, since that is the name that users see.
+	// Server leads the names that clients see, as in docs__search.
 	Server string
 	// Include of nil admits every tool; an empty list admits none.
 	Include []string
@@ -37,19 +39,32 @@ type ToolFilter struct {
 
 // Allows reports whether sessions may see and call the tool.
 func (f ToolFilter) Allows(tool string) bool {
-	matches := func(pattern string) bool { return f.matches(tool, pattern) }
-	return (f.Include == nil || slices.ContainsFunc(f.Include, matches)) && !slices.ContainsFunc(f.Exclude, matches)
+	return (f.Include == nil || slices.ContainsFunc(f.Include, func(pattern string) bool { return f.matches(tool, pattern) })) &&
+		!slices.ContainsFunc(f.Exclude, func(pattern string) bool { return f.hides(tool, pattern) })
 }
 
 // Unmatched returns the patterns that match none of the tools.
 func (f ToolFilter) Unmatched(tools []string) []string {
-	return slices.DeleteFunc(slices.Concat(f.Include, f.Exclude), func(pattern string) bool {
-		return slices.ContainsFunc(tools, func(tool string) bool { return f.matches(tool, pattern) })
-	})
+	unmatched := func(patterns []string, matches func(tool, pattern string) bool) []string {
+		return slices.DeleteFunc(slices.Clone(patterns), func(pattern string) bool {
+			return slices.ContainsFunc(tools, func(tool string) bool { return matches(tool, pattern) })
+		})
+	}
+	return append(unmatched(f.Include, f.matches), unmatched(f.Exclude, f.hides)...)
+}
+
+// hides also takes table_drop for table.drop. Where that is another tool's name, to hide both is the safe error.
+func (f ToolFilter) hides(tool, pattern string) bool {
+	return f.matches(tool, pattern) || match.Match(toolname.Safe(tool), strings.TrimSpace(pattern))
 }
 
 func (f ToolFilter) matches(tool, pattern string) bool {
 	pattern = strings.TrimSpace(pattern)
-	own, prefixed := strings.CutPrefix(pattern, f.Server+"__")
-	return match.Match(tool, pattern) || prefixed && match.Match(tool, own)
+	for _, server := range []string{f.Server, toolname.Safe(f.Server)} {
+		if own, prefixed := strings.CutPrefix(pattern, server+toolname.Separator); prefixed && (match.Match(tool, own) || match.Match(toolname.Safe(tool), own)) {
+			return true
+		}
+	}
+	hashAt := len(pattern) - toolname.HashLength
+	return match.Match(tool, pattern) || hashAt > 0 && pattern[hashAt-1] == '_' && pattern[hashAt:] == toolname.Hash(f.Server, tool, "")
 }

@@ -91,11 +91,31 @@ func (r *Redactor) Command(command string, args []string) string {
 // A span is a range of bytes to mask.
 type span struct{ start, end int }
 
+// Holds reports whether one of the given secrets stands in text, escaped or not.
+func (r *Redactor) Holds(text string) bool { return len(r.find(text, nil)) > 0 }
+
 // find adds the places of the known secrets in text to found.
 func (r *Redactor) find(text string, found []span) []span {
-	if r == nil {
+	if r == nil || len(r.spellings) == 0 {
 		return found
 	}
+	return r.findEscaped(text, found, deepestEscape)
+}
+
+func (r *Redactor) findEscaped(text string, found []span, levels int) []span {
+	found = r.findPlain(text, found)
+	if levels == 0 || !strings.Contains(text, `\`) {
+		return found
+	}
+	if plain, from := unescape(text); len(plain) < len(text) {
+		for _, s := range r.findEscaped(plain, nil, levels-1) {
+			found = append(found, span{from[s.start], from[s.end]})
+		}
+	}
+	return found
+}
+
+func (r *Redactor) findPlain(text string, found []span) []span {
 	for _, secret := range r.spellings {
 		for from := 0; ; {
 			at := strings.Index(text[from:], secret)
