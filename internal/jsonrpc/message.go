@@ -64,10 +64,16 @@ func (e *Error) Response(id Raw) Message {
 
 // Parse checks one message and locates its parts, in a single pass. With a
 // fault it still returns what it found, so that the fault can be answered.
-func Parse(text Raw) (Message, *Error) {
+func Parse(text Raw) (Message, *Error) { return parse(text, (*scanner).object) }
+
+// ParseEnvelope is Parse for one who only passes the text on. It leaves no
+// garbage, since it does not locate the members of Params and Result.
+func ParseEnvelope(text Raw) (Message, *Error) { return parse(text, (*scanner).wholeObject) }
+
+func parse(text Raw, body func(*scanner) (Object, error)) (Message, *Error) {
 	s := scan(text)
 	defer s.release()
-	m, version, err := s.message()
+	m, version, err := s.message(body)
 	if err == nil && strings.Trim(string(text[s.offset():]), whitespace) != "" {
 		err = fmt.Errorf("more text follows the value at offset %d", s.offset())
 	}
@@ -87,7 +93,7 @@ func Parse(text Raw) (Message, *Error) {
 	return m, nil
 }
 
-func (s *scanner) message() (m Message, version Raw, err error) {
+func (s *scanner) message(body func(*scanner) (Object, error)) (m Message, version Raw, err error) {
 	if s.PeekKind() != '{' {
 		return m, "", s.SkipValue()
 	}
@@ -99,9 +105,9 @@ func (s *scanner) message() (m Message, version Raw, err error) {
 		}
 		switch name.Text() {
 		case "params":
-			m.Params, err = s.object()
+			m.Params, err = body(s)
 		case "result":
-			m.Result, err = s.object()
+			m.Result, err = body(s)
 		case "error":
 			m.Error, err = s.value()
 		case "id":

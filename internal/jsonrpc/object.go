@@ -34,11 +34,16 @@ func (r Raw) Object() Object {
 	return o
 }
 
+// wholeObject reads the next value without locating its members.
+func (s *scanner) wholeObject() (Object, error) {
+	src, err := s.value()
+	return Object{src: src}, err
+}
+
 // object reads the next value, whatever its kind.
 func (s *scanner) object() (Object, error) {
 	if s.PeekKind() != '{' {
-		src, err := s.value()
-		return Object{src: src}, err
+		return s.wholeObject()
 	}
 	if _, err := s.ReadToken(); err != nil {
 		return Object{}, err

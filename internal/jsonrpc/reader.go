@@ -3,12 +3,9 @@ package jsonrpc
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
-	"strings"
 	"sync"
 )
 
@@ -16,6 +13,8 @@ import (
 type Reader struct {
 	input *bufio.Reader
 	limit int
+	// long holds the last line, if that did not fit the input's buffer.
+	long *bytes.Buffer
 }
 
 // NewReader reads lines of up to limit bytes from input.
@@ -34,24 +33,60 @@ func (e *TooLargeError) Error() string {
 	return fmt.Sprintf("the message has %d bytes, and the limit is %d bytes (%d MiB)", e.Size, e.Limit, e.Limit>>20)
 }
 
-// WasResponse reports whether the line answered a request, whose sender must then get Response.
-func (e *TooLargeError) WasResponse() bool { return e.Envelope.IsResponse() && e.Envelope.ID != "" }
-
-// Response stands in for the response to a skipped request, or for a skipped response.
-func (e *TooLargeError) Response() Message {
-	return Errorf(CodeInvalidRequest, "%v", e).Response(e.Envelope.ID)
+// Rejection says who must be told.
+func (e *TooLargeError) Rejection() Rejection {
+	r := Rejection{Fault: Errorf(CodeInvalidRequest, "%v", e), Envelope: e.Envelope}
+	if !r.WasResponse() {
+		r.Refusal = r.Response()
+	}
+	return r
 }
+
+// WasResponse is that of the Rejection.
+func (e *TooLargeError) WasResponse() bool { return e.Rejection().WasResponse() }
+
+// Response is that of the Rejection.
+func (e *TooLargeError) Response() Message { return e.Rejection().Response() }
 
 // Next returns the next line that is not blank, trimmed. The caller may keep it.
 // It has not been checked to be JSON.
 func (r *Reader) Next() (Raw, error) {
+	line, err := r.borrow()
+	return line.Clone(), err
+}
+
+// Each gives every line to take, or to reject if it is too large. It returns nil at the end of the input.
+func (r *Reader) Each(take func(line Raw), reject func(Rejection)) error {
+	return r.EachBorrowed(func(line Raw) { take(line.Clone()) }, reject)
+}
+
+// EachBorrowed is Each without the copy: a line is overwritten once take has returned.
+func (r *Reader) EachBorrowed(take func(line Raw), reject func(Rejection)) error {
 	for {
+		if line, err := r.borrow(); err == nil {
+			take(line)
+		} else if tooLarge, skipped := errors.AsType[*TooLargeError](err); skipped {
+			reject(tooLarge.Rejection())
+		} else if errors.Is(err, io.EOF) {
+			return nil
+		} else {
+			return err
+		}
+	}
+}
+
+func (r *Reader) borrow() (Raw, error) {
+	for {
+		if r.long != nil {
+			longLines.Put(r.long)
+			r.long = nil
+		}
 		part, err := r.input.ReadSlice('\n')
 		var line Raw
 		if errors.Is(err, bufio.ErrBufferFull) || len(part) > r.limit {
 			line, err = r.longLine(part, err)
 		} else {
-			line = Raw(trim(part))
+			line = Own(trim(part))
 		}
 		if line != "" {
 			return line, nil
@@ -73,8 +108,8 @@ const tailBytes = 512
 
 func (r *Reader) longLine(part []byte, err error) (Raw, error) {
 	kept := longLines.Get().(*bytes.Buffer)
-	defer longLines.Put(kept)
 	kept.Reset()
+	r.long = kept
 	var tail []byte
 	size := 0
 	for {
@@ -89,34 +124,10 @@ func (r *Reader) longLine(part []byte, err error) (Raw, error) {
 		part, err = r.input.ReadSlice('\n')
 	}
 	if size -= len(tail) - len(bytes.TrimSuffix(bytes.TrimSuffix(tail, []byte("\n")), []byte("\r"))); size <= r.limit {
-		return Raw(trim(kept.Bytes())), err
+		return Own(trim(kept.Bytes())), err
 	}
 	head := kept.Bytes()[:min(kept.Len(), 4096)]
 	return "", &TooLargeError{Size: size, Limit: r.limit, Envelope: Salvage(Raw(trim(head)), Raw(tail))}
 }
 
 func lastBytes(b []byte) []byte { return b[max(0, len(b)-tailBytes):] }
-
-// closingMembers matches the strings and numbers that stand just before the last
-// brace, and that are therefore the message's own members.
-var closingMembers = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?:,\s*"\w+"\s*:\s*(?:-?\d+|"(?:[^"\\]|\\.)*")\s*)+}\s*$`)
-})
-
-// Salvage finds the id and the method of a message that cannot be parsed, from
-// its two ends, so that the party that waits for it can be told.
-func Salvage(head, tail Raw) Message {
-	opening, _ := Parse(head)
-	closing, _ := Parse(`{"":0` + Raw(closingMembers().Find(lastBytes(tail.Bytes()))))
-	id := cmp.Or(closing.ID, opening.ID)
-	if !id.IsString() && !id.IsNumber() {
-		id = ""
-	}
-	return Message{ID: id.Clone(), Method: strings.Clone(cmp.Or(opening.Method, closing.Method))}
-}
-
-// ClaimsToBeMessage tells a broken message from other text, by a "jsonrpc" near either end.
-func ClaimsToBeMessage(text Raw) bool {
-	b, marker := text.Bytes(), []byte(`"jsonrpc"`)
-	return text.IsObject() && (bytes.Contains(b[:min(len(b), tailBytes)], marker) || bytes.Contains(lastBytes(b), marker))
-}
