@@ -17,6 +17,7 @@ require (
 	github.com/google/jsonschema-go v0.4.3
 	github.com/kardianos/service v1.3.0
 	github.com/kljensen/snowball v0.10.0
+	github.com/launchdarkly/eventsource v1.14.2
 	github.com/mark3labs/mcp-go v1.10.0
 	github.com/mattn/go-runewidth v0.0.34
 	github.com/modelcontextprotocol/go-sdk v1.9.1

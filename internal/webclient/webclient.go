@@ -25,7 +25,7 @@ import (
 const IdleTimeout = 30 * time.Second
 
 // Transport returns a transport for an environment of NAME=value pairs. Its
-// probes end, in about half a minute, a connection that died without a word.
+// keepalives end, in about half a minute, a connection that died without a word.
 func Transport(env []string) (*http.Transport, error) {
 	variables := map[string]string{}
 	for _, pair := range env {
@@ -43,7 +43,8 @@ func Transport(env []string) (*http.Transport, error) {
 		return nil, err
 	}
 	dialer := &net.Dialer{
-		Timeout:         15 * time.Second,
+		// This allows for one lost DNS query, and still tells soon of a network that drops packets.
+		Timeout:         7 * time.Second,
 		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 15 * time.Second, Interval: 5 * time.Second, Count: 3},
 	}
 	return &http.Transport{

@@ -6,55 +6,53 @@ import (
 	"fmt"
 	"net/http"
 	"sync/atomic"
+	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/transport"
+	"github.com/mcpmux/mcpmux/daemon/internal/transport/mcpheader"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
-	"github.com/mcpmux/mcpmux/internal/webclient"
 )
 
 // An exchange is one message on its way out and, for a request, the wait for its response.
 type exchange struct {
-	message jsonrpc.Message
-	// version is the one that a modern request names, and empty for any other message.
-	version string
-	ctx     context.Context // holds the exchange, for the tap
-	abort   context.CancelFunc
+	message   jsonrpc.Message
+	stateless bool
+	headers   http.Header // those that repeated a stateless request when it was last sent
+	ctx       context.Context
+	abort     context.CancelFunc
 	// mayHaveRun is set from the moment there is a connection, unless the server then says that it ran nothing.
 	mayHaveRun atomic.Bool
-	// reply takes the response to a request of the link's own.
-	reply   chan jsonrpc.Message
-	settled chan struct{} // closed when the response or a failure has been passed on
-	done    chan struct{}
+	// result takes the place of the sink for a request of the link's own.
+	result  chan jsonrpc.Object
+	settled chan struct{} // closed once a request has its outcome
+	done    chan struct{} // closed once its HTTP requests are over
 }
 
-type exchangeKey struct{}
-
-func (r *remote) newExchange(m jsonrpc.Message) *exchange {
-	x := &exchange{
-		message: m,
-		version: m.Params.Get("_meta").Get(mcp.MetaKeyProtocolVersion).Text(),
-		settled: make(chan struct{}),
-		done:    make(chan struct{}),
-	}
-	x.ctx, x.abort = context.WithCancel(context.WithValue(r.ctx, exchangeKey{}, x))
-	return x
-}
-
-func exchangeOf(ctx context.Context) *exchange {
-	x, _ := ctx.Value(exchangeKey{}).(*exchange)
+func (l *link) newExchange(m jsonrpc.Message) *exchange {
+	x := &exchange{message: m, stateless: mcpheader.Version(m) != "", settled: make(chan struct{}), done: make(chan struct{})}
+	x.ctx, x.abort = context.WithCancel(l.ctx)
 	return x
 }
 
 func (x *exchange) is(method mcp.MCPMethod) bool { return x.message.Method == string(method) }
 
-func (x *exchange) opensLink() bool {
+func (x *exchange) isHandshake() bool {
 	return x.is(mcp.MethodServerDiscover) || x.is(mcp.MethodInitialize) || x.is(mcp.MethodNotificationInitialized)
 }
 
+func (x *exchange) isSettled() bool {
+	select {
+	case <-x.settled:
+		return true
+	default:
+		return false
+	}
+}
+
 // run sends a message once after is closed, and sees that a request gets its outcome.
-func (r *remote) run(x *exchange, after <-chan struct{}) {
+func (l *link) run(x *exchange, after <-chan struct{}) {
 	defer close(x.done)
 	defer x.abort()
 	if after != nil {
@@ -63,132 +61,119 @@ func (r *remote) run(x *exchange, after <-chan struct{}) {
 		case <-x.ctx.Done():
 		}
 	}
-	err := transport.ErrEnded
-	if !r.isEnding() && x.ctx.Err() == nil {
-		err = r.carrier.send(x)
+	var err error
+	switch {
+	case l.isEnding() || x.ctx.Err() != nil:
+		err = transport.ErrEnded
+	case x.stateless && l.client.launch.SSE:
+		err = errors.New("the SSE transport does not carry the stateless protocol")
+	case x.is(mcp.MethodInitialize):
+		err = l.initialize(x)
+	case x.is(mcp.MethodNotificationInitialized):
+		err = l.post(x)
+		l.startListening(x.ctx)
+	default:
+		if err = l.post(x); l.relearnTools(x, err) {
+			err = l.post(x)
+		}
 	}
-	refused, _ := errors.AsType[*refusal](err)
-	if refused != nil && refused.code() == mcp.HEADER_MISMATCH && refused.status == http.StatusBadRequest && x.is(mcp.MethodToolsCall) && r.relearnTools(x) {
-		err = r.carrier.send(x)
-	}
-	if err != nil {
-		r.judge(x, webclient.Cause(err))
+	if err != nil && !x.isSettled() {
+		l.handleFault(x, err)
 	}
 }
 
-// judge decides what a fault means for the message and for the link.
-func (r *remote) judge(x *exchange, err error) {
+// handleFault decides what a fault means for the message and for the link.
+func (l *link) handleFault(x *exchange, err error) {
 	id := x.message.ID
 	if !x.message.IsRequest() {
 		id = ""
 	}
 	refused, _ := errors.AsType[*refusal](err)
 	_, unreachable := errors.AsType[unreachableError](err)
+	needsUser := errors.Is(err, transport.ErrNeedsUser)
 	switch {
 	case x.ctx.Err() != nil:
-		err = fmt.Errorf("the connection to %s was closed before its response", r.web.host())
-	case x.opensLink() && (errors.Is(err, transport.ErrNeedsUser) || refused != nil && refused.passing()),
+		err = fmt.Errorf("the connection to %s was closed before its response", l.client.host())
+	case x.is(mcp.MethodServerDiscover) && (needsUser || refused != nil && refused.status >= http.StatusBadGateway):
+		// Some gateways answer thus to a method that they do not know. If the fault is real, initialize meets it too.
+		l.fail(id, errors.New(err.Error()))
+		return
+	case x.isHandshake() && (needsUser || refused != nil && refused.temporary()),
 		x.is(mcp.MethodNotificationInitialized) && refused == nil:
-		r.settle(id) // A failed probe would be remembered as a legacy server.
-		r.end(err)
+		l.settle(id) // A failed request would be taken to say which era the server is of.
+		l.end(err)
 		return
-	case errors.Is(err, transport.ErrNeedsUser):
-		r.fail(id, err)
-		r.endIfLoggedOut(err)
+	case needsUser:
+		l.fail(id, err)
+		l.endIfLoggedOut(err)
 		return
-	case refused != nil && refused.fault != "" && !errors.Is(err, transport.ErrExpired):
-		r.respond(jsonrpc.Message{ID: id, Error: refused.fault})
+	case refused != nil && refused.fault != "":
+		l.respond(jsonrpc.Message{ID: id, Error: refused.fault})
 		return
-	case unreachable && (x.opensLink() || !r.othersRunning()):
-		r.end(err)
+	case unreachable && (x.isHandshake() || !l.callsRunning()):
+		l.end(err)
 	}
-	if x.mayHaveRun.Load() || !r.isEnding() {
-		r.fail(id, err)
-	} else if r.settle(id) != nil {
-		r.tell(func(sink transport.Sink) { sink.Undelivered(id) })
+	if x.mayHaveRun.Load() || !l.isEnding() {
+		l.fail(id, err)
+	} else if l.settle(id) != nil {
+		l.sink.Undelivered(id)
 	}
 }
 
 // endIfLoggedOut lets the server's status show that its login is gone. A link
 // that never had one stays, since some servers want a login for certain calls only.
-func (r *remote) endIfLoggedOut(err error) {
-	if _, lost := errors.AsType[lostLoginError](err); lost && !r.othersRunning() {
-		r.end(err)
+func (l *link) endIfLoggedOut(err error) {
+	if _, lost := errors.AsType[lostLoginError](err); lost && !l.callsRunning() {
+		l.end(err)
 	}
 }
 
-// othersRunning reports whether ending the link would cut off a call that the server is working on.
-func (r *remote) othersRunning() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, x := range r.pending {
-		if x.mayHaveRun.Load() && !x.is(mcp.MethodSubscriptionsListen) {
-			return true
-		}
-	}
-	return false
-}
-
-// giveUp follows the abort of a request. To a modern server that was the
-// cancellation; a legacy one must be told, after the request itself.
-func (r *remote) giveUp(given *exchange, cancellation jsonrpc.Message) {
-	<-given.done
-	if given.version == "" && given.mayHaveRun.Load() {
-		r.run(r.newExchange(cancellation), nil)
+// cancelRequest closes a request's stream. To a stateless server that is the
+// cancellation; any other must be told, after the request itself.
+func (l *link) cancelRequest(request *exchange, cancellation jsonrpc.Message) {
+	request.abort()
+	<-request.done
+	if !request.stateless && request.mayHaveRun.Load() {
+		l.run(l.newExchange(cancellation), nil)
 	}
 }
 
-// receive passes on one message from the server, and reports whether it answered the parent.
-func (r *remote) receive(text jsonrpc.Raw, parent *exchange) bool {
-	m, fault := jsonrpc.Parse(text)
-	if parent != nil && m.IsResponse() && m.Error != "" && (m.ID == "" || m.ID == jsonrpc.Null) {
-		m.ID = parent.message.ID
+// settle gives its caller the right to a request's one outcome. It returns nil if another has had that.
+func (l *link) settle(id jsonrpc.Raw) *exchange {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	x := l.pending[id.Key()]
+	if x != nil {
+		delete(l.pending, id.Key())
+		close(x.settled)
+		time.AfterFunc(drainTime, x.abort) // Some servers keep a stream open after its response.
 	}
-	switch {
-	case fault != nil:
-		return r.reject(m, fmt.Errorf("%s sent a faulty message: %w", r.web.host(), fault), parent)
-	case m.IsResponse():
-		r.respond(m)
-		return parent != nil && m.ID.Key() == parent.message.ID.Key()
-	case parent == nil:
-		r.tell(func(sink transport.Sink) { sink.Receive(m, "") })
-	default:
-		r.tell(func(sink transport.Sink) { sink.Receive(m, parent.message.ID) })
-	}
-	return false
+	return x
 }
 
-// reject tells whoever waits for a message that cannot be passed on, and reports whether that was the parent.
-func (r *remote) reject(envelope jsonrpc.Message, cause error, parent *exchange) bool {
-	switch {
-	case envelope.IsRequest():
-		_ = r.Send(jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "%v", cause).Response(envelope.ID))
-	case envelope.IsResponse() && envelope.ID != "":
-		r.fail(envelope.ID, cause)
-		return parent != nil && envelope.ID.Key() == parent.message.ID.Key()
+func (l *link) fail(id jsonrpc.Raw, cause error) {
+	if x := l.settle(id); x != nil && x.result == nil {
+		l.sink.Failed(id, cause)
 	}
-	return false
 }
 
 // respond passes on a response, after learning from it what later requests need.
-func (r *remote) respond(m jsonrpc.Message) {
-	x := r.settle(m.ID)
-	if x == nil {
+func (l *link) respond(m jsonrpc.Message) {
+	x := l.settle(m.ID)
+	switch {
+	case x == nil:
 		return
+	case x.is(mcp.MethodInitialize):
+		l.client.setVersion(m.Result.Get("protocolVersion").Clone().Text())
+	case x.is(mcp.MethodToolsList) && x.stateless:
+		m.Result = m.Result.Edit(l.tools.learn, "tools")
 	}
-	defer close(x.settled)
-	r.mu.Lock()
-	if x.is(mcp.MethodInitialize) {
-		r.version = m.Result.Get("protocolVersion").Text()
+	if !x.isHandshake() {
+		l.proven.Store(true)
 	}
-	r.proven = r.proven || !x.opensLink()
-	r.mu.Unlock()
-	if x.is(mcp.MethodToolsList) && x.version != "" {
-		m.Result = m.Result.Edit(r.tools.learn, "tools")
+	if x.result != nil {
+		x.result <- m.Result
+	} else {
+		l.sink.Receive(m, "")
 	}
-	if x.reply != nil {
-		x.reply <- m
-		return
-	}
-	r.tell(func(sink transport.Sink) { sink.Receive(m, "") })
 }

@@ -31,7 +31,7 @@ func TestForgottenSessionHandsEveryCallBack(t *testing.T) {
 	for _, status := range []int{404, 400} {
 		var together sync.WaitGroup
 		together.Add(3)
-		server := serve(t, legacy(func(v visit) {
+		server := serve(t, legacy(func(v served) {
 			switch v.Method {
 			case "tools/list":
 				v.json(200, v.result("{}"))
@@ -57,7 +57,7 @@ func TestForgottenSessionHandsEveryCallBack(t *testing.T) {
 }
 
 func TestOtherRefusalsLeaveTheSession(t *testing.T) {
-	server := serve(t, legacy(func(v visit) {
+	server := serve(t, legacy(func(v served) {
 		switch v.Method {
 		case "tools/call":
 			v.json(404, "session not found")
@@ -81,11 +81,15 @@ func TestOtherRefusalsLeaveTheSession(t *testing.T) {
 }
 
 func TestAServerThatIsDownIsNotTakenForALegacyOne(t *testing.T) {
-	gone := serve(t, func(visit) {})
+	gone := serve(t, func(served) {})
 	gone.Close()
-	for url, want := range map[string]string{gone.URL: "cannot reach", serve(t, func(v visit) { v.WriteHeader(http.StatusBadGateway) }).URL: "502"} {
+	for url, want := range map[string]string{gone.URL: "cannot reach", serve(t, func(v served) { v.WriteHeader(http.StatusBadGateway) }).URL: "502"} {
 		p := open(t, plan.Launch{URL: url + "/?key=hunter2hunter2"})
 		p.request(0, "server/discover", modernMeta)
+		if want == "502" {
+			_ = p.wantFailure(want)
+			p.request(1, "initialize", "")
+		}
 		await(t, p.Ended())
 		if err := p.Err(); !strings.Contains(fmt.Sprint(err), want) || strings.Contains(err.Error(), "hunter2") || errors.Is(err, transport.ErrExpired) {
 			t.Errorf("the link ended with %v", err)
@@ -97,7 +101,7 @@ func TestAServerThatIsDownIsNotTakenForALegacyOne(t *testing.T) {
 }
 
 func TestAServerThatHasTurnedModernIsReachedOnTheSameLink(t *testing.T) {
-	server := serve(t, func(v visit) {
+	server := serve(t, func(v served) {
 		if v.Method == "server/discover" {
 			v.json(200, v.result("{}"))
 			return
@@ -113,7 +117,7 @@ func TestAServerThatHasTurnedModernIsReachedOnTheSameLink(t *testing.T) {
 
 func TestACallThatMayHaveRunIsNotSentAgain(t *testing.T) {
 	var seen journal
-	server := serve(t, legacy(func(v visit) {
+	server := serve(t, legacy(func(v served) {
 		switch seen.add(string(v.ID)) {
 		case 1:
 			panic(http.ErrAbortHandler)
@@ -134,7 +138,7 @@ func TestACallThatMayHaveRunIsNotSentAgain(t *testing.T) {
 }
 
 func TestABrokenStreamIsResumed(t *testing.T) {
-	server := serve(t, legacy(func(v visit) {
+	server := serve(t, legacy(func(v served) {
 		if v.request.Header.Get("Last-Event-ID") == "e1" {
 			v.stream(event(`{"jsonrpc":"2.0","method":"notifications/message"}`), event(`{"jsonrpc":"2.0","id":2,"result":{"whole":1}}`))
 			return
@@ -152,7 +156,7 @@ func TestABrokenStreamIsResumed(t *testing.T) {
 
 func TestRetryAfter(t *testing.T) {
 	var calls atomic.Int32
-	server := serve(t, func(v visit) {
+	server := serve(t, func(v served) {
 		switch calls.Add(1) {
 		case 1:
 			v.Header().Set("Retry-After", "1")
@@ -180,12 +184,12 @@ func TestRetryAfter(t *testing.T) {
 
 func TestCredentialsStayOnTheirHost(t *testing.T) {
 	var seen journal
-	record := func(v visit) {
+	record := func(v served) {
 		h := v.request.Header
 		seen.add(v.request.URL.Path, h.Get("Authorization"), h.Get("X-Key"), h.Get("Mcp-Session-Id"), h.Get("Referer"))
 	}
-	elsewhere := serve(t, func(v visit) { record(v); v.WriteHeader(http.StatusUnauthorized) })
-	server := serve(t, legacy(func(v visit) {
+	elsewhere := serve(t, func(v served) { record(v); v.WriteHeader(http.StatusUnauthorized) })
+	server := serve(t, legacy(func(v served) {
 		record(v)
 		switch {
 		case v.Method == "prompts/get":
@@ -205,7 +209,7 @@ func TestCredentialsStayOnTheirHost(t *testing.T) {
 }
 
 func TestRefusalsShowNoSecretAndNameTheRemedy(t *testing.T) {
-	server := serve(t, func(v visit) {
+	server := serve(t, func(v served) {
 		status, _ := v.Params.Get("status").Int()
 		v.Header().Set("WWW-Authenticate", `Bearer error="insufficient_scope", scope="files:write $(x)"`)
 		v.json(int(status), "\x1b[2J"+v.request.RequestURI+" "+strings.TrimPrefix(v.request.Header.Get("X-Key"), "Token "))
@@ -218,7 +222,7 @@ func TestRefusalsShowNoSecretAndNameTheRemedy(t *testing.T) {
 			t.Errorf("status %d: %q", status, err)
 		}
 	}
-	p.request(0, "server/discover", `"status":401,`+modernMeta)
+	p.request(0, "initialize", `"status":401`)
 	if await(t, p.Ended()); !errors.Is(p.Err(), transport.ErrNeedsUser) {
 		t.Errorf("a refused handshake ended the link with %v", p.Err())
 	}
@@ -229,25 +233,25 @@ func TestRefusalsShowNoSecretAndNameTheRemedy(t *testing.T) {
 }
 
 func TestConnectionsAreKeptButNotAcrossASleep(t *testing.T) {
-	server := serve(t, func(v visit) { v.stream(event(v.result(fmt.Sprintf(`{"from":%q}`, v.request.RemoteAddr)))) })
+	server := serve(t, func(v served) { v.stream(event(v.result(fmt.Sprintf(`{"from":%q}`, v.request.RemoteAddr)))) })
 	p := open(t, plan.Launch{URL: server.URL})
 	call := func() string {
 		p.request(2, "tools/call", modernMeta)
-		defer p.Link.(*remote).working.Wait()
+		defer p.Link.(*link).exchanges.Wait()
 		return p.wantLine("from").line
 	}
 	first, second := call(), call()
-	web := p.Link.(*remote).web
-	web.mu.Lock()
-	web.lastUsed = web.lastUsed.Add(-time.Hour)
-	web.mu.Unlock()
+	client := p.Link.(*link).client
+	client.mu.Lock()
+	client.lastUsed = client.lastUsed.Add(-time.Hour)
+	client.mu.Unlock()
 	if third := call(); first != second || second == third {
 		t.Errorf("the calls came from %s, %s and %s", first, second, third)
 	}
 }
 
 func TestProxyAndCertificateVariables(t *testing.T) {
-	answer := func(v visit) { v.json(200, v.result(fmt.Sprintf(`{"uri":%q}`, v.request.RequestURI))) }
+	answer := func(v served) { v.json(200, v.result(fmt.Sprintf(`{"uri":%q}`, v.request.RequestURI))) }
 	// The name is never resolved: the proxy answers for it.
 	p := open(t, plan.Launch{URL: "http://mcp.invalid/mcp", Env: []string{"http_proxy=" + serve(t, answer).URL}})
 	p.request(2, "tools/call", modernMeta)
@@ -271,4 +275,59 @@ func TestProxyAndCertificateVariables(t *testing.T) {
 	if p.wantUndelivered(); !strings.Contains(fmt.Sprint(p.Err()), "certificate") {
 		t.Errorf("an unknown certificate: %v", p.Err())
 	}
+}
+
+func TestAGatewayThatRefusesDiscoverAloneIsAskedToInitialize(t *testing.T) {
+	for _, status := range []int{http.StatusUnauthorized, http.StatusBadGateway} {
+		p := open(t, plan.Launch{URL: serve(t, legacy(func(v served) { v.WriteHeader(status) })).URL})
+		p.request(0, "server/discover", modernMeta)
+		if err := p.wantFailure(""); errors.Is(err, transport.ErrNeedsUser) {
+			t.Errorf("status %d was taken for a fault of the credentials", status)
+		}
+		p.handshake()
+	}
+}
+
+func TestAnSSEEndpointOnAnotherHostIsRefused(t *testing.T) {
+	elsewhere := serve(t, func(served) { t.Error("a message went to the other host") })
+	server := serve(t, func(v served) {
+		v.stream("event: endpoint\ndata: " + elsewhere.URL + "/messages\n\n" + event("{}"))
+		<-v.request.Context().Done()
+	})
+	p := open(t, plan.Launch{URL: server.URL, SSE: true})
+	p.request(1, "initialize", "")
+	_ = p.wantFailure("named no endpoint on that host")
+}
+
+func TestAStreamThatIsClosedInTheMiddleOfAnEventIsResumedBeforeIt(t *testing.T) {
+	var seen journal
+	server := serve(t, legacy(func(v served) {
+		switch seen.add(v.request.Header.Get("Last-Event-ID")) {
+		case 1:
+			v.stream("id: e1\nretry: 1\ndata:\n\nid: e2\n" + `data: {"jsonrpc":"2.0","id":2,"res`)
+		case 2:
+			v.WriteHeader(http.StatusBadGateway)
+		case 3:
+			v.stream(": nothing yet\n\n")
+		default:
+			v.stream(event(`{"jsonrpc":"2.0","id":2,"result":{"whole":1}}`))
+		}
+	}))
+	p := open(t, plan.Launch{URL: server.URL}).handshake()
+	p.request(2, "tools/call", "")
+	p.wantLine("whole")
+	seen.want(t, "", "e1", "e1", "e1")
+}
+
+func TestTheListeningStreamIsOpenedAgain(t *testing.T) {
+	server := serve(t, func(v served) {
+		if v.request.Method == http.MethodGet {
+			v.stream("retry: 1\n" + event(`{"jsonrpc":"2.0","method":"notifications/message"}`))
+			return
+		}
+		legacy(nil)(v)
+	})
+	p := open(t, plan.Launch{URL: server.URL}).handshake()
+	p.wantLine("notifications/message")
+	p.wantLine("notifications/message")
 }

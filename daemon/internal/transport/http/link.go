@@ -1,13 +1,14 @@
-// Package http is the link to a server on HTTP. mcp-go's transports keep the
-// session, resume streams and find the SSE endpoint. They would re-encode
-// messages, so those travel beneath them, as bytes: see tap.go.
+// Package http is the link to a remote server: by Streamable HTTP of any revision,
+// or by the older HTTP+SSE. It owns the HTTP session, and leaves MCP's to the backend.
 package http
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -26,175 +27,151 @@ const (
 	shortestLife = 250 * time.Millisecond
 )
 
-type remote struct {
-	sink    transport.Sink
-	web     *web
-	carrier *carrier
-	tools   toolHeaders
-	opened  time.Time
+type link struct {
+	sink   transport.Sink
+	client *client
+	tools  markedTools
+	opened time.Time
 
-	ctx     context.Context // ends every HTTP request
-	cancel  context.CancelFunc
-	working sync.WaitGroup // the exchanges
-	ended   chan struct{}
-	// sinkUse is held for reading while the sink is called, since mcp-go's goroutines do that too.
-	sinkUse sync.RWMutex
+	ctx       context.Context // ends every HTTP request
+	cancel    context.CancelFunc
+	exchanges sync.WaitGroup
+	listener  sync.WaitGroup // reads the stream that belongs to no request
+	ended     chan struct{}
+
+	// sseEndpoint is where messages go on the HTTP+SSE transport, and nil on Streamable HTTP.
+	sseEndpoint atomic.Pointer[url.URL]
+	// proven says that a request has been answered since the handshake.
+	proven atomic.Bool
 
 	mu      sync.Mutex
 	pending map[jsonrpc.Raw]*exchange // requests that have had no outcome
 	// handshake is closed once the last step of the handshake is through. Later messages wait for it.
 	handshake <-chan struct{}
-	version   string // what initialize agreed on
-	// proven says that a request has been answered since the handshake.
-	proven bool
-	ending bool
-	err    error
+	ending    bool
+	err       error
 }
 
 // Open returns a link to launch.URL. It connects when the first message is sent.
 func Open(launch *plan.Launch, secrets *secret.Store, log *logs.Server, sink transport.Sink) (transport.Link, error) {
-	web, err := newWeb(launch, secrets)
+	client, err := newClient(launch, secrets)
 	if err != nil {
 		return nil, err
 	}
-	r := &remote{sink: sink, web: web, tools: toolHeaders{log: log}, opened: time.Now(), ended: make(chan struct{}), pending: map[jsonrpc.Raw]*exchange{}}
-	r.ctx, r.cancel = context.WithCancel(context.Background())
-	if r.carrier, err = newCarrier(r, launch.SSE); err != nil {
-		r.cancel()
-		return nil, err
+	l := &link{
+		sink: sink, client: client, tools: markedTools{log: log, byName: map[string]*mcp.Tool{}}, opened: time.Now(),
+		ended: make(chan struct{}), pending: map[jsonrpc.Raw]*exchange{},
 	}
-	return r, nil
+	l.ctx, l.cancel = context.WithCancel(context.Background())
+	return l, nil
 }
 
-func (r *remote) Send(m jsonrpc.Message) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.ending {
+func (l *link) Send(m jsonrpc.Message) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.ending {
 		return transport.ErrEnded
 	}
 	if m.Method == string(mcp.MethodNotificationCancelled) {
 		id := m.Params.Get("requestId").Key()
-		if given := r.pending[id]; given != nil {
-			delete(r.pending, id)
-			given.abort()
-			r.working.Go(func() { r.giveUp(given, m) })
+		if request := l.pending[id]; request != nil {
+			delete(l.pending, id)
+			l.exchanges.Go(func() { l.cancelRequest(request, m) })
 		}
 		return nil
 	}
-	x, after := r.newExchange(m), r.handshake
+	x, after := l.newExchange(m), l.handshake
 	if m.IsRequest() {
-		r.pending[m.ID.Key()] = x
+		l.pending[m.ID.Key()] = x
 	}
 	if x.is(mcp.MethodInitialize) || x.is(mcp.MethodNotificationInitialized) {
-		r.handshake = x.done
+		l.handshake = x.done
 	}
 	if m.IsResponse() {
 		after = nil // The handshake may be waiting for this answer.
 	}
-	r.working.Go(func() { r.run(x, after) })
+	l.exchanges.Go(func() { l.run(x, after) })
 	return nil
 }
 
-func (r *remote) Ended() <-chan struct{} { return r.ended }
+func (l *link) Ended() <-chan struct{} { return l.ended }
 
-func (r *remote) Err() error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.err
+func (l *link) Err() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.err
 }
 
-func (r *remote) Close() {
-	r.end(nil)
-	r.cancel()
-	<-r.ended
+func (l *link) Close() {
+	l.end(nil)
+	l.cancel()
+	<-l.ended
 }
 
-func (r *remote) PID() int { return 0 }
+func (l *link) PID() int { return 0 }
 
 // end starts to end the link. A nil cause is Close.
-func (r *remote) end(cause error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.ending {
+func (l *link) end(cause error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.ending {
 		return
 	}
-	r.ending, r.err = true, cause
-	for _, x := range r.pending {
+	l.ending, l.err = true, cause
+	for _, x := range l.pending {
+		// It has no response to wait for.
 		if x.is(mcp.MethodSubscriptionsListen) {
 			x.abort()
 		}
 	}
 	go func() {
-		grace := time.AfterFunc(endGrace, r.cancel)
-		r.working.Wait()
+		grace := time.AfterFunc(endGrace, l.cancel)
+		l.exchanges.Wait()
 		grace.Stop()
 		if errors.Is(cause, transport.ErrExpired) {
-			_ = pause(r.ctx, shortestLife-time.Since(r.opened))
+			_ = pause(l.ctx, shortestLife-time.Since(l.opened))
 		}
-		r.cancel()
-		r.carrier.close()
-		r.web.close()
-		r.sinkUse.Lock()
-		defer r.sinkUse.Unlock()
-		close(r.ended)
+		l.cancel()
+		l.listener.Wait()
+		if cause == nil {
+			l.deleteSession()
+		}
+		l.client.close()
+		close(l.ended)
 	}()
 }
 
 // expire ends a link whose session is gone. That is a fault only if the session never worked.
-func (r *remote) expire(how string) {
-	r.mu.Lock()
-	proven := r.proven
-	r.mu.Unlock()
-	if proven {
-		r.end(fmt.Errorf("%w: %s", transport.ErrExpired, how))
+func (l *link) expire(how string) {
+	if l.proven.Load() {
+		l.end(fmt.Errorf("%w: %s", transport.ErrExpired, how))
 	} else {
-		r.end(fmt.Errorf("%s dropped the session as soon as it began: %s", r.web.host(), how))
+		l.end(fmt.Errorf("%s dropped the session as soon as it began: %s", l.client.host(), how))
 	}
 }
 
-func (r *remote) isEnding() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.ending
+func (l *link) isEnding() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.ending
 }
 
-// tell calls the sink, unless the link has ended.
-func (r *remote) tell(call func(transport.Sink)) {
-	r.sinkUse.RLock()
-	defer r.sinkUse.RUnlock()
-	select {
-	case <-r.ended:
-	default:
-		call(r.sink)
-	}
-}
-
-// settle claims the right to give a request its one outcome. It returns nil if that has been done.
-func (r *remote) settle(id jsonrpc.Raw) *exchange {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	x := r.pending[id.Key()]
-	delete(r.pending, id.Key())
-	return x
-}
-
-func (r *remote) fail(id jsonrpc.Raw, cause error) {
-	if x := r.settle(id); x != nil {
-		if x.reply == nil {
-			r.tell(func(sink transport.Sink) { sink.Failed(id, cause) })
+// callsRunning reports whether ending the link would cut off a call that the server is working on.
+func (l *link) callsRunning() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, x := range l.pending {
+		if x.mayHaveRun.Load() && !x.is(mcp.MethodSubscriptionsListen) {
+			return true
 		}
-		close(x.settled)
 	}
+	return false
 }
 
 func pause(ctx context.Context, duration time.Duration) error {
-	if duration <= 0 {
-		return nil
-	}
 	select {
 	case <-time.After(duration):
-		return nil
 	case <-ctx.Done():
-		return ctx.Err()
 	}
+	return ctx.Err()
 }

@@ -20,7 +20,7 @@ func TestMessagesArriveIntactInOrderAndWithTheirParent(t *testing.T) {
 	fault := `{"jsonrpc":"2.0","id":2,"error":{"message":"no","code":7,"data":` + awkward + `}}`
 	var seen journal
 	answered := make(chan struct{})
-	server := serve(t, legacy(func(v visit) {
+	server := serve(t, legacy(func(v served) {
 		seen.add(v.request.Header.Get("Mcp-Session-Id"), v.request.Header.Get("Mcp-Protocol-Version"), v.body)
 		if v.IsResponse() {
 			close(answered)
@@ -46,20 +46,20 @@ func TestMessagesArriveIntactInOrderAndWithTheirParent(t *testing.T) {
 func TestEveryFramingGivesTheSameMessage(t *testing.T) {
 	const reply = `{"jsonrpc":"2.0", "id":2, "result":{"text":"世界"}}`
 	lines := strings.Split(reply, " ")
-	for name, write := range map[string]func(visit){
-		"JSON on several lines": func(v visit) { v.json(200, "\uFEFF"+strings.Join(lines, "\r\n")+"\n") },
-		"a batch":               func(v visit) { v.json(200, "["+reply+"]") },
-		"a byte at a time": func(v visit) {
+	for name, write := range map[string]func(served){
+		"JSON on several lines": func(v served) { v.json(200, "\uFEFF"+strings.Join(lines, "\r\n")+"\n") },
+		"a batch":               func(v served) { v.json(200, "["+reply+"]") },
+		"a byte at a time": func(v served) {
 			for _, b := range []byte("\uFEFFevent: message\r\ndata: " + reply + "\r\n\r\n") {
 				v.stream(string([]byte{b}))
 			}
 		},
-		"several data lines, ended by CR": func(v visit) { v.stream("data:" + strings.Join(lines, "\r: note\rdata:") + "\r\r") },
-		"after other events": func(v visit) {
+		"several data lines, ended by CR": func(v served) { v.stream("data:" + strings.Join(lines, "\r: note\rdata:") + "\r\r") },
+		"after other events": func(v served) {
 			v.stream(": hi\n\nid: 1\ndata:\n\nevent: ping\ndata: {}\n\ndata: banner\n\n" + event(reply))
 		},
-		"with no last blank line":     func(v visit) { v.stream("data: " + reply) },
-		"on a stream that stays open": func(v visit) { v.stream(event(reply)); <-v.request.Context().Done() },
+		"with no last blank line":     func(v served) { v.stream("data: " + reply) },
+		"on a stream that stays open": func(v served) { v.stream(event(reply)); <-v.request.Context().Done() },
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := open(t, plan.Launch{URL: serve(t, write).URL})
@@ -71,7 +71,7 @@ func TestEveryFramingGivesTheSameMessage(t *testing.T) {
 
 func TestAMessageOverTheLimitFailsAlone(t *testing.T) {
 	filler := strings.Repeat("x", jsonrpc.MaxMessageBytes)
-	server := serve(t, func(v visit) {
+	server := serve(t, func(v served) {
 		size, _ := v.Params.Get("size").Int()
 		parts := []string{`{"result":{"text":"`, filler[:size], `"},"jsonrpc":"2.0","id":` + string(v.ID) + `}`}
 		if v.Params.Get("stream") == "true" {
@@ -95,7 +95,7 @@ func TestModernHeaders(t *testing.T) {
 	const good = `{"name":"sql 世","inputSchema":{"properties":{"region":{"type":"string","x-mcp-header":"Region"}}}}`
 	const faulty = `{"name":"bad","inputSchema":{"properties":{"n":{"type":"string","x-mcp-header":"a b"}}}}`
 	var seen journal
-	server := serve(t, func(v visit) {
+	server := serve(t, func(v served) {
 		header := v.request.Header
 		seen.add(header.Get("Mcp-Protocol-Version"), header.Get("Mcp-Method"), header.Get("Mcp-Name"), header.Get("Mcp-Param-Region"))
 		switch {
@@ -126,14 +126,14 @@ func TestModernHeaders(t *testing.T) {
 
 func TestLegacySessionFromStartToEnd(t *testing.T) {
 	var seen journal
-	server := serve(t, func(v visit) {
+	server := serve(t, func(v served) {
 		if v.request.Method == http.MethodGet {
 			v.stream(event(`{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`))
 			<-v.request.Context().Done()
 			return
 		}
 		seen.add(v.request.Method, v.Method, v.request.Header.Get("Mcp-Session-Id"))
-		legacy(func(v visit) { v.json(200, v.result("{}")) })(v)
+		legacy(func(v served) { v.json(200, v.result("{}")) })(v)
 	})
 	p := open(t, plan.Launch{URL: server.URL}).handshake()
 	p.request(2, "tools/list", "")
@@ -148,7 +148,7 @@ func TestCancellation(t *testing.T) {
 	for era, meta := range map[string]string{"legacy": "", "modern": modernMeta} {
 		t.Run(era, func(t *testing.T) {
 			steps := make(chan string, 4)
-			server := serve(t, legacy(func(v visit) {
+			server := serve(t, legacy(func(v served) {
 				if v.Method == "tools/call" {
 					v.stream(": working\n")
 					steps <- "called"
@@ -181,7 +181,7 @@ func TestSSETransport(t *testing.T) {
 	for _, configured := range []bool{true, false} {
 		t.Run(fmt.Sprint("configured=", configured), func(t *testing.T) {
 			events, answers := make(chan string, 4), make(chan string, 1)
-			server := serve(t, func(v visit) {
+			server := serve(t, func(v served) {
 				switch {
 				case v.request.Method == http.MethodGet:
 					v.stream("event: endpoint\ndata: /messages?session=1\n\n")

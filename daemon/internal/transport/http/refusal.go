@@ -55,42 +55,46 @@ func (r *refusal) code() int64 {
 	return code
 }
 
-// passing reports whether the server, or what stands before it, is busy or down.
-func (r *refusal) passing() bool {
+// temporary reports whether the server, or what stands before it, is busy or down.
+func (r *refusal) temporary() bool {
 	return r.status == http.StatusTooManyRequests || r.status == http.StatusRequestTimeout || r.status >= http.StatusBadGateway
 }
 
-// suggestsSSE is the spec's sign of a server that does not take this kind of request at this URL.
-func (r *refusal) suggestsSSE() bool {
+// notOffered is the spec's sign of a server that does not take this kind of request at this URL.
+func (r *refusal) notOffered() bool {
 	modern := []int64{mcp.HEADER_MISMATCH, mcp.MISSING_REQUIRED_CLIENT_CAPABILITY, mcp.UNSUPPORTED_PROTOCOL_VERSION}
 	return slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed}, r.status) && !slices.Contains(modern, r.code())
 }
 
-func (w *web) readRefusal(response *http.Response, token string) *refusal {
+func (c *client) readRefusal(response *http.Response, token string) *refusal {
 	const longestBody, longestQuoted = 1 << 20, 4 << 10
 	defer func() { _ = response.Body.Close() }()
 	body, _ := io.ReadAll(io.LimitReader(response.Body, longestBody))
-	text := oneLine(body)
+	text := oneLine(string(body))
 	refused := &refusal{
 		status:    response.StatusCode,
 		text:      fmt.Sprintf("%s answered %s", response.Request.URL.Host, webclient.Status(response.StatusCode)),
 		challenge: oauth.ParseChallenge(response.Header),
-		atHome:    webclient.SameHost(w.url, response.Request.URL),
+		atHome:    webclient.SameHost(c.url, response.Request.URL),
 	}
 	if m, fault := jsonrpc.Parse(text); fault == nil && m.Error.Get("code").IsNumber() && m.Error.Get("message").IsString() {
 		refused.fault = m.Error
 		text = jsonrpc.Raw(m.Error.Get("message").Text())
 	}
 	if text != "" && len(text) <= longestQuoted && mediaType(response) != "text/html" {
-		refused.text += ": " + w.mask(string(text), token)
+		refused.text += ": " + c.mask(string(text), token)
 	}
 	return refused
 }
 
+func (c *client) broken(cause error) error {
+	return fmt.Errorf("the connection to %s broke before the response (%s); the call may have run, and was not sent again", c.host(), c.mask(cause.Error(), ""))
+}
+
 // mask makes a server's or the network's words fit for an error.
-func (w *web) mask(text, token string) string {
-	secrets := append(slices.Clone(w.launch.Secrets), token, w.url.RawQuery)
-	for _, values := range w.header {
+func (c *client) mask(text, token string) string {
+	secrets := append(slices.Clone(c.launch.Secrets), token, c.url.RawQuery)
+	for _, values := range c.header {
 		// A server may repeat a credential without its scheme.
 		_, credential, _ := strings.Cut(values[0], " ")
 		secrets = append(secrets, values[0], credential)
@@ -98,40 +102,40 @@ func (w *web) mask(text, token string) string {
 	return webclient.Excerpt(redact.New(secrets).String(text))
 }
 
-// denied says how to mend a refusal of our credentials.
-func (w *web) denied(refused *refusal) error {
+// denied says what to do about a refusal of our credentials.
+func (c *client) denied(refused *refusal) error {
 	status := webclient.Status(refused.status)
 	switch {
 	case !refused.atHome:
-		return needsUser("%s, after a redirect from %s, and credentials do not follow a redirect to another host; if you trust that host, put it in the entry's url", refused.text, w.host())
-	case w.header.Get("Authorization") != "":
-		return needsUser("%s refused the entry's credentials (%s); mend them, or remove them and run `%s`", w.host(), status, w.loginCommand())
+		return needsUser("%s, after a redirect from %s, and credentials do not follow a redirect to another host; if you trust that host, put it in the entry's url", refused.text, c.host())
+	case c.header.Get("Authorization") != "":
+		return needsUser("%s refused the entry's credentials (%s); correct them, or remove them and run `%s`", c.host(), status, c.loginCommand())
 	case refused.status == http.StatusForbidden:
-		command := []string{w.loginCommand()}
+		command := []string{c.loginCommand()}
 		for _, scope := range refused.challenge.Scopes {
 			command = append(command, "--scope", config.ShellWord(webclient.Excerpt(scope)))
 		}
 		return needsUser("the login does not allow this (%s, insufficient_scope); run `%s`", status, strings.Join(command, " "))
 	}
-	return w.askForLogin(oauth.ErrLogin)
+	return c.askForLogin(oauth.ErrLogin)
 }
 
 // tokenFault words the reason why there is no token to send.
-func (w *web) tokenFault(err error) error {
+func (c *client) tokenFault(err error) error {
 	switch {
 	case !errors.Is(err, oauth.ErrLogin):
 		return &refusal{status: http.StatusServiceUnavailable, text: err.Error()} // The login may well work later.
-	case w.hadToken.Load():
-		return lostLoginError{w.askForLogin(err)}
+	case c.hadToken.Load():
+		return lostLoginError{c.askForLogin(err)}
 	}
-	return w.askForLogin(err)
+	return c.askForLogin(err)
 }
 
-func (w *web) askForLogin(err error) error {
-	if len(w.header) > 0 {
-		return needsUser("%v; run `%s`, or check the entry's headers", err, w.loginCommand())
+func (c *client) askForLogin(err error) error {
+	if len(c.header) > 0 {
+		return needsUser("%v; run `%s`, or check the entry's headers", err, c.loginCommand())
 	}
-	return needsUser("%v; run `%s`", err, w.loginCommand())
+	return needsUser("%v; run `%s`", err, c.loginCommand())
 }
 
-func (w *web) loginCommand() string { return "mcpctl login " + config.ShellWord(w.launch.Name) }
+func (c *client) loginCommand() string { return "mcpctl login " + config.ShellWord(c.launch.Name) }

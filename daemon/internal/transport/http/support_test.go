@@ -25,26 +25,26 @@ const (
 	modernMeta = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28"}`
 )
 
-// visit is one HTTP request to a test server.
-type visit struct {
+// served is one HTTP request to a test server.
+type served struct {
 	http.ResponseWriter
 	request *http.Request
 	body    string
 	jsonrpc.Message
 }
 
-func (v visit) result(result string) string {
+func (v served) result(result string) string {
 	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"result":%s}`, v.ID, result)
 }
 
-func (v visit) json(status int, text string) {
+func (v served) json(status int, text string) {
 	v.Header().Set("Content-Type", "application/json")
 	v.WriteHeader(status)
 	_, _ = io.WriteString(v, text)
 }
 
 // stream writes parts of an event stream, each in a packet of its own.
-func (v visit) stream(parts ...string) {
+func (v served) stream(parts ...string) {
 	v.Header().Set("Content-Type", "text/event-stream")
 	for _, part := range parts {
 		_, _ = io.WriteString(v, part)
@@ -54,23 +54,23 @@ func (v visit) stream(parts ...string) {
 
 func event(data string) string { return "data: " + data + "\n\n" }
 
-func handler(handle func(visit)) http.Handler {
+func handler(handle func(served)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		m, _ := jsonrpc.Parse(jsonrpc.Raw(body))
-		handle(visit{w, r, string(body), m})
+		handle(served{w, r, string(body), m})
 	})
 }
 
-func serve(t *testing.T, handle func(visit)) *httptest.Server {
+func serve(t *testing.T, handle func(served)) *httptest.Server {
 	server := httptest.NewServer(handler(handle))
 	t.Cleanup(server.Close)
 	return server
 }
 
 // legacy does the handshake of a server with sessions and no GET stream, and leaves the rest to handle.
-func legacy(handle func(visit)) func(visit) {
-	return func(v visit) {
+func legacy(handle func(served)) func(served) {
+	return func(v served) {
 		switch {
 		case v.Method == "initialize":
 			v.Header().Set("Mcp-Session-Id", "s1")

@@ -2,120 +2,89 @@ package http
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/logs"
+	"github.com/mcpmux/mcpmux/daemon/internal/transport/mcpheader"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
-// toolHeaders knows which tools of a modern server want arguments repeated in headers.
-type toolHeaders struct {
+// markedTools holds the tools of a stateless server that want arguments repeated in headers.
+type markedTools struct {
 	log *logs.Server
 
-	mu    sync.Mutex
-	tools map[string]*mcp.Tool
+	mu     sync.Mutex
+	byName map[string]*mcp.Tool
 }
 
 // learn reads one page of tools. It leaves out those with a faulty x-mcp-header, as the spec demands.
-func (t *toolHeaders) learn(page jsonrpc.Raw) jsonrpc.Raw {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+func (t *markedTools) learn(page jsonrpc.Raw) jsonrpc.Raw {
 	definitions := page.Elements()
-	listed := len(definitions)
-	definitions = slices.DeleteFunc(definitions, func(definition jsonrpc.Raw) bool {
-		members := definition.Object()
-		name, schema := members.Get("name"), members.Get("inputSchema")
-		delete(t.tools, name.Text())
-		if !strings.Contains(string(schema), "x-mcp-header") {
-			return false
+	usable := slices.DeleteFunc(definitions, func(definition jsonrpc.Raw) bool {
+		name := definition.Get("name").Text()
+		tool, err := mcpheader.MarkedTool(definition)
+		if err != nil {
+			t.log.Note("mcpmux", fmt.Sprintf("the tool %q is left out: %v", name, err))
 		}
-		tool := &mcp.Tool{Name: name.Clone().Text(), RawInputSchema: []byte(schema)}
-		if err := mcp.ValidateParamHeaderAnnotations(tool); err != nil {
-			t.log.Note("mcpmux", fmt.Sprintf("the tool %q is left out: %v", tool.Name, err))
-			return true
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if delete(t.byName, name); tool != nil {
+			t.byName[tool.Name] = tool
 		}
-		if t.tools == nil {
-			t.tools = map[string]*mcp.Tool{}
-		}
-		t.tools[tool.Name] = tool
-		return false
+		return err != nil
 	})
-	if len(definitions) == listed {
+	if len(usable) == len(definitions) {
 		return page
 	}
-	return jsonrpc.Array(definitions)
+	return jsonrpc.Array(usable)
 }
 
-// describe sets the headers that repeat parts of a modern request.
-func (t *toolHeaders) describe(header http.Header, x *exchange) {
-	header.Set(mcp.HeaderProtocolVersion, x.version)
-	header.Set(mcp.HeaderMethod, x.message.Method)
-	var name jsonrpc.Raw
-	switch params := x.message.Params; {
-	case x.is(mcp.MethodToolsCall), x.is(mcp.MethodPromptsGet):
-		name = params.Get("name")
-	case x.is(mcp.MethodResourcesRead):
-		name = params.Get("uri")
-	case strings.HasPrefix(x.message.Method, "tasks/"):
-		name = params.Get("taskId")
-	}
-	if name.IsString() {
-		encoded, _ := mcp.EncodeHeaderValue(name.Text())
-		header.Set(mcp.HeaderName, encoded)
-	}
-	for name, value := range t.arguments(x) {
-		header.Set(name, value)
-	}
-}
-
-func (t *toolHeaders) arguments(x *exchange) map[string]string {
+func (t *markedTools) headers(m jsonrpc.Message) http.Header {
 	t.mu.Lock()
-	tool := t.tools[x.message.Params.Get("name").Text()]
+	tool := t.byName[mcpheader.Name(m).Text()]
 	t.mu.Unlock()
-	if tool == nil || !x.is(mcp.MethodToolsCall) {
-		return nil
-	}
-	return mcp.GenerateParamHeaders(tool, x.message.Params.Raw().Bytes())
+	return mcpheader.For(m, tool)
 }
 
-// relearnTools lists the tools after a call was refused for its headers, and reports whether those are now different.
-func (r *remote) relearnTools(call *exchange) bool {
+// relearnTools lists the tools if a call was refused for its headers, and reports whether those are now different.
+func (l *link) relearnTools(call *exchange, fault error) bool {
 	const mostPages = 100
-	before := r.tools.arguments(call)
+	refused, ok := errors.AsType[*refusal](fault)
+	if !ok || refused.status != http.StatusBadRequest || refused.code() != mcp.HEADER_MISMATCH || !call.is(mcp.MethodToolsCall) {
+		return false
+	}
 	params := jsonrpc.Object{}.With("_meta", call.message.Params.Get("_meta").Object().Without("progressToken").Raw())
 	for range mostPages {
-		id := jsonrpc.String("mcpmux-tools-" + string(call.message.ID))
-		list := r.newExchange(jsonrpc.Message{ID: id, Method: string(mcp.MethodToolsList), Params: params})
-		list.reply = make(chan jsonrpc.Message, 1)
-		page := r.ask(call, list)
-		cursor := page.Get("nextCursor")
+		cursor := l.listTools(call, params).Get("nextCursor")
 		if cursor.Text() == "" || cursor == params.Get("cursor") {
 			break
 		}
 		params = params.With("cursor", cursor)
 	}
-	return !maps.Equal(before, r.tools.arguments(call))
+	return !maps.EqualFunc(call.headers, l.tools.headers(call.message), slices.Equal)
 }
 
-// ask makes a request of the link's own on behalf of a call. A fault gives no result.
-func (r *remote) ask(call, own *exchange) jsonrpc.Object {
-	defer own.abort()
-	defer context.AfterFunc(call.ctx, own.abort)()
-	r.mu.Lock()
-	r.pending[own.message.ID] = own
-	r.mu.Unlock()
-	defer r.settle(own.message.ID)
-	_ = r.carrier.send(own)
+// listTools asks for one page on behalf of a call. A fault gives no result.
+func (l *link) listTools(call *exchange, params jsonrpc.Object) jsonrpc.Object {
+	id := jsonrpc.String("mcpmux-tools-" + string(call.message.ID))
+	list := l.newExchange(jsonrpc.Message{ID: id, Method: string(mcp.MethodToolsList), Params: params})
+	list.result = make(chan jsonrpc.Object, 1)
+	defer context.AfterFunc(call.ctx, list.abort)()
+	l.mu.Lock()
+	l.pending[id.Key()] = list
+	l.mu.Unlock()
+	_ = l.post(list)
+	l.settle(id)
 	select {
-	case response := <-own.reply:
-		return response.Result
+	case result := <-list.result:
+		return result
 	default:
 		return jsonrpc.Object{}
 	}

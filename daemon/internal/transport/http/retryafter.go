@@ -22,16 +22,16 @@ var holds sync.Map
 
 type holdKey struct{ identity, url string }
 
-func (w *web) holdKey() holdKey { return holdKey{w.launch.Identity, w.launch.URL} }
+func (c *client) holdKey() holdKey { return holdKey{c.launch.Identity, c.launch.URL} }
 
 // noteRetryAfter reports whether the response asks for a wait.
-func (w *web) noteRetryAfter(response *http.Response) bool {
+func (c *client) noteRetryAfter(response *http.Response) bool {
 	if response.StatusCode != http.StatusTooManyRequests && response.StatusCode != http.StatusServiceUnavailable {
 		return false
 	}
 	wait, ok := retryAfter(response.Header, time.Now())
 	if ok {
-		holds.Store(w.holdKey(), time.Now().Round(0).Add(min(wait, longestHold)))
+		holds.Store(c.holdKey(), time.Now().Round(0).Add(min(wait, longestHold)))
 	}
 	return ok
 }
@@ -49,9 +49,9 @@ func retryAfter(header http.Header, now time.Time) (time.Duration, bool) {
 	return date.Sub(now), err == nil
 }
 
-func (w *web) awaitTurn(ctx context.Context) error {
+func (c *client) awaitTurn(ctx context.Context) error {
 	for {
-		until, held := holds.Load(w.holdKey())
+		until, held := holds.Load(c.holdKey())
 		if !held {
 			return nil
 		}
@@ -59,12 +59,12 @@ func (w *web) awaitTurn(ctx context.Context) error {
 		if wait > longestWait {
 			return &refusal{
 				status: http.StatusTooManyRequests,
-				text:   fmt.Sprintf("%s has asked for no requests for another %v (Retry-After); try again then", w.host(), wait.Round(time.Second)),
+				text:   fmt.Sprintf("%s has asked for no requests for another %v (Retry-After); try again then", c.host(), wait.Round(time.Second)),
 			}
 		}
 		if err := pause(ctx, wait); err != nil {
 			return err
 		}
-		holds.CompareAndDelete(w.holdKey(), until)
+		holds.CompareAndDelete(c.holdKey(), until)
 	}
 }
