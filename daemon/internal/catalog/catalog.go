@@ -104,7 +104,7 @@ func NewList(kind Kind, definitions []jsonrpc.Raw, faults []string) List {
 			list.Faults = append(list.Faults, fmt.Sprintf("item %d of %s is withheld: it has no %s",
 				position+1, kind.Terms().Method, kind.Terms().Key))
 		case fault != "":
-			list.Faults = append(list.Faults, fmt.Sprintf("tool %q is withheld: %s", item.Key, fault))
+			list.Faults = append(list.Faults, fmt.Sprintf("%s %q is withheld: %s", nouns[kind], item.Key, fault))
 		case repeated && earlier.JSON != item.JSON:
 			list.Faults = append(list.Faults, fmt.Sprintf("%s has %q twice; the first is used", kind.Terms().Method, item.Key))
 		case !repeated:
@@ -117,32 +117,4 @@ func NewList(kind Kind, definitions []jsonrpc.Raw, faults []string) List {
 		list.Digest = hex.EncodeToString(digest.Sum(nil)[:12])
 	}
 	return list
-}
-
-// optional are members that some servers send as null, which strict clients reject.
-var optional = []string{"title", "description", "annotations", "outputSchema", "execution", "icons", "arguments", "mimeType", "size", "_meta"}
-
-func check(kind Kind, definition jsonrpc.Object) (item Item, fault string) {
-	key := definition.Get(kind.Terms().Key)
-	for _, name := range optional {
-		if definition.Get(name) == jsonrpc.Null {
-			definition = definition.Without(name)
-		}
-	}
-	switch kind {
-	case Tools:
-		schema := definition.Get("inputSchema")
-		switch kind := schema.Get("type"); {
-		case !schema.IsObject() || kind != "" && kind.Text() != "object":
-			fault = "its inputSchema does not describe an object"
-		case kind == "":
-			definition = definition.With("inputSchema", schema.Object().With("type", `"object"`).Raw())
-		}
-	case Resources, Templates:
-		if !definition.Get("name").IsString() {
-			definition = definition.With("name", key)
-		}
-	}
-	needsTask := definition.Get("execution").Get("taskSupport").Text() == "required"
-	return Item{Key: key.Text(), JSON: definition.Raw(), NeedsTask: needsTask}, fault
 }
