@@ -80,6 +80,13 @@ linters:
         shared:
           files: ["$all", "!**/daemon/**", "!**/e2e/**"]
           deny: [{pkg: github.com/mcpmux/mcpmux/daemon, desc: the daemon is reached over gRPC}]
+        internal:
+          files: ["**/internal/**", "!**/{ctl,daemon,shim,e2e}/**"]
+          deny:
+            - {pkg: github.com/mcpmux/mcpmux/ctl, desc: nothing imports upward}
+            - {pkg: github.com/mcpmux/mcpmux/shim, desc: nothing imports upward}
+            - {pkg: github.com/mcpmux/mcpmux/systemd, desc: nothing imports upward}
+            - {pkg: github.com/mcpmux/mcpmux/launchd, desc: nothing imports upward}
         shim:
           files: ["**/shim/**", "!$test"]
           deny:

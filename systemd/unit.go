@@ -1,3 +1,4 @@
+// Package systemd writes the daemon's user unit. Operating it is left to package manager.
 package systemd
 
 import (
@@ -13,7 +14,7 @@ import (
 var template string
 
 // Render returns the user unit.
-func (Manager) Render(programs manager.Programs) string {
+func Render(programs manager.Programs) string {
 	var environment strings.Builder
 	for _, entry := range programs.Env {
 		fmt.Fprintf(&environment, "Environment=%s\n", quote(entry))

@@ -14,6 +14,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/mcpmux/mcpmux/internal/ipc"
+	"github.com/mcpmux/mcpmux/internal/manager"
 	"github.com/mcpmux/mcpmux/internal/paths"
 )
 
@@ -23,7 +24,7 @@ const (
 	dialInterval = 5 * time.Millisecond
 )
 
-// Dial connects to the daemon of places. If it has to start one itself, that
+// Dial connects to the daemon of layout. If it has to start one itself, that
 // daemon has the given origin.
 func Dial(ctx context.Context, layout paths.Layout, origin ipc.Origin) (net.Conn, error) {
 	if conn, err := ipc.Dial(ctx, layout); !errors.Is(err, ipc.ErrDown) {
@@ -60,7 +61,7 @@ func Dial(ctx context.Context, layout paths.Layout, origin ipc.Origin) (net.Conn
 
 // start gives ipc.ErrDown if it is worth another try.
 func start(ctx context.Context, layout paths.Layout, origin ipc.Origin) (net.Conn, error) {
-	if m := Manager(); !layout.Separate && m != nil && m.Installed() && m.Check(ctx) == nil {
+	if m := manager.Find(); !layout.Separate && m != nil && m.Installed() && m.Check(ctx) == nil {
 		// A broken service is no reason to leave a client without its tools.
 		if conn, err := throughManager(ctx, layout, m); !errors.Is(err, ipc.ErrDown) {
 			return conn, err

@@ -23,8 +23,8 @@ import (
 	"github.com/mcpmux/mcpmux/internal/paths"
 )
 
-// facts is what the stand-in for the daemon tells each client.
-type facts struct {
+// identity is what the stand-in for the daemon tells each client.
+type identity struct {
 	PID, Parent, Session int
 	Dir                  string
 	Args, Env            []string
@@ -47,7 +47,7 @@ func TestMain(m *testing.M) {
 	dir, _ := os.Getwd()
 	session, _ := unix.Getsid(0)
 	for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-		_ = json.NewEncoder(conn).Encode(facts{os.Getpid(), os.Getppid(), session, dir, os.Args[1:], os.Environ()})
+		_ = json.NewEncoder(conn).Encode(identity{os.Getpid(), os.Getppid(), session, dir, os.Args[1:], os.Environ()})
 	}
 }
 
@@ -64,7 +64,7 @@ func setUp(t *testing.T) (layout paths.Layout, daemon string) {
 	return paths.Under(dir), daemon
 }
 
-func ask(t *testing.T, layout paths.Layout) (got facts) {
+func ask(t *testing.T, layout paths.Layout) (got identity) {
 	t.Helper()
 	conn, err := Dial(t.Context(), layout, ipc.OnDemand)
 	if err == nil {

@@ -4,29 +4,12 @@ import (
 	"context"
 	"errors"
 	"net"
-	"os"
-	"runtime"
 	"time"
 
 	"github.com/mcpmux/mcpmux/internal/ipc"
 	"github.com/mcpmux/mcpmux/internal/manager"
 	"github.com/mcpmux/mcpmux/internal/paths"
-	"github.com/mcpmux/mcpmux/launchd"
-	"github.com/mcpmux/mcpmux/systemd"
 )
-
-// Manager returns this system's service manager, or nil if mcpmux knows none.
-func Manager() manager.Manager {
-	home, err := os.UserHomeDir()
-	switch {
-	case err != nil:
-	case runtime.GOOS == "linux":
-		return systemd.Manager{Home: home}
-	case runtime.GOOS == "darwin":
-		return launchd.Manager{Home: home, Launchctl: "/bin/launchctl"}
-	}
-	return nil
-}
 
 // throughManager gives ipc.ErrDown if the manager does not bring the daemon up.
 func throughManager(ctx context.Context, layout paths.Layout, m manager.Manager) (net.Conn, error) {

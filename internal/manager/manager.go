@@ -1,11 +1,13 @@
-// Package manager says what mcpmux needs of a per-user service manager.
-// Packages systemd and launchd provide it.
+// Package manager operates the per-user service manager, systemd or launchd.
+// Writing the service's definition is left to the packages of those names.
 package manager
 
 import (
 	"context"
 	"fmt"
+	"os"
 	"os/exec"
+	"runtime"
 	"strings"
 )
 
@@ -27,8 +29,6 @@ type Manager interface {
 	Service() string
 	// File is where the service's definition belongs.
 	File() string
-	// Render returns the definition.
-	Render(Programs) string
 	// Installed looks at files only, so it is cheap enough for every start.
 	Installed() bool
 	// Check says why the manager cannot be used, if so.
@@ -45,8 +45,21 @@ type Manager interface {
 	Advice() string
 }
 
-// Run runs a manager's tool, and returns what it printed.
-func Run(cmd *exec.Cmd) (string, error) {
+// Find returns this system's service manager, or nil if mcpmux knows none.
+func Find() Manager {
+	home, err := os.UserHomeDir()
+	switch {
+	case err != nil:
+	case runtime.GOOS == "linux":
+		return Systemd{Home: home}
+	case runtime.GOOS == "darwin":
+		return Launchd{Home: home, Launchctl: "/bin/launchctl"}
+	}
+	return nil
+}
+
+// run runs a manager's tool, and returns what it printed.
+func run(cmd *exec.Cmd) (string, error) {
 	out, err := cmd.CombinedOutput()
 	said := strings.TrimSpace(string(out))
 	if err == nil {

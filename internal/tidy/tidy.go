@@ -15,7 +15,7 @@ const (
 	quiet = time.Second
 	// A burst may still be on its way out when it seems over, so a large heap gets a few more looks.
 	largeHeap = 8 << 20
-	encores   = 5
+	repeats   = 5
 )
 
 type tidier struct {
@@ -24,7 +24,7 @@ type tidier struct {
 	mu sync.Mutex
 	// allocated is the total as of the last tidying.
 	allocated, worthwhile uint64
-	encoresLeft           int
+	repeatsLeft           int
 }
 
 // WhenQuiet lasts for the rest of the process. It tidies once more than
@@ -48,9 +48,9 @@ func (t *tidier) tidy() {
 	defer t.mu.Unlock()
 	switch allocated := read("/gc/heap/allocs:bytes"); {
 	case allocated-t.allocated > t.worthwhile:
-		t.allocated, t.encoresLeft = allocated, encores
-	case t.encoresLeft > 0 && read("/gc/heap/live:bytes") > largeHeap:
-		t.encoresLeft--
+		t.allocated, t.repeatsLeft = allocated, repeats
+	case t.repeatsLeft > 0 && read("/gc/heap/live:bytes") > largeHeap:
+		t.repeatsLeft--
 	default:
 		return
 	}

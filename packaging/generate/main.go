@@ -33,7 +33,7 @@ func generate(prefix string) error {
 		return path
 	}
 	root := ctl.NewRoot()
-	unit := systemd.Manager{}.Render(manager.Programs{Daemon: "/usr/bin/mcpmuxd", Ctl: "/usr/bin/mcpctl"})
+	unit := systemd.Render(manager.Programs{Daemon: "/usr/bin/mcpmuxd", Ctl: "/usr/bin/mcpctl"})
 	man := filepath.Dir(place("share/man/man1/mcpctl.1"))
 	return errors.Join(
 		os.CopyFS(man, os.DirFS("packaging/man")),

@@ -71,7 +71,7 @@ func parseEntry(name string, entry []byte) (*config.Entry, error) {
 func Read(doc *edit.File) (*config.File, error) {
 	file := config.Parse(doc.Path, doc.Snapshot().Content)
 	if file.Broken {
-		return nil, fmt.Errorf("%s; mend that first", file.Errors()[0])
+		return nil, fmt.Errorf("%s; fix that first", file.Errors()[0])
 	}
 	return file, nil
 }

@@ -1,5 +1,5 @@
 // Package service installs and removes the daemon's per-user service. It is
-// apart from packages systemd and launchd, which the shim links too.
+// apart from package manager, which the shim links too.
 package service
 
 import (
@@ -14,6 +14,7 @@ import (
 
 	"github.com/mcpmux/mcpmux/internal/manager"
 	"github.com/mcpmux/mcpmux/internal/statefile"
+	"github.com/mcpmux/mcpmux/launchd"
 	"github.com/mcpmux/mcpmux/systemd"
 )
 
@@ -69,7 +70,7 @@ func Uninstall(ctx context.Context, m manager.Manager) error {
 
 func remove(m manager.Manager) error {
 	files := []string{m.File()}
-	if m, ok := m.(systemd.Manager); ok {
+	if m, ok := m.(manager.Systemd); ok {
 		files = append(files, m.Link())
 	}
 	for _, file := range files {
@@ -81,9 +82,11 @@ func remove(m manager.Manager) error {
 }
 
 func newInstaller(m manager.Manager, programs manager.Programs) (kardianos.Service, error) {
-	if _, ok := m.(systemd.Manager); ok {
+	render := launchd.Render
+	if _, ok := m.(manager.Systemd); ok {
+		render = systemd.Render
 		// The library runs systemctl in our environment.
-		if err := os.Setenv("XDG_RUNTIME_DIR", systemd.RuntimeDir()); err != nil {
+		if err := os.Setenv("XDG_RUNTIME_DIR", manager.RuntimeDir()); err != nil {
 			return nil, err
 		}
 	}
@@ -91,7 +94,7 @@ func newInstaller(m manager.Manager, programs manager.Programs) (kardianos.Servi
 	return kardianos.New(nil, &kardianos.Config{
 		Name:       m.Service(),
 		Executable: programs.Daemon,
-		Arguments:  []string{m.Render(programs)},
+		Arguments:  []string{render(programs)},
 		Option: kardianos.KeyValue{
 			"UserService":   true,
 			"SystemdScript": "{{range Arguments}}{{.}}{{end}}",

@@ -21,7 +21,7 @@ func ConnectCommand() *cobra.Command {
 		Use:   "connect CLIENT...",
 		Short: "Point a client at mcpmux",
 		Long: `Add mcpmux to a client's own config, and leave its other servers as they are.
-If the client's entry leads to a shim that is gone, mend the path.
+If the client's entry leads to a shim that is gone, fix the path.
 mcpctl import --undo takes it back.
 
 The clients: ` + strings.Join(clients.IDs(), " "),

@@ -88,7 +88,7 @@ func DoctorCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Find what is wrong, and how to mend it",
+		Short: "Find what is wrong, and how to fix it",
 		Long: `Check the daemon, versions, the service, config, approvals, commands, servers,
 the secret store and each client's entry, as they apply in this folder. Each
 fault comes with its remedy. It starts no daemon, and exits with 1 on any fault.`,
@@ -228,7 +228,7 @@ func (e *examination) checkServers() {
 		case s.State == control.StateStopped:
 			e.warn("servers", s.Name+" was stopped by hand", "mcpctl start "+name)
 		case s.State == control.StateFailed || s.LastError != "" && (s.State == control.StateRestarting || s.State == control.StateStarting):
-			e.fail("servers", cause, "mend the cause, then run mcpctl restart "+name)
+			e.fail("servers", cause, "fix the cause, then run mcpctl restart "+name)
 		case s.State == control.StateStarting:
 			e.warn("servers", s.Name+" is still starting", "if it stays so, see mcpctl logs "+name)
 		}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
-	"github.com/mcpmux/mcpmux/ctl/internal/usage"
+	"github.com/mcpmux/mcpmux/internal/usage"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 

@@ -12,7 +12,6 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/cli"
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/service"
-	"github.com/mcpmux/mcpmux/internal/autostart"
 	"github.com/mcpmux/mcpmux/internal/ipc"
 	"github.com/mcpmux/mcpmux/internal/manager"
 	"github.com/mcpmux/mcpmux/internal/paths"
@@ -65,7 +64,7 @@ func FindManager() (manager.Manager, paths.Layout, error) {
 	if layout.Separate {
 		return nil, layout, fmt.Errorf("%s selects a separate daemon, which has no service; unset it first", paths.HomeVariable)
 	}
-	m := autostart.Manager()
+	m := manager.Find()
 	if m == nil {
 		return nil, layout, errors.New("there is no per-user service on this system.\n" + startsAnyway)
 	}

@@ -14,9 +14,9 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/show"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
-	"github.com/mcpmux/mcpmux/ctl/internal/usage"
 	"github.com/mcpmux/mcpmux/internal/ipc"
 	"github.com/mcpmux/mcpmux/internal/paths"
+	"github.com/mcpmux/mcpmux/internal/usage"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 

@@ -118,8 +118,8 @@ func entryCommand(cmd *cobra.Command,
 	return cmd
 }
 
-// clientShims calls visit for each entry that starts the shim in a client's user-level list.
-func clientShims(visit func(*clients.Client, clients.Shim)) {
+// clientShims calls each for each entry that starts the shim in a client's user-level list.
+func clientShims(each func(*clients.Client, clients.Shim)) {
 	machine, err := clients.Here()
 	if err != nil {
 		return
@@ -127,7 +127,7 @@ func clientShims(visit func(*clients.Client, clients.Shim)) {
 	for _, scope := range machine.Scopes() {
 		for _, shim := range scope.Shims() {
 			if scope.Project == "" {
-				visit(scope.Client, shim)
+				each(scope.Client, shim)
 			}
 		}
 	}

@@ -1,5 +1,4 @@
-// Package systemd owns the daemon's user unit, and the systemctl calls that operate it.
-package systemd
+package manager
 
 import (
 	"context"
@@ -11,31 +10,29 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-
-	"github.com/mcpmux/mcpmux/internal/manager"
 )
 
 const unit = "mcpmuxd.service"
 
-// Manager is the systemd --user of the user whose home folder is Home.
-type Manager struct{ Home string }
+// Systemd is the systemd --user of the user whose home folder is Home.
+type Systemd struct{ Home string }
 
-// Name implements manager.Manager.
-func (Manager) Name() string { return "systemd" }
+// Name implements Manager.
+func (Systemd) Name() string { return "systemd" }
 
-// Service implements manager.Manager.
-func (Manager) Service() string { return "mcpmuxd" }
+// Service implements Manager.
+func (Systemd) Service() string { return "mcpmuxd" }
 
-// File implements manager.Manager.
-func (m Manager) File() string { return filepath.Join(m.Home, ".config", "systemd", "user", unit) }
+// File implements Manager.
+func (m Systemd) File() string { return filepath.Join(m.Home, ".config", "systemd", "user", unit) }
 
 // Link is what enabling makes, for our unit and for a package's alike.
-func (m Manager) Link() string {
+func (m Systemd) Link() string {
 	return filepath.Join(filepath.Dir(m.File()), "default.target.wants", unit)
 }
 
-// Installed implements manager.Manager.
-func (m Manager) Installed() bool {
+// Installed implements Manager.
+func (m Systemd) Installed() bool {
 	for _, path := range []string{m.File(), m.Link()} {
 		if _, err := os.Stat(path); err == nil {
 			return true
@@ -44,8 +41,8 @@ func (m Manager) Installed() bool {
 	return false
 }
 
-// Check implements manager.Manager.
-func (m Manager) Check(ctx context.Context) error {
+// Check implements Manager.
+func (m Systemd) Check(ctx context.Context) error {
 	// The manager must be the one that reads this home folder, or it would run another's daemon.
 	out, err := systemctl(ctx, "show", "--property=UnitPath", "--value")
 	if err != nil {
@@ -88,11 +85,11 @@ func sameFolder(a, b string) bool {
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
-// Start implements manager.Manager.
-func (Manager) Start(ctx context.Context) error { return begin(ctx, "start") }
+// Start implements Manager.
+func (Systemd) Start(ctx context.Context) error { return begin(ctx, "start") }
 
-// Restart implements manager.Manager.
-func (Manager) Restart(ctx context.Context) error { return begin(ctx, "restart") }
+// Restart implements Manager.
+func (Systemd) Restart(ctx context.Context) error { return begin(ctx, "restart") }
 
 func begin(ctx context.Context, verb string) error {
 	// A unit that has reached its start limit refuses even a start by hand.
@@ -101,8 +98,8 @@ func begin(ctx context.Context, verb string) error {
 	return err
 }
 
-// Stop implements manager.Manager.
-func (Manager) Stop(ctx context.Context) error {
+// Stop implements Manager.
+func (Systemd) Stop(ctx context.Context) error {
 	const notLoaded = 5
 	_, err := systemctl(ctx, "stop", unit)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == notLoaded {
@@ -112,15 +109,15 @@ func (Manager) Stop(ctx context.Context) error {
 	return err
 }
 
-// State implements manager.Manager.
-func (Manager) State(ctx context.Context) string {
+// State implements Manager.
+func (Systemd) State(ctx context.Context) string {
 	active, _ := systemctl(ctx, "is-active", unit)
 	enabled, _ := systemctl(ctx, "is-enabled", unit)
 	return active + ", " + enabled
 }
 
-// Advice implements manager.Manager.
-func (Manager) Advice() string {
+// Advice implements Manager.
+func (Systemd) Advice() string {
 	if me, err := user.Current(); err == nil {
 		if _, err := os.Stat(filepath.Join("/var/lib/systemd/linger", me.Username)); err == nil {
 			return ""
@@ -145,5 +142,5 @@ func systemctl(ctx context.Context, args ...string) (string, error) {
 		cmd.Path, cmd.Err = "/usr/bin/systemctl", nil
 	}
 	cmd.Env = append(os.Environ(), "XDG_RUNTIME_DIR="+RuntimeDir())
-	return manager.Run(cmd)
+	return run(cmd)
 }
