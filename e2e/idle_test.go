@@ -3,6 +3,13 @@
 package e2e
 
 import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -53,16 +60,42 @@ func TestADaemonThatAShimStartedExitsWhenIdle(t *testing.T) {
 }
 
 func TestIdleExitNeverFailsAShimThatIsArriving(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("it reads /proc")
+	}
+	const idleTime = 500 * time.Millisecond
 	h := newHome(t)
 	fake := h.Fake("a")
-	h.Config(obj{"idleTimeoutMs": 20, "servers": obj{"a": fake.Entry()}})
-	const rounds = 20
-	for round := range rounds {
-		c := h.Shim(options{Version: harness.Modern})
-		equal(t, "the reply", c.MustCall("a__echo", `{"text":"served"}`), "served")
+	h.Config(obj{"idleTimeoutMs": idleTime.Milliseconds(), "servers": obj{"a": fake.Entry()}})
+	c := h.Connect(options{})
+	// A frozen daemon's socket still takes connections. It thaws with its exit overdue and a shim
+	// at the door, and nearly always decides to exit first: the round is repeated until it has.
+	for round := 1; round <= 10; round++ {
+		old := h.DaemonPID()
 		c.Close()
-		// Sweeps the next arrival across the moment of the exit.
-		time.Sleep(time.Duration(round) * 2 * time.Millisecond)
+		if _, err := h.TryStatus(); err != nil || syscall.Kill(old, syscall.SIGSTOP) != nil {
+			c = h.Connect(options{})
+			continue
+		}
+		c = h.Shim(options{Version: harness.Modern})
+		harness.Eventually(t, "the shim's connection", func() bool { return hasSocket(c.PID()) })
+		time.Sleep(idleTime)
+		_ = syscall.Kill(old, syscall.SIGCONT)
+		before := runs(fake, "echo")
+		equal(t, "the reply", c.MustCall("a__echo", `{"text":"served"}`), "served")
+		equal(t, "calls that ran", runs(fake, "echo"), before+1)
+		if h.DaemonPID() != old {
+			return
+		}
 	}
-	equal(t, "calls that ran", runs(fake, "echo"), rounds)
+	t.Error("no shim arrived at a daemon that was exiting")
+}
+
+// hasSocket looks past stdin, stdout and stderr.
+func hasSocket(pid int) bool {
+	files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/[3-9]", pid))
+	return slices.ContainsFunc(files, func(file string) bool {
+		target, _ := os.Readlink(file)
+		return strings.HasPrefix(target, "socket:")
+	})
 }

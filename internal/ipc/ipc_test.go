@@ -28,7 +28,7 @@ func mustListen(t *testing.T, layout paths.Layout) net.Listener {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = l.Close() })
+	t.Cleanup(func() { _, _ = l.Close(), os.Remove(OuterLock(layout)) })
 	return l
 }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/mcpmux/mcpmux/internal/paths"
 )
 
-// pipeOf names the pipe of places. All users share one namespace, so the user is part of the name.
+// pipeOf names the pipe of layout. All users share one namespace, so the user is part of the name.
 func pipeOf(layout paths.Layout) (name string, user *windows.SID, err error) {
 	token, err := windows.GetCurrentProcessToken().GetTokenUser()
 	if err != nil {
@@ -25,17 +25,27 @@ func pipeOf(layout paths.Layout) (name string, user *windows.SID, err error) {
 	return fmt.Sprintf(`\\.\pipe\mcpmux-%x`, sum[:16]), token.User.Sid, nil
 }
 
-func listen(layout paths.Layout) (net.Listener, error) {
+// OuterLock is empty: Windows deletes no folder while a lock file in it is open.
+func OuterLock(paths.Layout) string { return "" }
+
+func ownFile(string) bool { return false }
+
+type listener struct{ net.Listener }
+
+func (listener) Displaced() bool { return false }
+
+func listen(layout paths.Layout) (Listener, error) {
 	name, user, err := pipeOf(layout)
 	if err != nil {
 		return nil, err
 	}
 	const bufferBytes = 64 << 10
-	return winio.ListenPipe(name, &winio.PipeConfig{
+	pipe, err := winio.ListenPipe(name, &winio.PipeConfig{
 		SecurityDescriptor: fmt.Sprintf("O:%sD:P(A;;GA;;;%[1]s)", user), // Owned by the user, and open to no other.
 		InputBufferSize:    bufferBytes,
 		OutputBufferSize:   bufferBytes,
 	})
+	return listener{pipe}, err
 }
 
 func dial(ctx context.Context, layout paths.Layout) (net.Conn, error) {

@@ -4,6 +4,7 @@ package ipc
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -22,8 +23,6 @@ const (
 	socketName = "mcpmuxd.sock"
 	// The limit of macOS; Linux allows four more.
 	longestSocketPath = 103
-	// How often an idle listener makes sure that it can still be reached.
-	checkInterval = 2 * time.Second
 )
 
 type listener struct {
@@ -34,7 +33,19 @@ type listener struct {
 	removal sync.Once
 }
 
-func listen(layout paths.Layout) (net.Listener, error) {
+// OuterLock is a second lock file, which outlives the state folder. It is not in TMPDIR, which clients strip.
+func OuterLock(layout paths.Layout) string {
+	sum := sha256.Sum256([]byte(layout.StateDir))
+	return fmt.Sprintf("/tmp/mcpmux-%d-%x.lock", os.Geteuid(), sum[:8])
+}
+
+// ownFile keeps another user from holding the daemon up with a file of that name.
+func ownFile(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.Mode().IsRegular() && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid()
+}
+
+func listen(layout paths.Layout) (Listener, error) {
 	if err := os.Chmod(layout.StateDir, 0o700); err != nil { //nolint:gosec // A folder needs its x bit.
 		return nil, err
 	}
@@ -59,22 +70,14 @@ func listen(layout paths.Layout) (net.Listener, error) {
 	return &listener{UnixListener: inner, path: socket, file: file}, nil
 }
 
-func (l *listener) displaced() bool {
+func (l *listener) Displaced() bool {
 	file, err := os.Lstat(l.path)
 	return errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(file, l.file)
 }
 
-// Accept fails once the socket is deleted, since a daemon that no one can reach has to make way.
 func (l *listener) Accept() (net.Conn, error) {
 	for {
-		_ = l.SetDeadline(time.Now().Add(checkInterval))
 		conn, err := l.AcceptUnix()
-		if errors.Is(err, os.ErrDeadlineExceeded) {
-			if l.displaced() {
-				return nil, fmt.Errorf("the socket %s was deleted", l.path)
-			}
-			continue
-		}
 		if err != nil {
 			return nil, err
 		}
@@ -87,7 +90,7 @@ func (l *listener) Accept() (net.Conn, error) {
 
 func (l *listener) Close() error {
 	l.removal.Do(func() {
-		if !l.displaced() {
+		if !l.Displaced() {
 			_ = os.Remove(l.path) // A socket that stays behind is merely stale.
 		}
 	})

@@ -81,7 +81,7 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = listener.Close() }()
+	defer func() { _, _ = listener.Close(), os.Remove(ipc.OuterLock(options.Layout)) }()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	tidy.WhenQuiet(2 << 20)
@@ -119,6 +119,13 @@ func Run(ctx context.Context, options Options) error {
 		defer stop()
 		if failure := server.Serve(listener); ctx.Err() == nil {
 			err = failure
+		}
+	})
+	tasks.Go(func() {
+		if awaitDisplaced(ctx, listener, options.Layout, log) {
+			files.StayDeleted()
+			log.Warn("the socket was deleted, so this daemon makes way for another")
+			stop()
 		}
 	})
 	h.follow(ctx)
