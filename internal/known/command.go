@@ -84,6 +84,11 @@ func Parse(command string, args []string) Command {
 	return c
 }
 
+var scriptExtensions = strings.Fields(".js .mjs .cjs .ts .mts .py .rb .php .pl .sh .ps1 .jar .dll .go")
+
+// IsScript reports whether a file's name is that of code which another program runs.
+func IsScript(file string) bool { return slices.Contains(scriptExtensions, path.Ext(file)) }
+
 func slashed(file string) string { return strings.ReplaceAll(file, `\`, "/") }
 
 func programName(file string) string {

@@ -1,5 +1,5 @@
 // Package trust stores which entries of found project files the user has
-// approved. mcpctl writes the store, and the daemon reads it.
+// approved. mcpctl writes the store. The daemon reads it, and writes only to migrate it.
 package trust
 
 import (
@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -27,6 +26,8 @@ type Record struct {
 	Place
 	// Servers maps each approved name to its entry's fingerprint.
 	Servers map[string]string `json:"servers"`
+	// Variables holds, for each server with an envFile, the approved ones: NAME, or NAME=hash where the value counts.
+	Variables map[string][]string `json:"envFileVariables,omitempty"`
 	// Tenant is the fingerprint of the approved tenantContext, if any.
 	Tenant     string    `json:"tenantContext,omitzero"`
 	ApprovedAt time.Time `json:"approvedAt"`
@@ -65,7 +66,10 @@ func (a Approvals) For(projectFile string) Approvals {
 	if len(a) == 0 {
 		return nil
 	}
-	place := Locate(filepath.Dir(projectFile))
+	return a.at(Locate(filepath.Dir(projectFile)))
+}
+
+func (a Approvals) at(place Place) Approvals {
 	return slices.DeleteFunc(slices.Clone(a), func(r Record) bool { return !r.covers(place) })
 }
 
@@ -96,62 +100,6 @@ func (a Approvals) state(fingerprint string, approved func(Record) string) State
 		}
 	}
 	return state
-}
-
-// Item is something in a project file that could run. Either Entry or Tenant is set.
-type Item struct {
-	Name   string
-	Entry  *config.Entry
-	Tenant *config.TenantContext
-	State  State
-}
-
-// Review lists what a project file would run, with each item's state. Disabled and faulty entries run nothing.
-func (a Approvals) Review(file *config.File) []Item {
-	a = a.For(file.Path)
-	var items []Item
-	for i := range file.Servers {
-		if entry := &file.Servers[i]; !entry.Disabled && entry.Fault == "" {
-			items = append(items, Item{Name: entry.Name, Entry: entry, State: a.Server(entry)})
-		}
-	}
-	if tenant := file.TenantContext; tenant != nil && tenant.Fault == "" {
-		items = append(items, Item{Name: config.TenantKey, Tenant: tenant, State: a.Tenant(tenant)})
-	}
-	return items
-}
-
-// Approve approves the named servers, or with no names all that Review lists.
-// It takes the file as it was shown to the user, whatever is on disk by now.
-func Approve(layout paths.Layout, file *config.File, names ...string) error {
-	if file.Broken {
-		return fmt.Errorf("cannot approve a file that does not parse: %s", file.Errors()[0])
-	}
-	place := Locate(filepath.Dir(file.Path))
-	return update(layout, func(all Approvals) Approvals {
-		at, found := slices.BinarySearchFunc(all, place.Dir, func(r Record, dir string) int { return strings.Compare(r.Dir, dir) })
-		if !found {
-			all = slices.Insert(all, at, Record{})
-		}
-		record := &all[at]
-		record.Place, record.ApprovedAt = place, time.Now().UTC().Truncate(time.Second)
-		if record.Servers == nil {
-			record.Servers = map[string]string{}
-		}
-		maps.DeleteFunc(record.Servers, func(name, _ string) bool { return file.Server(name) == nil })
-		if file.TenantContext == nil {
-			record.Tenant = ""
-		}
-		for _, item := range Approvals(nil).Review(file) {
-			switch {
-			case item.Entry != nil && (len(names) == 0 || slices.Contains(names, item.Name)):
-				record.Servers[item.Name] = item.Entry.Fingerprint
-			case item.Tenant != nil && len(names) == 0:
-				record.Tenant = item.Tenant.Fingerprint
-			}
-		}
-		return all
-	})
 }
 
 // Revoke removes every record that applies to a folder, which need not exist any more, and returns them.

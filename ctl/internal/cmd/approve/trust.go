@@ -23,7 +23,7 @@ import (
 )
 
 func TrustCommand() *cobra.Command {
-	var yes, list, revoke, reveal, asJSON bool
+	var yes, list, revoke, asJSON bool
 	cmd := &cobra.Command{
 		Use:   "trust [DIR]",
 		Short: "Review and approve a project's servers",
@@ -31,7 +31,8 @@ func TrustCommand() *cobra.Command {
 Such a file may have come with a clone, so none of its servers runs before that.
 
 An approval covers each entry as it is now, in all worktrees of the repository.
-An entry that changes waits for approval again. Open sessions pick it up.`,
+An entry that changes, or whose envFile gains a variable, waits for approval
+again. Open sessions pick it up.`,
 		Args: cobra.MaximumNArgs(1),
 		ValidArgsFunction: func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
 			return nil, cobra.ShellCompDirectiveFilterDirs
@@ -58,15 +59,16 @@ An entry that changes waits for approval again. Open sessions pick it up.`,
 			if revoke {
 				return revokeApprovals(cmd.Context(), cli.Console(cmd), layout, dir)
 			}
-			return approveProject(cmd.Context(), cli.Console(cmd), layout, dir, yes, reveal)
+			return approveProject(cmd.Context(), cli.Console(cmd), layout, dir, yes)
 		},
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "approve without asking")
-	cmd.Flags().BoolVar(&reveal, "show-secrets", false, "mask nothing that the file holds")
+	cmd.Flags().Bool("show-secrets", false, "")
+	_ = cmd.Flags().MarkDeprecated("show-secrets", "nothing is masked")
 	cmd.Flags().BoolVar(&list, "list", false, "list the approved projects")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the list as JSON")
 	cmd.Flags().BoolVar(&revoke, "revoke", false, "withdraw the project's approvals")
-	cmd.MarkFlagsMutuallyExclusive("list", "revoke", "show-secrets")
+	cmd.MarkFlagsMutuallyExclusive("list", "revoke")
 	return cmd
 }
 
@@ -80,12 +82,13 @@ func LoadApprovals(c *ui.Console, layout paths.Layout) (trust.Approvals, error) 
 	return approvals, err
 }
 
-func approveProject(ctx context.Context, c *ui.Console, layout paths.Layout, dir string, yes, reveal bool) error {
+func approveProject(ctx context.Context, c *ui.Console, layout paths.Layout, dir string, yes bool) error {
 	// Walking up from a mistyped folder would offer its parent's file.
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return fmt.Errorf("%s is not a folder", dir)
 	}
-	path := config.FindProject(dir).File
+	project := config.FindProject(dir)
+	path := project.File
 	if path == "" {
 		return fmt.Errorf("there is no %s in %s or above it; mcpctl add --project makes one", config.ProjectFileName, ui.Path(dir))
 	}
@@ -103,7 +106,7 @@ func approveProject(ctx context.Context, c *ui.Console, layout paths.Layout, dir
 	for _, diagnostic := range file.Diagnostics {
 		c.Warnf("%s", diagnostic)
 	}
-	items := approvals.Review(file)
+	items := approvals.ReviewIn(file, project.Root)
 	waiting := slices.DeleteFunc(slices.Clone(items), func(item trust.Item) bool { return item.State == trust.Approved })
 	switch {
 	case len(items) == 0:
@@ -113,11 +116,11 @@ func approveProject(ctx context.Context, c *ui.Console, layout paths.Layout, dir
 		c.Out.Printf("%s is already approved: %s\n", ui.Path(path), ItemNames(items))
 		return nil
 	}
-	PrintReview(c.Out, file, waiting, reveal)
+	printReview(c.Out, file, waiting)
 	if err := c.Confirm(ctx, "Let this run as you, with your files and environment?", yes); err != nil {
 		return err
 	}
-	if err := trust.Approve(layout, file); err != nil {
+	if err := trust.ApproveItems(layout, file, items); err != nil {
 		return err
 	}
 	c.Out.Printf("Approved %s.\n", ItemNames(waiting))

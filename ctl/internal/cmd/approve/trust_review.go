@@ -8,6 +8,7 @@ import (
 
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/known"
 	"github.com/mcpmux/mcpmux/internal/trust"
 )
 
@@ -16,40 +17,31 @@ import (
 type reviewField struct{ label, value string }
 
 // PrintReview shows what the waiting items of a file would run.
-func PrintReview(out *ui.Printer, file *config.File, waiting []trust.Item, reveal bool) {
-	shown := file.Redacted()
-	if reveal {
-		shown = file
-	}
+func PrintReview(out *ui.Printer, file *config.File, waiting []trust.Item, _ bool) {
+	printReview(out, file, waiting)
+}
+
+// printReview masks nothing: the file's author chooses what looks like a secret, so a mask could cover code.
+func printReview(out *ui.Printer, file *config.File, waiting []trust.Item) {
 	out.Printf("%s asks to run:\n", ui.Bold(ui.Path(file.Path)))
-	anyMasked := false
 	for _, item := range waiting {
-		var written, fields []reviewField
+		var fields []reviewField
 		var line int
 		if item.Entry != nil {
-			line, written, fields = item.Entry.Line, entryFields(item.Entry), entryFields(shown.Server(item.Name))
+			line, fields = item.Entry.Line, entryFields(file, item)
 		} else {
-			line, written, fields = item.Tenant.Line, tenantFields(item.Tenant), tenantFields(shown.TenantContext)
+			line, fields = item.Tenant.Line, tenantFields(item.Tenant)
 		}
 		out.Printf("\n%s (%s, line %d)\n", ui.Bold(ui.ShellWord(item.Name)), ui.Yellow(string(item.State)), line)
-		for i, field := range fields {
-			value := ui.Plain(field.value)
-			if field != written[i] {
-				value, anyMasked = ui.Yellow(field.value), true
-			}
-			out.Hanging(ui.Dim(fmt.Sprintf("  %-9s", field.label)), value)
+		for _, field := range fields {
+			out.Hanging(ui.Dim(fmt.Sprintf("  %-9s", field.label)), ui.Plain(field.value))
 		}
 	}
 	out.Printf("\n")
-	if anyMasked {
-		// A file's author chooses what looks like a secret, so a mask may cover code.
-		out.Hanging(ui.Yellow("note: "), ui.Plain("*** hides what looks like a secret, but could be anything. "+
-			"If you did not write this file, read it whole with --show-secrets."))
-		out.Printf("\n")
-	}
 }
 
-func entryFields(e *config.Entry) []reviewField {
+func entryFields(file *config.File, item trust.Item) []reviewField {
+	e := item.Entry
 	var fields []reviewField
 	add := func(label string, words ...string) {
 		if slices.ContainsFunc(words, func(word string) bool { return word != "" }) {
@@ -70,10 +62,40 @@ func entryFields(e *config.Entry) []reviewField {
 	add("cwd", e.Cwd)
 	addEach("env", e.Env)
 	add("envFile", e.EnvFile)
-	if e.InheritEnv != nil && !e.InheritEnv.All {
+	fields = append(fields, variableFields(item)...)
+	if e.InheritEnv != nil && e.InheritEnv.All {
+		add("inherits", "*")
+	} else if e.InheritEnv != nil {
 		add("inherits", e.InheritEnv.Names...)
 	}
-	add("mode", string(e.Mode))
+	add("ignores", file.IgnoreEnv...)
+	add("watches", e.Watch...)
+	add("offers", e.IncludeTools...)
+	add("hides", e.ExcludeTools...)
+	if e.RecordCalls {
+		add("records", "calls")
+	}
+	add("mode", string(known.Decide(known.Entry{Mode: e.Written.Mode, Command: e.Command, Args: e.Args, Env: e.Env, Cwd: e.Cwd}).Mode))
+	return fields
+}
+
+// variableFields shows a value only if it picks code. The others are the user's own, and no part of the approval.
+func variableFields(item trust.Item) []reviewField {
+	added := map[string]bool{}
+	for _, v := range item.Added {
+		added[v.Name] = item.State == trust.Changed
+	}
+	var fields []reviewField
+	for _, v := range item.Variables {
+		field := reviewField{"  sets", ui.ShellWord(v.Name)}
+		if v.PicksCode {
+			field.value += "=" + ui.ShellWord(v.Value)
+		}
+		if added[v.Name] {
+			field.label = "  adds"
+		}
+		fields = append(fields, field)
+	}
 	return fields
 }
 

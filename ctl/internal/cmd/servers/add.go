@@ -3,10 +3,7 @@ package servers
 import (
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -41,6 +38,7 @@ func AddCommand() *cobra.Command {
 		Use:   "add NAME [flags] (-- COMMAND [ARG...] | --url URL)",
 		Short: "Add a server, and see whether it comes up",
 		Long: `Add a server to the user config, or to the project's file, and start it.
+A known server is shared as far as is safe; any other runs once for each session.
 Values may hold ${VARIABLE} and ${secret:NAME}; quote them from your shell.`,
 		Example: `  mcpctl add memory -- npx -y @modelcontextprotocol/server-memory
   mcpctl add db --project -e 'PGPASSWORD=${secret:db}' -- ./db-server
@@ -69,9 +67,9 @@ Values may hold ${VARIABLE} and ${secret:NAME}; quote them from your shell.`,
 	flags.StringArrayVarP(&a.headers, "header", "H", nil, "send the header `'Name: value'`")
 	flags.BoolVar(&a.sse, "sse", false, "use the older SSE transport")
 	flags.StringVar(&a.spec.OAuth.ClientID, "client-id", "", "log in with this OAuth client `ID`")
-	flags.StringVar((*string)(&a.spec.Mode), "mode", "", "`MODE`: shared (default), per-project, per-session")
+	flags.StringVar((*string)(&a.spec.Mode), "mode", "", "`MODE`: shared, per-project or per-session")
 	flags.BoolVar(&a.spec.Lazy, "lazy", false, "start on first use")
-	flags.DurationVar(&a.timeout, "timeout", 0, "limit a call to this `TIME`, such as 5m; 0 is none")
+	flags.DurationVar(&a.timeout, "timeout", 0, "limit a call to this `TIME`, such as 5m")
 	flags.StringSliceVar(&a.spec.IncludeTools, "include-tools", nil, "offer only these tools (`NAMES` or globs)")
 	flags.StringSliceVar(&a.spec.ExcludeTools, "exclude-tools", nil, "hide these tools (`NAMES` or globs)")
 	flags.BoolVar(&a.replace, "replace", false, "replace an entry of that name")
@@ -83,7 +81,7 @@ Values may hold ${VARIABLE} and ${secret:NAME}; quote them from your shell.`,
 }
 
 // read turns the command line into a spec. Its errors quote no value, which could be a secret.
-func (a *addition) read(cmd *cobra.Command, args []string) (err error) {
+func (a *addition) read(cmd *cobra.Command, args []string) error {
 	dash, remote := cmd.ArgsLenAtDash(), a.spec.URL != ""
 	switch {
 	case len(args) == 0 || dash == 0:
@@ -127,45 +125,15 @@ func (a *addition) read(cmd *cobra.Command, args []string) (err error) {
 		}
 		a.spec.Headers[strings.TrimSpace(header[:at])] = strings.TrimSpace(header[at+1:])
 	}
-	if err = configfile.ValidName(a.name); err == nil {
-		_, err = a.spec.Check(a.name)
+	if err := configfile.ValidName(a.name); err != nil {
+		return cli.UsageErrorf("%w", err)
 	}
+	entry, err := a.spec.Check(a.name)
 	if err != nil {
 		return cli.UsageErrorf("%w", err)
 	}
+	a.spec.Mode = entry.Written.Mode
 	return nil
-}
-
-// anchor keeps what the user typed meaning the same once it is read from the file, and not from the current folder.
-func (a *addition) anchor(f editedFile) {
-	place := func(path string) string {
-		if path == "" || filepath.IsAbs(path) || strings.IndexAny(path, "~$") == 0 {
-			return path
-		}
-		path, _ = filepath.Abs(path)
-		if relative, err := filepath.Rel(filepath.Dir(f.path), edit.Resolve(path)); f.project && err == nil {
-			path = filepath.ToSlash(relative)
-		}
-		return config.Literal(path)
-	}
-	a.spec.Cwd, a.spec.EnvFile = place(a.spec.Cwd), place(a.spec.EnvFile)
-	// A user-level server in another mode is meant to run in each project.
-	entry, _ := a.spec.Check(a.name)
-	if a.spec.Cwd == "" && (f.project || entry.Mode == config.Shared) && a.namesLocalFile() && place(".") != "." {
-		a.spec.Cwd = place(".")
-	}
-}
-
-func (a *addition) namesLocalFile() bool {
-	local := func(word string) bool {
-		if _, value, ok := strings.Cut(word, "="); ok && strings.HasPrefix(word, "-") {
-			word = value
-		}
-		// A bare word such as "run" is a subcommand, even beside a folder of that name.
-		_, err := os.Stat(word)
-		return !filepath.IsAbs(word) && (err == nil && strings.ContainsAny(word, `./\`) || strings.HasPrefix(word, "./"))
-	}
-	return strings.ContainsAny(a.spec.Command, `/\`) && local(a.spec.Command) || slices.ContainsFunc(a.spec.Args, local)
 }
 
 func (a *addition) run(ctx context.Context, c *ui.Console) error {
@@ -173,15 +141,19 @@ func (a *addition) run(ctx context.Context, c *ui.Console) error {
 	if err != nil {
 		return err
 	}
-	typedCwd := a.spec.Cwd
+	typed := a.spec
 	a.anchor(f)
+	decision := a.settleMode()
 	file, err := f.update(func(doc *edit.File, before *config.File) error { return a.write(ctx, doc, before) })
 	if err != nil {
 		return err
 	}
 	c.Out.Printf("Added %s to %s\n", a.name, ui.Path(f.path))
-	if typedCwd == "" && a.spec.Cwd != "" {
+	if typed.Cwd == "" && a.spec.Cwd != "" {
 		c.Out.Printf("It runs in the current folder, as its command line names a file here.\n")
+	}
+	if typed.Mode == "" {
+		printMode(c.Out, decision)
 	}
 	for _, warning := range file.Server(a.name).Warnings {
 		c.Warnf("%s", warning)
@@ -208,6 +180,10 @@ func (a *addition) write(ctx context.Context, doc *edit.File, before *config.Fil
 	}
 	if !exposed && a.spec.HasSecrets() {
 		doc.Mode &^= 0o077
+	}
+	// The client has a limit of its own, and a shorter one here would fail calls that it still waits for.
+	if a.spec.RequestTimeoutMs == nil && doc.Get("requestTimeoutMs") == nil {
+		a.spec.RequestTimeoutMs = new(0)
 	}
 	path, value := configfile.Path(doc, a.name), edit.Marshal(a.spec)
 	if name := edit.Lookup(doc.Get(path...), "name"); name != nil {
