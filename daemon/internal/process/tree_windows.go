@@ -3,14 +3,13 @@ package process
 import (
 	"errors"
 	"os/exec"
-	"path/filepath"
-	"slices"
-	"strings"
 	"syscall"
 	"time"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
+
+	"github.com/mcpmux/mcpmux/internal/program"
 )
 
 // guard has nothing to do here: Windows ends a job when its last handle closes.
@@ -36,15 +35,8 @@ func (*guard) spawn(path string, spec Spec, files stdio) (*tree, error) {
 			CreationFlags: windows.CREATE_SUSPENDED | windows.CREATE_NO_WINDOW | windows.CREATE_NEW_PROCESS_GROUP,
 		},
 	}
-	if slices.Contains([]string{".cmd", ".bat"}, strings.ToLower(filepath.Ext(path))) {
-		system, err := windows.GetSystemDirectory()
-		if err != nil {
-			return nil, err
-		}
-		if cmd.SysProcAttr.CmdLine, err = batchCommandLine(path, spec.Args); err != nil {
-			return nil, err
-		}
-		cmd.Path, cmd.Env = filepath.Join(system, "cmd.exe"), append(cmd.Env, percentVariable+"=%")
+	if err := program.QuoteForBatchFile(cmd); err != nil {
+		return nil, err
 	}
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
