@@ -1,11 +1,11 @@
-// Package tidy gives memory back to the system once a process has gone quiet.
-// Left alone, Go keeps the garbage of the last burst for minutes.
+// Package tidy gives memory back to the system once a process has gone quiet,
+// and then lets it sleep. Left alone, Go keeps the garbage of the last burst
+// for minutes, and collects every two minutes whether or not there is any.
 package tidy
 
 import (
 	"runtime"
 	"runtime/debug"
-	"runtime/metrics"
 	"sync"
 	"time"
 )
@@ -14,8 +14,8 @@ const (
 	// quiet is how long there must have been no garbage collection.
 	quiet = time.Second
 	// A burst may still be on its way out when it seems over, so a large heap gets a few more looks.
-	largeHeap = 8 << 20
-	repeats   = 5
+	largeHeap  = 8 << 20
+	extraLooks = 5
 )
 
 type tidier struct {
@@ -24,7 +24,9 @@ type tidier struct {
 	mu sync.Mutex
 	// allocated is the total as of the last tidying.
 	allocated, worthwhile uint64
-	repeatsLeft           int
+	looksLeft             int
+	// wake gives the collector its settings back. It is nil unless the process rests.
+	wake func()
 }
 
 // WhenQuiet lasts for the rest of the process. It tidies once more than
@@ -36,22 +38,30 @@ func WhenQuiet(worthwhile uint64) {
 }
 
 // watch uses the death of an object as news of a collection.
-func (t *tidier) watch() {
-	runtime.AddCleanup(new([32]byte), func(t *tidier) {
-		t.timer.Reset(quiet)
-		t.watch()
-	}, t)
+func (t *tidier) watch() { runtime.AddCleanup(new([32]byte), (*tidier).collected, t) }
+
+func (t *tidier) collected() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.wake != nil {
+		t.wake()
+		t.wake = nil
+	}
+	t.timer.Reset(quiet)
+	t.watch()
 }
 
 func (t *tidier) tidy() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	switch allocated := read("/gc/heap/allocs:bytes"); {
-	case allocated-t.allocated > t.worthwhile:
-		t.allocated, t.repeatsLeft = allocated, repeats
-	case t.repeatsLeft > 0 && read("/gc/heap/live:bytes") > largeHeap:
-		t.repeatsLeft--
+	stats := new(runtime.MemStats)
+	switch runtime.ReadMemStats(stats); {
+	case stats.TotalAlloc-t.allocated > t.worthwhile:
+		t.allocated, t.looksLeft = stats.TotalAlloc, extraLooks
+	case t.looksLeft > 0 && stats.HeapAlloc > largeHeap:
+		t.looksLeft--
 	default:
+		t.rest(stats.Sys - stats.HeapReleased)
 		return
 	}
 	// Pooled buffers survive one collection. These also bring the next look about.
@@ -59,8 +69,17 @@ func (t *tidier) tidy() {
 	debug.FreeOSMemory()
 }
 
-func read(metric string) uint64 {
-	sample := []metrics.Sample{{Name: metric}}
-	metrics.Read(sample)
-	return sample[0].Value.Uint64()
+// rest has the next collection come from new garbage alone. Only GOGC=off stops the
+// timed one, so a memory limit stands in for GOGC until then.
+func (t *tidier) rest(inUse uint64) {
+	if t.wake != nil {
+		return
+	}
+	// The runtime stays 3% below a limit, and at least 1 MiB.
+	limit := debug.SetMemoryLimit(int64(inUse + inUse/16 + 1<<20 + t.worthwhile))
+	percent := debug.SetGCPercent(-1)
+	t.wake = func() {
+		debug.SetGCPercent(percent)
+		debug.SetMemoryLimit(limit)
+	}
 }
