@@ -206,11 +206,17 @@ func TestShimDeliversTheRepliesOwedWhenStdinEnds(t *testing.T) {
 	equal(t, "the reply", piped.Reply(id).Text(), "slept")
 	equal(t, "the exit status", piped.Wait(), 0)
 
-	// The wait is brief, and what is still owed then is cancelled.
+	// Once nobody can read them, what is still owed is cancelled.
 	stuck := h.Connect(options{})
 	hold(stuck, fake, "a", "never")
-	stuck.Close()
+	stuck.CloseStdin()
+	stuck.CloseStdout()
+	equal(t, "the exit status without a reader", stuck.Wait(), 0)
 	fake.Wait("notifications/cancelled", 1)
+
+	listening := h.Connect(options{Version: harness.Modern})
+	listening.Listen()
+	listening.Close()
 }
 
 func TestStateIsPrivateWhateverTheUmask(t *testing.T) {

@@ -1,142 +1,221 @@
 // Package shim relays a client's stdio to a session of the daemon, and outlives
-// that daemon. It reads no more of a message than its id and method.
+// that daemon. It reads little more of a message than its id and method.
 package shim
 
 import (
-	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"net"
 	"sync"
-	"time"
-
-	"google.golang.org/grpc/mem"
+	"syscall"
 
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
-	"github.com/mcpmux/mcpmux/internal/paths"
-	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
+	"github.com/mcpmux/mcpmux/shim/internal/stream"
 )
 
-// lingerTime is how long the replies still owed are waited for once stdin has ended.
-const lingerTime = 5 * time.Second
+// The methods that the shim has to tell apart.
+const (
+	initialize  = "initialize"
+	initialized = "notifications/initialized"
+	cancelled   = "notifications/cancelled"
+	ping        = "ping"
+	listen      = "subscriptions/listen"
+)
 
 // Options say which session to open, and where.
 type Options struct {
-	Layout paths.Layout
-	Hello  *pb.Hello
-	Stdin  io.Reader
-	Stdout io.Writer
-	Stderr io.Writer
+	Hello *stream.Hello
+	// Dial connects to a daemon that runs, and Start also starts one if need be.
+	Dial, Start func(context.Context) (net.Conn, error)
+	Stderr      io.Writer
 }
 
-type relay struct {
+// Stdio is the link to the client.
+type Stdio struct {
+	In  io.Reader
+	Out io.Writer
+	// Unread returns a channel that is closed once nobody can read Out any more.
+	Unread func() <-chan struct{}
+}
+
+// Relay serves one client.
+type Relay struct {
 	Options
-	ledger *ledger
+	pending *pending
 	// needed gets a value when a request waits for a daemon.
 	needed chan struct{}
+	// first is the stream that Connect has opened, if any.
+	first *stream.Stream
+	// end makes Run return. The first cause counts.
+	end context.CancelCauseFunc
 
-	// sending keeps the client's messages in order across a change of stream.
-	sending sync.Mutex
-	stream  *stream // nil while there is no session
+	// sending keeps the client's messages in order across a change of stream. Entries are added and read only under it.
+	sending    sync.Mutex
+	stream     *stream.Stream // nil while there is no session
+	direct     io.WriteCloser // the wrapped server's stdin, once the shim runs it itself
+	setup      setup
+	inputEnded bool
 
 	writing sync.Mutex
-	output  *bufio.Writer
+	output  io.Writer
 }
 
-// Run relays until stdin ends. It is meant to be all that its process does, and leaves goroutines behind.
-func Run(options Options) error {
-	r := &relay{Options: options, ledger: newLedger(), needed: make(chan struct{}, 1), output: bufio.NewWriterSize(options.Stdout, 64<<10)}
-	go r.keepAttached(context.Background())
-	err := r.readClient()
+// ExitStatus is how a wrapped server has ended, or failed to start. The shim ends likewise.
+type ExitStatus int
+
+func (s ExitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// New does not yet look for a daemon.
+func New(options Options) *Relay {
+	return &Relay{Options: options, pending: newPending(), needed: make(chan struct{}, 1), setup: setup{}}
+}
+
+// Run relays until stdin has ended and no reply is owed, or the client has gone. It does not wait for a read that blocks.
+func (r *Relay) Run(stdio Stdio) error {
+	ctx, end := context.WithCancelCause(context.Background())
+	r.output, r.end = stdio.Out, end
+	go r.keepAttached(ctx)
+	go func() {
+		err := jsonrpc.NewReader(stdio.In, jsonrpc.MaxMessageBytes).EachBorrowed(r.take, r.reject)
+		if err != nil {
+			err = fmt.Errorf("reading stdin: %w", err)
+		}
+		r.awaitReplies(ctx, stdio.Unread())
+		end(err)
+	}()
+	<-ctx.Done()
+	if err := context.Cause(ctx); !errors.Is(err, context.Canceled) && !errors.Is(err, syscall.EPIPE) {
+		return err
+	}
+	return nil
+}
+
+// awaitReplies has no time limit, since a call that is piped in may take any time.
+func (r *Relay) awaitReplies(ctx context.Context, unread <-chan struct{}) {
+	settled := make(chan struct{})
+	// The lock may be held for long, by a send to a daemon that takes nothing.
+	go func() {
+		r.sending.Lock()
+		r.inputEnded = true
+		r.passOnInputEnd()
+		r.sending.Unlock()
+		select {
+		case <-r.pending.settled():
+		case <-ctx.Done():
+			return
+		}
+		r.sending.Lock()
+		defer r.sending.Unlock()
+		// A server that the shim runs itself ends in its own time.
+		if r.direct == nil {
+			close(settled)
+		}
+	}()
 	select {
-	case <-r.ledger.settled():
-	case <-time.After(lingerTime):
-	}
-	return err
-}
-
-func (r *relay) readClient() error {
-	lines := jsonrpc.NewReader(r.Stdin, jsonrpc.MaxMessageBytes)
-	for {
-		line, err := lines.Next()
-		tooLarge, skipped := errors.AsType[*jsonrpc.TooLargeError](err)
-		switch {
-		case skipped && tooLarge.WasResponse():
-			// The server that asked must not wait for ever.
-			r.forward(jsonrpc.Own(tooLarge.Response().AppendLine(nil)).OneLine())
-		case skipped:
-			r.write(tooLarge.Response().AppendLine(nil))
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
-			return err
-		default:
-			r.forward(line)
-		}
+	case <-settled:
+	case <-unread:
+	case <-ctx.Done():
 	}
 }
 
-func (r *relay) forward(line jsonrpc.Raw) {
-	e := &entry{line: line}
-	if texts, isBatch := jsonrpc.Split(line); isBatch {
-		e.batch = true
-		for _, text := range texts {
-			if m, fault := jsonrpc.Parse(text); fault == nil {
-				r.note(e, m, text)
+// passOnInputEnd is called with sending held.
+func (r *Relay) passOnInputEnd() {
+	switch {
+	case !r.inputEnded:
+	case r.direct != nil:
+		_ = r.direct.Close()
+	case r.stream != nil:
+		_ = r.stream.EndInput()
+	}
+}
+
+func (r *Relay) take(line jsonrpc.Raw) {
+	texts, isBatch := jsonrpc.Split(line)
+	if isBatch {
+		messages := make([]message, len(texts))
+		for n, text := range texts {
+			// The daemon answers for a member that is broken.
+			if m, fault := jsonrpc.ParseEnvelope(text); fault == nil {
+				messages[n].Message = m
 			}
+			messages[n].text = text
 		}
-	} else if m, fault := jsonrpc.Parse(line); fault == nil {
-		r.note(e, m, line)
+		r.forward(line, messages, true)
+	} else if m, fault := jsonrpc.ParseEnvelope(line); fault == nil {
+		r.forward(line, []message{{m, line}}, false)
 	} else {
-		if refusal, due := m.Refusal(fault); due {
-			r.write(refusal.AppendLine(nil))
-		}
-		return
+		r.reject(jsonrpc.Reject(m, fault, line))
 	}
+}
 
+func (r *Relay) reject(rejection jsonrpc.Rejection) {
+	rejection.Answer(func(m jsonrpc.Message) { r.writeLine(textOf(m)) }, func(m jsonrpc.Message) { r.take(textOf(m)) })
+}
+
+func (r *Relay) forward(line jsonrpc.Raw, messages []message, isBatch bool) {
 	r.sending.Lock()
 	defer r.sending.Unlock()
-	if r.stream != nil {
-		if e.writtenBefore = r.stream.conn.written.Load(); len(e.requests) > 0 {
-			r.ledger.add(e)
+	if r.direct != nil {
+		sendLine(r.direct, line)
+		return
+	}
+	for _, m := range messages {
+		if m.Method == cancelled {
+			r.pending.settle(m.Params.Raw().Get("requestId"))
 		}
-		// An error shows on the receiving side, which deals with it.
-		_ = r.stream.Send(&pb.AttachRequest{Message: line.Bytes()})
+	}
+	fits := r.pending.hasRoom(len(line) + len(messages)*entryBytes)
+	if r.stream == nil && r.answerAlone(messages, isBatch, fits) {
 		return
 	}
-	if len(e.requests) == 1 && !e.batch && e.requests[0].ping {
-		// A ping is no reason to start a daemon that the user has stopped.
-		r.write(jsonrpc.Message{ID: e.requests[0].id}.AppendLine(nil))
-		return
+	first := r.pending.add(messages, isBatch, fits)
+	if r.Hello.Wrapped != nil {
+		r.setup.note(messages, first)
 	}
-	isRequest := len(e.requests) > 0
-	r.ledger.add(e)
-	if isRequest {
+	if r.stream == nil {
 		select {
 		case r.needed <- struct{}{}:
 		default:
 		}
+	} else if r.stream.Send(line.Bytes()) == nil {
+		// An error shows on the receiving side, which deals with it.
+		r.pending.markSent(first + uint64(len(messages)) - 1)
 	}
 }
 
-// note keeps what the shim must know of a message to answer for it.
-func (r *relay) note(e *entry, m jsonrpc.Message, text jsonrpc.Raw) {
-	switch {
-	case m.IsRequest():
-		e.requests = append(e.requests, request{id: m.ID, text: text, ping: m.Method == "ping"})
-	case m.Method == "notifications/cancelled":
-		r.ledger.settle(m.Params.Get("requestId"))
+// answerAlone deals with a line that is not to wait for a daemon.
+func (r *Relay) answerAlone(messages []message, isBatch, fits bool) bool {
+	if m := messages[0]; !isBatch && m.IsRequest() && m.Method == ping {
+		// A ping is no reason to start a daemon that the user has stopped.
+		r.writeLine(textOf(jsonrpc.Message{ID: m.ID}))
+		return true
 	}
+	if fits {
+		return false
+	}
+	fault := jsonrpc.Errorf(jsonrpc.CodeInternalError,
+		"the call was refused and has not run: at most %d MiB can wait for mcpmuxd to start", maxPendingBytes>>20)
+	var responses []jsonrpc.Raw
+	for _, m := range messages {
+		if m.IsRequest() {
+			responses = append(responses, textOf(fault.Response(m.ID)))
+		}
+	}
+	if len(responses) > 0 {
+		r.writeLine(joined(responses, isBatch))
+	}
+	return true
 }
 
-func (r *relay) write(lines []byte) { r.writeParts(mem.BufferSlice{mem.SliceBuffer(lines)}) }
+func (r *Relay) writeLine(text jsonrpc.Raw) { r.write((text + "\n").Bytes()) }
 
-// writeParts sends whole lines to the client. If that has gone, so has stdin.
-func (r *relay) writeParts(lines mem.BufferSlice) {
+// write sends whole lines to the client.
+func (r *Relay) write(lines []byte) {
 	r.writing.Lock()
 	defer r.writing.Unlock()
-	for _, part := range lines {
-		_, _ = r.output.Write(part.ReadOnlyData())
+	if _, err := r.output.Write(lines); err != nil {
+		r.end(fmt.Errorf("writing stdout: %w", err))
 	}
-	_ = r.output.Flush()
 }

@@ -125,6 +125,9 @@ func (c *Client) Resume() {
 // CloseStdin sends the end of input.
 func (c *Client) CloseStdin() { _ = c.stdin.Close() }
 
+// CloseStdout stops reading for good, as a client that has died does.
+func (c *Client) CloseStdout() { _ = c.stdout.Close() }
+
 // Close ends the session as a polite client does, and waits for the exit.
 func (c *Client) Close() {
 	c.home.tb.Helper()

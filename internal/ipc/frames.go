@@ -1,9 +1,6 @@
 package ipc
 
 import (
-	"encoding/binary"
-	"io"
-
 	"google.golang.org/grpc/encoding"
 	protocodec "google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/mem"
@@ -13,19 +10,21 @@ import (
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
-// messagesTag opens AttachResponse.messages on the wire.
-const messagesTag = 1<<3 | byte(protowire.BytesType)
+// These open AttachResponse.messages and AttachRequest.message on the wire.
+const (
+	messagesTag = 1<<3 | byte(protowire.BytesType)
+	messageTag  = 2<<3 | byte(protowire.BytesType)
+)
 
-// Frame is an AttachResponse whose messages stay in the buffers that they came
-// in. It is the same on the wire, and spares a large result three copies.
+// Frame is an AttachResponse to be sent, whose messages stay in the buffers that
+// they came in. It is the same on the wire, and spares a large result two copies.
 type Frame struct {
-	// Messages must be freed by the receiver.
 	Messages mem.BufferSlice
 	// Rest holds the other fields.
 	Rest pb.AttachResponse
 }
 
-// codec is gRPC's own for everything but a Frame.
+// codec is gRPC's own, but copies less of what a session carries.
 type codec struct{ encoding.CodecV2 }
 
 func newCodec() codec { return codec{encoding.GetCodecV2(protocodec.Name)} }
@@ -42,33 +41,17 @@ func (c codec) Marshal(v any) (mem.BufferSlice, error) {
 }
 
 func (c codec) Unmarshal(wire mem.BufferSlice, v any) error {
-	frame, ok := v.(*Frame)
+	request, ok := v.(*pb.AttachRequest)
 	if !ok {
 		return c.CodecV2.Unmarshal(wire, v)
 	}
-	var head [1 + binary.MaxVarintLen64]byte
-	start, end := 0, 0
-	if known := wire.CopyTo(head[:]); known > 0 && head[0] == messagesTag {
-		size, width := protowire.ConsumeVarint(head[1:known])
-		if width < 0 || size > uint64(wire.Len()-1-width) {
-			return io.ErrUnexpectedEOF
+	whole := wire.Materialize()
+	if len(whole) > 0 && whole[0] == messageTag {
+		if message, size := protowire.ConsumeBytes(whole[1:]); size == len(whole)-1 {
+			request.Reset()
+			request.Message = message
+			return nil
 		}
-		start, end = 1+width, 1+width+int(size)
 	}
-	var rest []byte
-	frame.Messages = frame.Messages[:0]
-	for _, buffer := range wire {
-		data := buffer.ReadOnlyData()
-		from, to := min(max(start, 0), len(data)), min(max(end, 0), len(data))
-		if from < to {
-			frame.Messages = append(frame.Messages, buffer.Slice(from, to))
-		}
-		rest, start, end = append(rest, data[to:]...), start-len(data), end-len(data)
-	}
-	err := proto.Unmarshal(rest, &frame.Rest)
-	// Protobuf does not promise that the first field comes first.
-	if late := frame.Rest.GetMessages(); len(late) > 0 {
-		frame.Messages = append(frame.Messages, mem.SliceBuffer(late))
-	}
-	return err
+	return proto.Unmarshal(whole, request)
 }

@@ -27,26 +27,20 @@ func TestFrameIsAnAttachResponseOnTheWire(t *testing.T) {
 		if err != nil || proto.Unmarshal(wire.Materialize(), &got) != nil || !proto.Equal(&got, want) {
 			t.Fatalf("%d bytes: sent as %.80v (%v)", size, &got, err)
 		}
-
-		plain, _ := proto.Marshal(want)
-		head, _ := proto.Marshal(&sent.Rest)
-		tail, _ := proto.Marshal(&pb.AttachResponse{Messages: want.GetMessages()})
-		for _, encoded := range [][]byte{plain, append(head, tail...)} {
-			for _, step := range []int{1, 3, 16384} {
-				var frame Frame
-				wire := chop(encoded, step)
-				err := newCodec().Unmarshal(wire, &frame)
-				wire.Free()
-				if frame.Rest.Messages = frame.Messages.Materialize(); err != nil || !proto.Equal(&frame.Rest, want) {
-					t.Fatalf("%d bytes in parts of %d: read as %.80v (%v)", size, step, &frame.Rest, err)
-				}
-			}
-		}
 	}
 }
 
-func TestFrameThatIsCutShortIsRefused(t *testing.T) {
-	if err := newCodec().Unmarshal(chop([]byte{messagesTag, 5, 'a'}, 2), new(Frame)); err == nil {
-		t.Error("no error")
+func TestARequestIsReadAsProtobufReadsIt(t *testing.T) {
+	long := bytes.Repeat([]byte("m"), 40_000)
+	for _, want := range []*pb.AttachRequest{{}, {Message: long}, {Message: long, Confirmed: true}, {Hello: &pb.Hello{Pid: 1}, Message: long}} {
+		encoded, _ := proto.Marshal(want)
+		got, wire := &pb.AttachRequest{InputEnded: true}, chop(encoded, 16384)
+		err := newCodec().Unmarshal(wire, got)
+		if wire.Free(); err != nil || !proto.Equal(got, want) {
+			t.Errorf("%.80v was read as %.80v (%v)", want, got, err)
+		}
+	}
+	if err := newCodec().Unmarshal(chop([]byte{messageTag, 5, 'a'}, 2), new(pb.AttachRequest)); err == nil {
+		t.Error("a request that is cut short was taken")
 	}
 }

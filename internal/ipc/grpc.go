@@ -3,10 +3,12 @@ package ipc
 import (
 	"context"
 	"fmt"
+	"math"
 	"net"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
 
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
@@ -52,6 +54,8 @@ func Client(conn net.Conn, options ...grpc.DialOption) (*grpc.ClientConn, error)
 func ServerOptions() []grpc.ServerOption {
 	return []grpc.ServerOption{
 		grpc.ForceServerCodecV2(newCodec()),
+		// By default a client that is suspended for two hours would lose its session. A local socket tells of a peer's end.
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: math.MaxInt64}),
 		grpc.WriteBufferSize(writeBytes),
 		grpc.MaxRecvMsgSize(maxFrameBytes),
 		grpc.MaxSendMsgSize(maxFrameBytes),

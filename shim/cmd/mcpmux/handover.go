@@ -6,24 +6,21 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+
+	"github.com/mcpmux/mcpmux/shim"
 )
 
 // handOver runs mcpctl, the one beside this program if there is one.
-func handOver(args []string) (exitCode int, err error) {
+func handOver(args []string) error {
 	program := "mcpctl"
 	if self, err := os.Executable(); err == nil {
 		if beside, err := exec.LookPath(filepath.Join(filepath.Dir(self), program)); err == nil {
 			program = beside
 		}
 	}
-	command := exec.Command(program, args...)
-	command.Stdin, command.Stdout, command.Stderr = os.Stdin, os.Stdout, os.Stderr
-	err = command.Run()
-	if exit, ran := errors.AsType[*exec.ExitError](err); ran {
-		return exit.ExitCode(), nil
+	err := become(exec.Command(program, args...))
+	if _, ran := errors.AsType[*exec.ExitError](err); err != nil && !ran {
+		return fmt.Errorf("running mcpctl, which belongs beside mcpmux: %w", err)
 	}
-	if err != nil {
-		return 1, fmt.Errorf("running mcpctl, which belongs beside mcpmux: %w", err)
-	}
-	return 0, nil
+	return shim.StatusOf(err, os.Stderr)
 }
