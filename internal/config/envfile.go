@@ -2,37 +2,55 @@ package config
 
 import (
 	"regexp"
+	"strconv"
 	"strings"
-
-	"github.com/compose-spec/compose-go/v2/dotenv"
+	"unicode"
 )
 
+// The format is read here because the small dotenv libraries expand the $word in a
+// password, drop the backslashes of "C:\Users", or cut off a final \".
 var (
-	dotenvLine = regexp.MustCompile(`^line (\d+):`)
-	// In "NAME= # fill in" the parser takes the comment for the value.
-	commentAsValue = regexp.MustCompile(`(?m)^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]+#`)
+	// A statement is a comment, a name alone, or a name with a value in double, single or no quotes.
+	envStatement = regexp.MustCompile(`^(?:#.*|(?:export[ \t]+)?([\pL\pN_.\[\]-]+)[\t\p{Zs}]*` +
+		`(?:([=:])(?:[\t\p{Zs}]*(?:"((?s:\\.|[^"\\])*)"|'((?s:\\.|[^'\\])*)')|(.*))|\n|$))`)
+	envEscape  = regexp.MustCompile(`\\(?:[abfnrtv"\\]|0[0-3][0-7]{2})`)
+	envComment = regexp.MustCompile(`^[ \t]+#.*| #.*`)
 )
 
-// loadEnvFile reads NAME=value lines. Values are literal: the parser would take
-// the $word in a password for a variable, so it is shown NUL in place of each $.
+// loadEnvFile reads NAME=value lines. Values are literal.
 func (x *expander) loadEnvFile(path string) {
-	hidden := strings.ReplaceAll(lineEnds.Replace(x.read("the envFile", path)), "$", "\x00")
-	values, err := dotenv.UnmarshalWithLookup(hidden, nil)
-	if err != nil {
-		// The parser's own words quote the line, which may hold a secret.
-		if m := dotenvLine.FindStringSubmatch(err.Error()); m != nil {
-			path += ":" + m[1]
+	values, badLine := parseEnvFile(lineEnds.Replace(x.read("the envFile", path)))
+	if badLine > 0 {
+		// The line may hold a secret, so it is not quoted.
+		x.fault("%s:%d: expected NAME=value, with any quote closed", path, badLine)
+	}
+	x.fromFile = values
+}
+
+func parseEnvFile(text string) (values map[string]string, badLine int) {
+	values = map[string]string{}
+	for rest := text; ; {
+		if rest = strings.TrimLeftFunc(rest, unicode.IsSpace); rest == "" {
+			return values, 0
 		}
-		x.fault("%s: expected NAME=value, with any quote closed", path)
-		return
-	}
-	for _, m := range commentAsValue.FindAllStringSubmatch(hidden, -1) {
-		if strings.HasPrefix(values[m[1]], "#") {
-			values[m[1]] = ""
+		m := envStatement.FindStringSubmatch(rest)
+		if m == nil || strings.IndexAny(strings.TrimSpace(m[5]), `"'`) == 0 {
+			return nil, 1 + strings.Count(text[:len(text)-len(rest)], "\n")
 		}
+		if name, sign, double, single, bare := m[1], m[2], m[3], m[4], m[5]; sign != "" {
+			if sign == ":" {
+				bare = strings.TrimSpace(bare)
+			}
+			// At most one of the three is not empty.
+			values[CanonicalVariable(name)] = envEscape.ReplaceAllStringFunc(double, unescape) +
+				strings.ReplaceAll(single, `\'`, "'") + strings.TrimSpace(envComment.ReplaceAllString(bare, ""))
+		}
+		rest = rest[len(m[0]):]
 	}
-	x.fromFile = make(map[string]string, len(values))
-	for name, value := range values {
-		x.fromFile[CanonicalVariable(name)] = strings.ReplaceAll(value, "\x00", "$")
-	}
+}
+
+// unescape takes \0123 for Go's \123.
+func unescape(escape string) string {
+	c, _, _, _ := strconv.UnquoteChar(strings.Replace(escape, `\0`, `\`, 1), '"')
+	return string(c)
 }

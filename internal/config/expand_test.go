@@ -58,7 +58,7 @@ func TestExpansionFaultsNameWhatIsMissing(t *testing.T) {
 		`{"command":"x","args":["${file:no}"]}`:          {"/conf/no cannot be read"},
 		`{"command":"x","args":["${file:binary}"]}`:      {"not UTF-8"},
 		`{"command":"x","envFile":"no"}`:                 {"envFile /conf/no"},
-		`{"command":"x","envFile":"bad"}`:                {"/conf/bad:", "quote closed"},
+		`{"command":"x","envFile":"bad"}`:                {"/conf/bad:2:", "quote closed"},
 		`{"command":"${EMPTY}"}`:                         {`"command" is empty`},
 		`{"command":"x","cwd":"${EMPTY}"}`:               {"path is empty"},
 		`{"url":"${A}:hunter2"}`:                         {"https://"},
@@ -78,12 +78,14 @@ func TestEnvFileValuesArriveAsWritten(t *testing.T) {
 	lines := []string{
 		"\ufeff# comment\rPLAIN=pa$WORD$$x${WORD}#1 # remark", `export QUOTED = "say \"$WORD\""`, `SINGLE='a\n "b"'`,
 		`WINDOWS=C:\Users\new`, "PEM=\"one", `two"`, "", "BLANK=", "UNFILLED= # fill in", "WORD", "BOTH=file", "A=own",
+		`QUOTED_PATH="C:\Users\\"`, `TAB="a\tb\0101"`, `APOSTROPHE='it\'s'`, "my-key.x: yaml", "TWO=a # one # two", "COLOUR=#fff",
 	}
 	from := sources(map[string]string{"/conf/.env": strings.Join(lines, "\r\n")})
 	got, err := entryOf(t, `{"command":"x","envFile":".env","cwd":"../w","env":{"BOTH":"entry","USES":"${A}"}}`).Expand(from)
 	want := map[string]string{
 		"PLAIN": "pa$WORD$$x${WORD}#1", "QUOTED": `say "$WORD"`, "SINGLE": `a\n "b"`, "WINDOWS": `C:\Users\new`,
 		"PEM": "one\ntwo", "BLANK": "", "UNFILLED": "", "BOTH": "entry", "A": "own", "USES": "own",
+		"QUOTED_PATH": `C:\Users\`, "TAB": "a\tbA", "APOSTROPHE": "it's", "my-key.x": "yaml", "TWO": "a", "COLOUR": "#fff",
 	}
 	if err != nil || !maps.Equal(got.Env, want) || got.Cwd != "/w" || got.UsesSession {
 		t.Errorf("got %q in %s, %v", got.Env, got.Cwd, err)
