@@ -21,8 +21,8 @@ func TestTwelveSDKSessionsShareOneProcessOfEachRealServer(t *testing.T) {
 		"everything": harness.NPMServer(t, "everything"),
 	})
 	first := h.Connect(options{})
-	for _, name := range []string{"files", "memory", "everything"} {
-		h.WaitState(name, "ready")
+	for _, tool := range []string{"files__read_text_file", "memory__read_graph", "everything__echo"} {
+		first.WaitTool(tool)
 	}
 	first.MustCall("memory__create_entities", `{"entities":[{"name":"left by the first","entityType":"note","observations":[]}]}`)
 	first.Close()

@@ -47,7 +47,7 @@ func TestModesDecideWhoShares(t *testing.T) {
 	equal(t, "per-session instances", len(session), 5)
 }
 
-func TestModesDecideWhatAServerIsOffered(t *testing.T) {
+func TestModesDecideAServersCapabilities(t *testing.T) {
 	h := newHome(t)
 	h.Servers(obj{
 		"shared":  h.Fake("shared").Entry(),
@@ -156,12 +156,12 @@ func TestInheritEnvAndIgnoreEnv(t *testing.T) {
 
 func TestARelativeArgumentOfASharedServerDrawsAWarning(t *testing.T) {
 	h := newHome(t)
-	oneServer(h, nil, ".")
+	oneServer(h, obj{"mode": "shared"}, ".")
 	h.Daemon()
 	contains(t, "status", h.MustCtl("status"), "per-project")
 }
 
-func TestALazyServerIsProbedOnceAndStartsOnFirstUse(t *testing.T) {
+func TestALazyServerIsListedOnceAndStartsOnFirstUse(t *testing.T) {
 	t.Parallel()
 	for _, mode := range []string{"shared", "per-project", "per-session"} {
 		t.Run(mode, func(t *testing.T) {
@@ -184,14 +184,14 @@ func TestALazyServerIsProbedOnceAndStartsOnFirstUse(t *testing.T) {
 	}
 }
 
-func TestACallAdoptsTheProcessOfAProbe(t *testing.T) {
+func TestACallAdoptsTheProcessThatWasStartedToList(t *testing.T) {
 	h := newHome(t)
 	fake := oneServer(h, obj{"lazy": true}, "-start-gate", "up")
 	c := h.Connect(options{})
-	probe := fake.Wait("fake/start", 1)[0].PID
+	listing := fake.Wait("fake/start", 1)[0].PID
 	id := c.StartCall("a__whoami", nil)
 	c.MustRequest("ping", nil)
 	h.Release("up")
-	equal(t, "the instance", int(gjson.Get(c.Reply(id).Text(), "pid").Int()), probe)
-	equal(t, "the next call's instance", c.Whoami("a").PID, probe)
+	equal(t, "the instance", int(gjson.Get(c.Reply(id).Text(), "pid").Int()), listing)
+	equal(t, "the next call's instance", c.Whoami("a").PID, listing)
 }

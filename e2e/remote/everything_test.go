@@ -94,7 +94,7 @@ func TestEverythingOnBothTransports(t *testing.T) {
 func TestQuestionsReachTheSessionThatRaisedThem(t *testing.T) {
 	t.Parallel()
 	h := harness.New(t)
-	h.Servers(harness.Obj{"web": harness.Obj{"url": startEverything(t, h, "streamableHttp").url()}})
+	h.Servers(harness.Obj{"web": harness.Obj{"url": startEverything(t, h, "streamableHttp").url(), "mode": "shared"}})
 	const tool = "web__trigger-elicitation-request"
 	var sessions []*harness.Client
 	var calls []string

@@ -8,16 +8,22 @@ import (
 	"strings"
 )
 
-var names = []string{
-	"HOME", "USER", "LOGNAME", "SHELL", "PATH",
-	"LANG", "LANGUAGE", "TZ",
-	"TMPDIR", "TMP", "TEMP",
+var names = []string{"HOME", "USER", "LOGNAME", "SHELL", "PATH", "LANG", "LANGUAGE", "TMPDIR", "TMP", "TEMP"}
+
+// Network are the proxy and certificate variables.
+var Network = []string{
 	"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy",
 	"SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
-	"SSH_AUTH_SOCK", "GPG_AGENT_INFO", "DBUS_SESSION_BUS_ADDRESS",
-	"DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY",
-	"XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME",
 }
+
+// Agents lead to the user's keys.
+var Agents = []string{"SSH_AUTH_SOCK", "GPG_AGENT_INFO"}
+
+// PerSession are the variables of the base in which one user's sessions may differ.
+var PerSession = slices.Concat(Network, Agents, []string{
+	"TZ", "DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY",
+	"XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME",
+})
 
 // Programs on Windows fail in odd ways without these.
 var windowsNames = []string{
@@ -44,5 +50,6 @@ func includes(name string) bool {
 			return true
 		}
 	}
-	return slices.Contains(names, name) || strings.HasPrefix(name, "LC_") && !strings.HasPrefix(name, "LC_TERMINAL")
+	return slices.Contains(names, name) || slices.Contains(PerSession, name) ||
+		strings.HasPrefix(name, "LC_") && !strings.HasPrefix(name, "LC_TERMINAL")
 }

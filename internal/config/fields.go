@@ -171,10 +171,7 @@ func (f field) number(target *int, least, most int) bool {
 	return true
 }
 
-// longestMs is about 31 years: room for "never", and none for an overflow.
-const longestMs = min(1_000_000_000_000, math.MaxInt)
-
-func (f field) milliseconds(target *int) bool { return f.number(target, 0, longestMs) }
+func (f field) milliseconds(target *int) bool { return f.number(target, 0, LongestMs) }
 
 // list never returns nil. It calls check, if any, on each element.
 func (f field) list(check func(hujson.Value, string)) []string {

@@ -2,10 +2,17 @@ package config
 
 import (
 	"fmt"
+	"math"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+)
+
+// The largest values of keys. LongestMs is about 31 years: room for "never", and none for an overflow.
+const (
+	LongestMs        = min(1_000_000_000_000, math.MaxInt)
+	MostRequestBytes = 1 << 30
 )
 
 // The defaults of keys that a file leaves out.
@@ -82,7 +89,7 @@ type Entry struct {
 	Watch       []string `json:"watch,omitempty"`
 	RecordCalls bool     `json:"recordCalls,omitzero"`
 
-	// Written says which of the keys with no fixed default the entry sets. Without "mode", Mode is Shared.
+	// Written says which keys the entry sets. Without "mode", Mode is Shared.
 	Written Written `json:"-"`
 
 	IncludeTools []string `json:"includeTools,omitzero"`
@@ -97,12 +104,17 @@ type Entry struct {
 	Fingerprint string `json:"-"`
 }
 
-// Written holds the keys whose default depends on the server.
+// Written tells a key that is set from its default, which may depend on the server.
 type Written struct {
 	// Mode is empty if the entry has none.
 	Mode                                                          Mode
 	Lazy, IdleStop, StartTimeout, RequestTimeout, MaxRequestBytes bool
+	// Settings says that it has a key that a wrapped server can take, and Launch one that only a command or URL can.
+	Settings, Launch bool
 }
+
+// SettingsOnly reports whether the entry is no server, and only gives settings to the wrapped servers of its name.
+func (e *Entry) SettingsOnly() bool { return e.Written.Settings && !e.Written.Launch }
 
 // Tools returns the entry's tool filter.
 func (e *Entry) Tools() ToolFilter {
@@ -188,7 +200,7 @@ func (e *Entry) UserConfigWarning() string {
 		first, _, _ := strings.Cut(filepath.ToSlash(word), "/")
 		return first == "." || first == ".."
 	}
-	if e.Mode != Shared || e.Cwd != "" || !relative(e.Command) && !slices.ContainsFunc(e.Args, relative) {
+	if e.Written.Mode != Shared || e.Cwd != "" || !relative(e.Command) && !slices.ContainsFunc(e.Args, relative) {
 		return ""
 	}
 	return `it has a relative path, but a shared server of the user config runs in an empty folder; ` +

@@ -63,12 +63,12 @@ func readPastedTimeout(f field, e *Entry) {
 		if n <= mostSeconds {
 			n *= 1000
 		}
-		limit, err = time.Duration(min(n, longestMs)*float64(time.Millisecond)), nil
+		limit, err = time.Duration(min(n, LongestMs)*float64(time.Millisecond)), nil
 	}
 	switch {
 	case err != nil || limit < 0:
 		f.warn(f.value, `"timeout" is ignored, as it is not a time; set "requestTimeoutMs"`)
 	case !e.Written.RequestTimeout:
-		e.RequestTimeoutMs, e.Written.RequestTimeout = int(min(limit.Milliseconds(), longestMs)), true
+		e.RequestTimeoutMs, e.Written.RequestTimeout = int(min(limit.Milliseconds(), LongestMs)), true
 	}
 }

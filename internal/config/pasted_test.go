@@ -27,7 +27,7 @@ func TestPastedToolListsFilter(t *testing.T) {
 
 func TestPastedTimeoutLimitsACall(t *testing.T) {
 	for value, want := range map[string]int{
-		`120`: 120_000, `3600`: 3_600_000, `120000`: 120_000, `1.5`: 1500, `"90"`: 90_000, `"2m"`: 120_000, `0`: 0, `1e300`: longestMs,
+		`120`: 120_000, `3600`: 3_600_000, `120000`: 120_000, `1.5`: 1500, `"90"`: 90_000, `"2m"`: 120_000, `0`: 0, `1e300`: LongestMs,
 		`120,"requestTimeoutMs":5`: 5, `-1`: DefaultRequestTimeoutMs, `"NaN"`: DefaultRequestTimeoutMs, `{}`: DefaultRequestTimeoutMs,
 	} {
 		e := entryOf(t, `{"command":"x","timeout":`+value+`}`)

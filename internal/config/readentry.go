@@ -3,6 +3,7 @@ package config
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"maps"
 	"path"
 	"path/filepath"
@@ -40,9 +41,9 @@ var entryKeys = keys[Entry]{
 		"idleStopMs":       func(f field, e *Entry) { e.Written.IdleStop = f.milliseconds(&e.IdleStopMs) },
 		"maxRestarts":      func(f field, e *Entry) { f.number(&e.MaxRestarts, 0, 1_000_000_000) },
 		"restartBackoffMs": func(f field, e *Entry) { f.milliseconds(&e.RestartBackoffMs) },
-		"startTimeoutMs":   func(f field, e *Entry) { e.Written.StartTimeout = f.number(&e.StartTimeoutMs, 1, longestMs) },
+		"startTimeoutMs":   func(f field, e *Entry) { e.Written.StartTimeout = f.number(&e.StartTimeoutMs, 1, LongestMs) },
 		"requestTimeoutMs": func(f field, e *Entry) { e.Written.RequestTimeout = f.milliseconds(&e.RequestTimeoutMs) },
-		"maxRequestBytes":  func(f field, e *Entry) { e.Written.MaxRequestBytes = f.number(&e.MaxRequestBytes, 1, 1<<30) },
+		"maxRequestBytes":  func(f field, e *Entry) { e.Written.MaxRequestBytes = f.number(&e.MaxRequestBytes, 1, MostRequestBytes) },
 		"maxMemoryMb":      func(f field, e *Entry) { f.number(&e.MaxMemoryMb, 0, 1<<30) },
 		"watch":            readWatch,
 		"recordCalls":      func(f field, e *Entry) { e.RecordCalls = f.boolean() },
@@ -77,11 +78,30 @@ var oauthKeys = keys[OAuth]{
 	foreign: []string{"enabled"},
 }
 
-// addEntry reads the server that starts at the given place.
-func (r *reader) addEntry(name string, at, body hujson.Value) {
+// CheckName says what is wrong with a server's name.
+func CheckName(name string) error {
 	const longestName = 128
 	if strings.TrimSpace(name) == "" || utf8.RuneCountInString(name) > longestName || strings.ContainsFunc(name, unicode.IsControl) {
-		r.fail(at, `a server needs a "name" of 1 to %d characters, none of them a control character`, longestName)
+		return fmt.Errorf(`a server needs a "name" of 1 to %d characters, none of them a control character`, longestName)
+	}
+	return nil
+}
+
+// NewEntry returns an entry with the defaults that depend on no file.
+func NewEntry(name string) Entry {
+	return Entry{
+		Name: name, Mode: Shared, MaxRestarts: DefaultMaxRestarts, RestartBackoffMs: DefaultRestartBackoffMs,
+		StartTimeoutMs: DefaultStartTimeoutMs, RequestTimeoutMs: DefaultRequestTimeoutMs, MaxRequestBytes: DefaultMaxRequestBytes,
+	}
+}
+
+// launchKeys say what is run or reached. All other own keys but "name" are settings.
+var launchKeys = strings.Fields(`type command args env envFile cwd inheritEnv url httpUrl serverUrl headers oauth`)
+
+// addEntry reads the server that starts at the given place.
+func (r *reader) addEntry(name string, at, body hujson.Value) {
+	if err := CheckName(name); err != nil {
+		r.fail(at, "%v", err)
 		return
 	}
 	r.server = name
@@ -95,16 +115,23 @@ func (r *reader) addEntry(name string, at, body hujson.Value) {
 	}
 
 	const inherited = -1
-	entry := Entry{
-		Name: name, Mode: Shared, Pin: r.file.Pin, MaxRestarts: DefaultMaxRestarts, RestartBackoffMs: DefaultRestartBackoffMs,
-		StartTimeoutMs: DefaultStartTimeoutMs, RequestTimeoutMs: inherited, MaxRequestBytes: DefaultMaxRequestBytes,
-	}
+	entry := NewEntry(name)
+	entry.Pin, entry.RequestTimeoutMs = r.file.Pin, inherited
 	var members []hujson.ObjectMember
 	if object, ok := body.Value.(*hujson.Object); ok {
 		members = object.Members
 		entryKeys.read(r, members, &entry)
 	} else {
 		r.fail(body, `a server must be an object, such as {"command": "npx"}`)
+	}
+	for _, member := range members {
+		switch key := keyOf(member); {
+		case member.Value.Value.Kind() == 'n' || key == "name":
+		case slices.Contains(launchKeys, key):
+			entry.Written.Launch = true
+		case entryKeys.own[key] != nil || pastedKeys[key] != nil || entryKeys.meant(key) != "":
+			entry.Written.Settings = true
+		}
 	}
 	if len(r.since(first, Error)) == 0 {
 		r.settleTransport(&entry, at)
@@ -131,7 +158,7 @@ func (r *reader) settleTransport(e *Entry, at hujson.Value) {
 		r.fail(at, `type %q needs a "url", not a "command"`, e.Type)
 	case e.URL != "" && e.Type == Stdio:
 		r.fail(at, `type "stdio" needs a "command", not a "url"`)
-	case e.Command == "" && e.URL == "" && !e.Disabled:
+	case e.Command == "" && e.URL == "" && !e.Disabled && (!e.SettingsOnly() || filepath.Base(r.file.Path) == ProjectFileName):
 		r.fail(at, `it needs a "command" or a "url"`)
 	case e.URL == "":
 		e.Type = Stdio
@@ -180,13 +207,21 @@ func readTransport(f field) Transport {
 
 func readMode(f field, e *Entry) {
 	text, _ := scalar(f.value)
+	if mode, ok := ParseMode(text); ok {
+		e.Mode, e.Written.Mode = mode, mode
+	} else {
+		f.want(`"shared", "per-project" or "per-session"`)
+	}
+}
+
+// ParseMode reads a mode in any case, with or without its hyphen.
+func ParseMode(text string) (Mode, bool) {
 	for _, mode := range []Mode{Shared, PerProject, PerSession} {
 		if fold(text) == fold(string(mode)) {
-			e.Mode, e.Written.Mode = mode, mode
-			return
+			return mode, true
 		}
 	}
-	f.want(`"shared", "per-project" or "per-session"`)
+	return "", false
 }
 
 func readEnabled(f field, e *Entry) {

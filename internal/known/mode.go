@@ -43,7 +43,9 @@ type Decision struct {
 	Reason string
 	// FollowsRoots says that only sessions with equal roots may share a process. Mode is then per-project.
 	FollowsRoots bool
-	Command      Command
+	// HasRelativePath says that the entry needs a working folder and sets none, whichever mode it has.
+	HasRelativePath bool
+	Command         Command
 	// Server is nil for a server that is not in the table.
 	Server *Server
 }
@@ -53,11 +55,12 @@ func Decide(e Entry) Decision {
 	c := Parse(e.Command, e.Args)
 	d := Decision{Command: c, Server: c.Server()}
 	d.Mode, d.Reason = e.modeOf(c, d.Server)
+	d.HasRelativePath = e.Command != "" && e.Cwd == "" && e.hasRelativePath(c, d.Server)
 	if e.Mode == "" && d.Mode == config.Shared && e.Command != "" {
 		switch {
-		case e.namesWorkspace():
+		case e.NamesWorkspace():
 			d.Mode, d.Reason = config.PerProject, "it names the workspace folder"
-		case e.Cwd == "" && e.hasRelativePath(c, d.Server):
+		case d.HasRelativePath:
 			d.Mode, d.Reason = config.PerProject, "it has a relative path"
 		}
 	}
@@ -70,7 +73,7 @@ func (e Entry) modeOf(c Command, server *Server) (config.Mode, string) {
 	case e.Mode != "":
 		return e.Mode, "its entry says so"
 	case e.Command == "":
-		return config.Shared, "it is remote"
+		return config.PerSession, "a remote server may keep state for each session"
 	case server != nil && server.FollowsRoots && e.Origin != Client && e.fixesFolders(c):
 		return config.Shared, "its entry names the folders that it serves"
 	case server != nil:
@@ -95,7 +98,8 @@ var (
 // isAbsolute counts a path that starts with ~ or a variable, since neither depends on the working folder.
 func isAbsolute(file string) bool { return absolutePath.MatchString(file) }
 
-func (e Entry) namesWorkspace() bool {
+// NamesWorkspace reports whether a word refers to the session's folder.
+func (e Entry) NamesWorkspace() bool {
 	for _, value := range e.Env {
 		if workspaceReference.MatchString(value) {
 			return true
@@ -107,7 +111,7 @@ func (e Entry) namesWorkspace() bool {
 // fixesFolders reports whether the arguments name folders, and the same ones for every session.
 func (e Entry) fixesFolders(c Command) bool {
 	relative := func(arg string) bool { return e.Cwd == "" && !isAbsolute(arg) }
-	return len(c.Args) > 0 && !slices.ContainsFunc(c.Args, relative) && !e.namesWorkspace()
+	return len(c.Args) > 0 && !slices.ContainsFunc(c.Args, relative) && !e.NamesWorkspace()
 }
 
 func (e Entry) hasRelativePath(c Command, server *Server) bool {

@@ -73,7 +73,7 @@ func TestModeByOtherKeys(t *testing.T) {
 		want config.Mode
 	}{
 		"a written mode wins":      {Entry{Command: "playwright-mcp", Args: []string{"."}, Mode: config.Shared}, config.Shared},
-		"remote":                   {Entry{Origin: Added}, config.Shared},
+		"remote":                   {Entry{Origin: Added}, config.PerSession},
 		"cwd fixes a path":         {Entry{Command: "./x", Cwd: "/a"}, config.Shared},
 		"cwd fixes the folders":    {Entry{Command: "mcp-server-filesystem", Args: []string{"."}, Cwd: "/a"}, config.Shared},
 		"cwd is the workspace":     {Entry{Command: "x", Cwd: "${workspaceFolder}"}, config.PerProject},

@@ -93,7 +93,9 @@ func Run(ctx context.Context, options Options) error {
 
 	secrets := secret.Open(options.Layout)
 	h := &host{options: options, started: time.Now(), stop: stop, stopping: ctx.Done(), closed: make(chan struct{})}
-	h.settings = settings.New(settings.Options{Layout: options.Layout, Log: log, Secret: secrets.Get})
+	h.settings = settings.New(settings.Options{
+		Layout: options.Layout, Log: log, Secret: secrets.Get, Borrowed: options.Origin == ipc.OnDemand || options.Origin == ipc.Detached,
+	})
 	defer h.settings.Close()
 	h.gateway, err = gateway.New(gateway.Options{
 		Settings: h.settings, Log: log, StateDir: options.Layout.StateDir, Logs: files, Secrets: secrets,

@@ -12,6 +12,7 @@ import (
 
 	"github.com/mcpmux/mcpmux/internal/baseenv"
 	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/known"
 	"github.com/mcpmux/mcpmux/internal/redact"
 )
 
@@ -23,24 +24,43 @@ func Base(environ []string) map[string]string {
 // Home returns the home folder that an environment names.
 func Home(env map[string]string) string { return cmp.Or(env["USERPROFILE"], env["HOME"]) }
 
+// BaseFor returns the base environment of a session with these variables. Its agent, proxy and
+// display are its own. It gets the daemon's where it has none, unless they are another session's.
+func (h Host) BaseFor(variables map[string]string) map[string]string {
+	base := maps.Clone(h.Base)
+	if h.Borrowed {
+		deleteAll(base, perSessionVariables)
+	}
+	maps.Copy(base, selected(variables, perSessionVariables))
+	return base
+}
+
 // An inheritance is what a group of servers inherits, worked out once for them all.
 type inheritance struct {
 	env     []string
 	secrets []string
 }
 
-type inheritanceKey struct {
+// An inheritRule says what a server inherits.
+type inheritRule struct {
 	origin Origin
-	all    bool
-	names  string
+	// all takes the session's environment in place of the base.
+	all bool
+	// withBase adds to that what it lacks of the base, and the base's PATH after its own.
+	withBase bool
+	// names are the patterns of the session's variables that are added to the base, joined by "=".
+	names    string
+	noAgents bool
 }
 
-func (p *planner) inheritance(source Source, inherit config.Inherit) inheritance {
-	key := inheritanceKey{source.Origin, inherit.All, strings.Join(inherit.Names, "=")}
-	if known, ok := p.inheritances[key]; ok {
-		return known
+func (p *planner) inheritance(rule inheritRule, ignoreEnv []string) inheritance {
+	if _, made := p.inheritances[rule]; !made {
+		p.inheritances[rule] = newInheritance(p.inherit(rule, ignoreEnv))
 	}
-	env := p.inherit(inherit, source.InForce.IgnoreEnv)
+	return p.inheritances[rule]
+}
+
+func newInheritance(env map[string]string) inheritance {
 	result := inheritance{env: pairs(env)}
 	for name, value := range env {
 		if redact.IsCredentialName(name) {
@@ -50,7 +70,6 @@ func (p *planner) inheritance(source Source, inherit config.Inherit) inheritance
 			result.secrets = append(result.secrets, redact.InValue(value)...)
 		}
 	}
-	p.inheritances[key] = result
 	return result
 }
 
@@ -76,18 +95,24 @@ func nameOf(pair string) string {
 
 // inherit returns a new map with what an instance gets before its entry's own variables.
 // It lacks PATH where that is the base's, since waiting for it may prove needless.
-func (p *planner) inherit(inherit config.Inherit, ignoreEnv []string) map[string]string {
-	ignored := func(name string) bool {
-		return slices.ContainsFunc(ignoreEnv, func(pattern string) bool { return matches(name, pattern) })
+func (p *planner) inherit(rule inheritRule, ignoreEnv []string) map[string]string {
+	ignored := func(name string) bool { return matchesAny(name, ignoreEnv) }
+	env := map[string]string{}
+	if !rule.all || rule.withBase {
+		maps.Copy(env, p.base)
+		delete(env, "PATH")
 	}
-	if inherit.All {
-		env := maps.Clone(p.sessionEnv())
-		maps.DeleteFunc(env, func(name, _ string) bool { return ignored(name) })
-		return env
+	if rule.all {
+		maps.Copy(env, p.sessionEnv())
 	}
-	env := maps.Clone(p.host.Base)
-	maps.DeleteFunc(env, func(name, _ string) bool { return name == "PATH" || ignored(name) })
-	for _, pattern := range inherit.Names {
+	if path, set := env["PATH"]; set && rule.withBase {
+		env["PATH"] = withFolders(path, filepath.SplitList(p.host.BasePath())...)
+	}
+	if rule.noAgents {
+		deleteAll(env, agentVariables)
+	}
+	maps.DeleteFunc(env, func(name, _ string) bool { return ignored(name) })
+	for pattern := range strings.SplitSeq(rule.names, "=") {
 		// "*" brings no bookkeeping back, but "TERM" and "CLAUDE_*" ask for it.
 		candidates, literal := p.sessionEnv(), !strings.ContainsAny(pattern, "*?")
 		if bookkeeping.has(pattern) {
@@ -104,6 +129,25 @@ func (p *planner) inherit(inherit config.Inherit, ignoreEnv []string) map[string
 
 func matches(name, pattern string) bool { return match.Match(name, config.CanonicalVariable(pattern)) }
 
+func matchesAny(name string, patterns []string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return matches(name, pattern) })
+}
+
+// readBy returns the session's variables that a command is known to read.
+func (p *planner) readBy(command known.Command) map[string]string {
+	read, patterns := map[string]string{}, command.Variables()
+	for name, value := range p.variables {
+		if matchesAny(name, patterns) && (!isBookkeeping(name) || slices.Contains(patterns, name)) {
+			read[name] = value
+		}
+	}
+	return read
+}
+
+func isBookkeeping(name string) bool {
+	return bookkeeping.has(name) && (!credentials.has(name) || neverSpared.has(name))
+}
+
 // sessionEnv returns the session's environment less the bookkeeping. The map is not to be changed.
 func (p *planner) sessionEnv() map[string]string {
 	if p.inherited != nil {
@@ -113,7 +157,7 @@ func (p *planner) sessionEnv() map[string]string {
 	inEditor := false
 	for name, value := range p.variables {
 		inEditor = inEditor || strings.HasPrefix(name, "VSCODE_")
-		if !bookkeeping.has(name) || credentials.has(name) && !neverSpared.has(name) {
+		if !isBookkeeping(name) {
 			p.inherited[name] = value
 		}
 	}
@@ -140,7 +184,7 @@ func (p *planner) withoutTerminalFolders(path string) string {
 
 // comparedPath resolves the links in a PATH and drops the repeats, which change no lookup.
 func (p *planner) comparedPath(path string) string {
-	if compared, known := p.comparedPaths[path]; known {
+	if compared, made := p.comparedPaths[path]; made {
 		return compared
 	}
 	var dirs []string
@@ -158,6 +202,21 @@ func (p *planner) comparedPath(path string) string {
 
 // JoinPath makes a PATH of folders.
 func JoinPath(dirs []string) string { return strings.Join(dirs, string(os.PathListSeparator)) }
+
+// withFolders adds to the end of a PATH the folders that it lacks.
+func withFolders(path string, more ...string) string {
+	dirs := filepath.SplitList(path)
+	for _, dir := range more {
+		if !slices.Contains(dirs, dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	return JoinPath(dirs)
+}
+
+func deleteAll(env map[string]string, names table) {
+	maps.DeleteFunc(env, func(name, _ string) bool { return names.has(name) })
+}
 
 func selected(env map[string]string, names table) map[string]string {
 	kept := map[string]string{}

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/mcpmux/mcpmux/internal/config"
 )
 
 // tab returns the environment of the nth terminal tab, with Claude Code running in it.
@@ -30,7 +32,7 @@ func tab(n int) []string {
 func TestTwelveTabsShare(t *testing.T) {
 	first := launchOf(t, Found, `{"command":"x"}`, Session{Env: tab(0)}, "/p")
 	for n := range 12 {
-		if l := launchOf(t, Found, `{"command":"x"}`, Session{ID: strconv.Itoa(n), Env: tab(n)}, "/p"); l.Identity != first.Identity {
+		if l := launchOf(t, Found, `{"command":"x"}`, Session{ID: strconv.Itoa(n), Env: tab(n)}, "/p"); l.Identity != first.Identity || l.CatalogKey != first.CatalogKey {
 			t.Errorf("tab %d: %s", n, Differences(first, l))
 		}
 	}
@@ -51,21 +53,21 @@ func TestAccountsStayApartAndStatusSaysWhy(t *testing.T) {
 		if !strings.Contains(why, "environment ("+name+")") || !strings.Contains(why, "ignoreEnv") || strings.Contains(why, "hunter2") {
 			t.Errorf("%s: %q", name, why)
 		}
-		if other.CatalogKey != first.CatalogKey {
-			t.Errorf("%s changed the catalog's key", name)
+		if other.CatalogKey == first.CatalogKey {
+			t.Errorf("a session with another %s would be shown the first one's lists", name)
 		}
 	}
 }
 
 func TestDifferences(t *testing.T) {
 	for body, want := range map[string]string{
-		`{"command":"x","args":["${K}"]}`:                              "args, cwd; to share, make the entries",
-		`{"command":"x","cwd":"/","env":{"A":"${K}"}}`:                 "environment (A); to share, make the entries",
-		`{"url":"https://h","headers":{"A":"${K}"}}`:                   "headers (A);",
-		`{"command":"x","cwd":"/","mode":"per-project"}`:               "differ in project;",
-		`{"command":"x","mode":"per-session"}`:                         "mode is per-session",
-		`{"url":"https://h/${K}","oauth":{"clientSecret":"${K}"}}`:     "url, oauth;",
-		`{"command":"x","cwd":"/","env":{"SAME":"1","OTHER":"x${K}"}}`: "environment (OTHER);",
+		`{"command":"x","args":["${K}"]}`:                                          "args, cwd; to share, make the entries",
+		`{"command":"x","cwd":"/","env":{"A":"${K}"}}`:                             "environment (A); to share, make the entries",
+		`{"url":"https://h","mode":"shared","headers":{"A":"${K}"}}`:               "headers (A);",
+		`{"command":"x","cwd":"/","mode":"per-project"}`:                           "differ in project;",
+		`{"command":"x","mode":"per-session"}`:                                     "mode is per-session",
+		`{"url":"https://h/${K}","mode":"shared","oauth":{"clientSecret":"${K}"}}`: "url, oauth;",
+		`{"command":"x","cwd":"/","env":{"SAME":"1","OTHER":"x${K}"}}`:             "environment (OTHER);",
 	} {
 		body = strings.Replace(body, "{", `{"inheritEnv":false,`, 1)
 		a := launchOf(t, Found, body, Session{ID: "1", Env: []string{"K=hunter1"}}, "/p")
@@ -95,9 +97,45 @@ func TestInheritEnv(t *testing.T) {
 
 func TestARemoteServerDependsOnNetworkVariablesOnly(t *testing.T) {
 	identity := func(root string, env ...string) string {
-		return launchOf(t, Found, `{"url":"https://h"}`, Session{Env: env}, root).Identity
+		return launchOf(t, Found, `{"url":"https://h","mode":"shared"}`, Session{Env: env}, root).Identity
 	}
 	if identity("/p", "AWS_PROFILE=a", "PATH=/a") != identity("/q") || identity("/p", "HTTPS_PROXY=http://other") == identity("/p") {
 		t.Error("unrelated variables keep sessions apart, or a proxy does not")
+	}
+}
+
+// valueOf returns a variable of a launch, or "unset".
+func valueOf(l *Launch, name string) string {
+	if value, set := config.Variables(l.Env)[name]; set {
+		return value
+	}
+	return "unset"
+}
+
+func TestASharedServerGetsItsOwnSessionsAgentAndProxy(t *testing.T) {
+	for name := range strings.FieldsSeq("SSH_AUTH_SOCK HTTPS_PROXY https_proxy NODE_EXTRA_CA_CERTS DISPLAY XDG_CONFIG_HOME TZ") {
+		for borrowed, without := range map[bool]string{true: "unset", false: "daemon"} {
+			host := testHost()
+			host.Base[name], host.Borrowed = "daemon", borrowed
+			launch := func(env ...string) *Launch {
+				return Make(host, []Source{source(User, `{"servers":{"a":{"command":"x"}}}`)}, &Session{Env: env}, "/p").Servers[0].Launch
+			}
+			own, same := launch(name+"=own"), launch(name+"=daemon")
+			if valueOf(own, name) != "own" || valueOf(launch(), name) != without || own.Identity == same.Identity {
+				t.Errorf("%s, borrowed %v: got %v and %v", name, borrowed, own.Env, launch().Env)
+			}
+		}
+	}
+}
+
+func TestALauncherFindsTheNodeBesideIt(t *testing.T) {
+	for body, want := range map[string]string{
+		`{"command":"/nvm/bin/npx"}`:                            "/bare:/login:/nvm/bin",
+		`{"command":"/nvm/bin/npx","env":{"PATH":"/has-node"}}`: "/has-node",
+		`{"command":"/elsewhere/npx"}`:                          "/bare:/login",
+	} {
+		if got := valueOf(launchOf(t, User, body, Session{}, "/p"), "PATH"); got != want {
+			t.Errorf("%s: the PATH is %s, want %s", body, got, want)
+		}
 	}
 }

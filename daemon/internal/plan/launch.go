@@ -1,32 +1,55 @@
 package plan
 
 import (
-	"cmp"
-	"crypto/sha256"
-	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"maps"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
+	"time"
 
 	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/known"
 	"github.com/mcpmux/mcpmux/internal/paths"
 )
 
-// launch returns nil and no error if the plan is the daemon's own and the entry needs a session.
-func (p *planner) launch(source Source, entry *config.Entry) (*Launch, error) {
-	resident := source.Origin == User && entry.Mode == config.Shared
-	inherit := config.Inherit{All: !resident}
-	if entry.InheritEnv != nil {
-		inherit = *entry.InheritEnv
+// knownIdleStop is how long a known server without state stays after its last call.
+const knownIdleStop = 5 * time.Minute
+
+// decide returns the mode of an entry, given as it is written and as far as it is expanded.
+func decide(written, expanded *config.Entry) known.Decision {
+	words := func(e *config.Entry) known.Entry {
+		return known.Entry{Origin: known.ConfigFile, Mode: e.Written.Mode, Command: e.Command, Args: e.Args, Env: e.Env, Cwd: e.Cwd}
 	}
-	if p.session == nil && (!resident || inherit.All || len(inherit.Names) > 0) {
+	entry := words(expanded)
+	entry.UsesWorkspace = words(written).NamesWorkspace()
+	return known.Decide(entry)
+}
+
+// expand returns ErrPending while a secret is being looked up, whatever else is wrong.
+func (p *planner) expand(source Source, entry *config.Entry) (config.Expanded, error) {
+	expanded, err := entry.Expand(p.sources(source))
+	if source.Origin == Given && expanded.Written.Mode == "" && expanded.Cwd == "" && p.namesFileIn(source.Dir, expanded.Entry) {
+		// The relative path was written for the file's folder, and not for the session's project.
+		expanded.Cwd = source.Dir
+	}
+	return expanded, p.orPending(err)
+}
+
+func (p *planner) namesFileIn(dir string, entry config.Entry) bool {
+	return p.runsFileIn(dir, entry) || slices.ContainsFunc(entry.Args, func(arg string) bool {
+		file := optionValue(arg)
+		return !filepath.IsAbs(file) && p.host.IsFile(filepath.Join(dir, file))
+	})
+}
+
+// launch returns nil and no error if the plan is the daemon's own and the entry needs a session.
+// It takes the decision that was made from the entry as written, and makes it again if expanding changes a word.
+func (p *planner) launch(source Source, entry *config.Entry, decision *known.Decision) (*Launch, error) {
+	if p.session == nil && needsSession(source, entry, *decision) {
 		return nil, nil
 	}
-	expanded, err := entry.Expand(p.sources(source))
+	expanded, err := p.expand(source, entry)
 	if p.session == nil && expanded.UsesSession {
 		return nil, nil
 	}
@@ -36,38 +59,107 @@ func (p *planner) launch(source Source, entry *config.Entry) (*Launch, error) {
 	if servesItself(expanded.Entry, source.InForce.Path) {
 		return nil, errors.New("it is this gateway itself, which would list its own tools without end; remove it from this file")
 	}
+	*decision = p.decideExpanded(entry, expanded.Entry, *decision)
+	if p.session == nil && needsSession(source, entry, *decision) {
+		return nil, nil
+	}
 
-	l := &Launch{
-		Name: entry.Name, File: source.InForce.Path, Mode: entry.Mode, Secrets: expanded.Secrets,
-		Policy: policy(source.InForce, entry, resident), declared: slices.Sorted(maps.Keys(expanded.Env)),
-	}
-	if entry.Mode != config.Shared {
-		l.Root = p.root
-	}
-	inherited := p.inheritance(source, inherit)
+	expanded.Mode = decision.Mode
+	l := p.newLaunch(source.InForce, entry, *decision)
+	l.Policy.Resident = source.Origin == User && l.Mode == config.Shared
+	// With a written mode the server is told the project root, whatever the client's roots are.
+	l.FollowsRoots = decision.FollowsRoots && entry.Written.Mode == ""
+	l.declared = slices.Sorted(maps.Keys(expanded.Env))
+	inherited := p.inheritance(ruleOf(source.Origin, &expanded.Entry, *decision), source.InForce.IgnoreEnv)
 	l.Env = overlay(inherited.env, expanded.Env)
+	l.Secrets = SortedSet(expanded.Secrets, inherited.secrets)
+	l.Credentials = SortedSet(expanded.Credentials, inherited.secrets)
 	if entry.Type == config.Stdio {
-		l.Command, l.Args, l.KeepNpx = expanded.Command, expanded.Args, entry.KeepNpx
+		l.Command, l.Args = expanded.Command, expanded.Args
 		l.Dir, l.PrivateDir = p.folder(source, expanded.Entry)
-		if l.Watch, l.WatchDir = entry.Watch, l.Dir; l.PrivateDir {
+		if l.WatchDir = l.Dir; l.PrivateDir {
 			l.WatchDir = source.Dir
 		}
-		at, set := slices.BinarySearchFunc(l.Env, "PATH=", func(pair, prefix string) int {
-			return strings.Compare(pair[:min(len(pair), len(prefix))], prefix)
-		})
-		if !set {
-			l.Env = slices.Insert(l.Env, at, "PATH="+p.host.BasePath())
-		}
-		l.comparedPath = p.comparedPath(strings.TrimPrefix(l.Env[at], "PATH="))
+		p.settlePath(l)
 	} else {
 		l.URL, l.Headers, l.SSE, l.OAuth = expanded.URL, expanded.Headers, entry.Type == config.SSE, expanded.OAuth
 		l.Env = slices.DeleteFunc(l.Env, func(pair string) bool { return !networkVariables.has(nameOf(pair)) })
 	}
-	l.Secrets = append(l.Secrets, inherited.secrets...)
-	slices.Sort(l.Secrets)
-	l.Secrets = slices.Compact(l.Secrets)
-	p.identify(l, expanded.Env)
+	p.identify(l, *decision, expanded.Env)
 	return l, nil
+}
+
+// decideExpanded also counts the variables that a known server takes from the session, since one may be a relative path.
+func (p *planner) decideExpanded(written *config.Entry, expanded config.Entry, asWritten known.Decision) known.Decision {
+	if !refusesVariables(written) {
+		env := p.readBy(known.Parse(expanded.Command, expanded.Args))
+		maps.Copy(env, expanded.Env)
+		expanded.Env = env
+	}
+	if expanded.Command == written.Command && expanded.Cwd == written.Cwd && slices.Equal(expanded.Args, written.Args) && maps.Equal(expanded.Env, written.Env) {
+		return asWritten
+	}
+	return decide(written, &expanded)
+}
+
+func needsSession(source Source, entry *config.Entry, decision known.Decision) bool {
+	rule := ruleOf(source.Origin, entry, decision)
+	return source.Origin != User || decision.Mode != config.Shared || rule.all || rule.names != ""
+}
+
+func refusesVariables(entry *config.Entry) bool {
+	return entry.InheritEnv != nil && !entry.InheritEnv.All && len(entry.InheritEnv.Names) == 0
+}
+
+func ruleOf(origin Origin, entry *config.Entry, decision known.Decision) inheritRule {
+	inherit := config.Inherit{All: origin != User || decision.Mode != config.Shared}
+	if entry.InheritEnv != nil {
+		inherit = *entry.InheritEnv
+	}
+	if inherit.All {
+		// A desktop client has a bare PATH, and the user did not choose a mode that depends on it.
+		return inheritRule{origin: origin, all: true, withBase: origin == User && entry.Written.Mode == "" && entry.InheritEnv == nil}
+	}
+	names := inherit.Names
+	if !refusesVariables(entry) {
+		names = slices.Concat(names, decision.Command.Variables())
+	}
+	// A known server has no use for an agent, unless it is fetched or run over SSH.
+	overSSH := decision.Command.Kind == known.Image || slices.ContainsFunc(entry.Args, func(arg string) bool { return strings.Contains(arg, "ssh") })
+	return inheritRule{origin: origin, names: strings.Join(names, "="), noAgents: decision.Server != nil && !overSSH}
+}
+
+// newLaunch fills in what a config entry and a wrapped command have in common.
+func (p *planner) newLaunch(file *config.File, entry *config.Entry, decision known.Decision) *Launch {
+	l := &Launch{
+		Name: entry.Name, File: file.Path, Mode: decision.Mode, Known: decision.Server != nil,
+		KeepNpx: entry.KeepNpx, Watch: entry.Watch, Policy: policy(file, entry, decision),
+	}
+	if l.Mode != config.Shared {
+		l.Root = p.root
+	}
+	return l
+}
+
+// settlePath gives a launch the base's PATH if it has none, and the node that lies beside its launcher if that is the only one.
+func (p *planner) settlePath(l *Launch) {
+	at := slices.IndexFunc(l.Env, func(pair string) bool { return config.CanonicalVariable(nameOf(pair)) == "PATH" })
+	if at < 0 {
+		at, _ = slices.BinarySearch(l.Env, "PATH=")
+		l.Env = slices.Insert(l.Env, at, "PATH="+p.host.BasePath())
+	}
+	name, path, _ := strings.Cut(l.Env[at], "=")
+	if beside := filepath.Dir(l.Command); filepath.IsAbs(beside) && p.host.Executable(filepath.Join(beside, "node")) != "" && p.onPath("node", path) == "" {
+		path = withFolders(path, beside)
+	}
+	l.Env[at], l.comparedPath = name+"="+path, p.comparedPath(path)
+}
+
+// SortedSet returns the items of all lists, in order and each once.
+func SortedSet(lists ...[]string) []string {
+	all := slices.Concat(lists...)
+	slices.Sort(all)
+	return slices.Compact(all)
 }
 
 // servesItself recognises the shim's own entry, as in a client's config that was given with --config.
@@ -76,7 +168,7 @@ func servesItself(e config.Entry, file string) bool {
 		return false
 	}
 	if slices.ContainsFunc(e.Args, func(arg string) bool {
-		return strings.HasPrefix(arg, "--only") || strings.HasPrefix(arg, "--passthrough")
+		return arg == "--" || strings.HasPrefix(arg, "--only") || strings.HasPrefix(arg, "--passthrough")
 	}) {
 		return false
 	}
@@ -87,12 +179,19 @@ func servesItself(e config.Entry, file string) bool {
 		})
 }
 
-func policy(file *config.File, entry *config.Entry, resident bool) Policy {
+func policy(file *config.File, entry *config.Entry, decision known.Decision) Policy {
+	lazy, idleStop := entry.Lazy, milliseconds(entry.IdleStopMs)
+	if decision.Server != nil {
+		lazy = lazy || !entry.Written.Lazy
+		// Whoever writes "lazy": false wants the server running.
+		if decision.Server.IdleStop && lazy && !entry.Written.IdleStop {
+			idleStop = knownIdleStop
+		}
+	}
 	return Policy{
-		Lazy:            entry.Lazy || entry.Mode == config.PerSession,
-		Resident:        resident,
+		Lazy:            lazy || decision.Mode == config.PerSession,
 		IdleTimeout:     milliseconds(file.IdleTimeoutMs),
-		IdleStop:        milliseconds(entry.IdleStopMs),
+		IdleStop:        idleStop,
 		MaxRestarts:     entry.MaxRestarts,
 		RestartBackoff:  milliseconds(entry.RestartBackoffMs),
 		StartTimeout:    milliseconds(entry.StartTimeoutMs),
@@ -125,52 +224,4 @@ func (p *planner) runsFileIn(dir string, entry config.Entry) bool {
 	here := func(path string) bool { return !filepath.IsAbs(path) && p.host.IsFile(filepath.Join(dir, path)) }
 	return strings.ContainsAny(entry.Command, `/\`) && here(entry.Command) ||
 		slices.ContainsFunc(entry.Args, func(arg string) bool { return slices.Contains(scriptExtensions, filepath.Ext(arg)) && here(arg) })
-}
-
-// identify sets the two hashes. declared is the environment that the entry itself sets.
-func (p *planner) identify(l *Launch, declared map[string]string) {
-	d := make(digest, 0, 4<<10)
-	d.add(l.Name, string(l.Mode), l.Command, l.Dir, l.URL, strconv.FormatBool(l.SSE))
-	d.add(l.Args...)
-	d.add(pairs(l.Headers)...)
-	d.add(l.OAuth.ClientID, l.OAuth.ClientSecret, strconv.Itoa(l.OAuth.CallbackPort))
-	d.add(l.OAuth.Scopes...)
-
-	catalog := slices.Clone(d)
-	catalog.add(pairs(declared)...)
-	l.CatalogKey = catalog.sum()
-
-	var session string
-	if l.Mode == config.PerSession {
-		session = p.session.ID
-	}
-	d.add(l.Root, session, strconv.FormatBool(l.KeepNpx))
-	d.add(l.comparedEnv()...)
-	l.Identity = d.sum()
-}
-
-// comparedEnv is Env with PATH in its compared form.
-func (l *Launch) comparedEnv() []string {
-	env := slices.Clone(l.Env)
-	for i, pair := range env {
-		if path, ok := strings.CutPrefix(pair, "PATH="); ok {
-			env[i] = "PATH=" + cmp.Or(l.comparedPath, path)
-		}
-	}
-	return env
-}
-
-// A digest collects lists of strings with their lengths, so that no two inputs run together alike.
-type digest []byte
-
-func (d *digest) add(texts ...string) {
-	*d = binary.AppendUvarint(*d, uint64(len(texts)))
-	for _, text := range texts {
-		*d = append(binary.AppendUvarint(*d, uint64(len(text))), text...)
-	}
-}
-
-func (d *digest) sum() string {
-	sum := sha256.Sum256(*d)
-	return hex.EncodeToString(sum[:16])
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -43,16 +44,29 @@ type Source struct {
 type Host struct {
 	// Base is the daemon's base environment.
 	Base map[string]string
+	// Borrowed says that Base is that of whichever client or terminal started the daemon.
+	Borrowed bool
 	// BasePath returns the PATH that goes with Base. It may wait for the login shell.
 	BasePath func() string
 	// PrivateDir returns the empty folder of a shared server.
 	PrivateDir func(server string) string
 	// RealDir resolves the links in a PATH folder.
-	RealDir  func(dir string) string
-	IsFile   func(path string) bool
+	RealDir func(dir string) string
+	IsFile  func(path string) bool
+	Exists  func(path string) bool
+	// Executable returns the program at a path, to which Windows may add an extension, or "".
+	Executable func(path string) string
+	// Stamp returns a text that changes with a file's content, or "" if there is no such file.
+	Stamp func(path string) string
+	// FolderID tells a folder from an earlier one of the same path.
+	FolderID func(dir string) string
+	// Secret returns ErrPending for a lookup that is still under way.
 	Secret   func(name string) (string, error)
 	ReadFile func(path string) ([]byte, error)
 }
+
+// ErrPending means that a secret is still being looked up.
+var ErrPending = errors.New("a secret is still being looked up")
 
 // A planner makes one plan.
 type planner struct {
@@ -61,22 +75,49 @@ type planner struct {
 	session   *Session
 	root      string
 	variables map[string]string
+	// base is the base environment as it applies to the session.
+	base map[string]string
 	// inherited is the session's environment less the bookkeeping, made on first use.
 	inherited    map[string]string
-	inheritances map[inheritanceKey]inheritance
+	inheritances map[inheritRule]inheritance
 	// comparedPaths remembers each PATH's compared form.
 	comparedPaths map[string]string
 	watch         []string
+	// pending says that the expansion under way has met a secret that is still being looked up.
+	pending bool
+}
+
+func newPlanner(host Host, session *Session, root string) *planner {
+	p := &planner{
+		host: host, session: session, root: root, base: host.Base,
+		inheritances: map[inheritRule]inheritance{}, comparedPaths: map[string]string{},
+	}
+	// Most servers of a plan have the same launcher, PATH and folder.
+	p.host.Executable, p.host.Stamp, p.host.FolderID = remembered(host.Executable), remembered(host.Stamp), remembered(host.FolderID)
+	if session != nil {
+		p.variables = config.Variables(session.Env)
+		p.base = host.BaseFor(p.variables)
+	}
+	return p
+}
+
+func remembered(lookup func(string) string) func(string) string {
+	results := map[string]string{}
+	return func(key string) string {
+		if _, made := results[key]; !made {
+			results[key] = lookup(key)
+		}
+		return results[key]
+	}
 }
 
 // Make returns the plan of a session whose project root is root, or with a nil
 // session the daemon's own. The entries of a later source win by name. Watch
 // holds the files that entries refer to; the caller adds the config files.
 func Make(host Host, sources []Source, session *Session, root string) Plan {
-	p := &planner{host: host, session: session, root: root, inheritances: map[inheritanceKey]inheritance{}, comparedPaths: map[string]string{}}
+	p := newPlanner(host, session, root)
 	var only, except []string
 	if session != nil {
-		p.variables = config.Variables(session.Env)
 		for _, name := range session.Only {
 			if excluded, ok := strings.CutPrefix(name, "!"); ok {
 				except = append(except, excluded)
@@ -97,7 +138,7 @@ func Make(host Host, sources []Source, session *Session, root string) Plan {
 		}
 		for j := range source.InForce.Servers {
 			entry := &source.InForce.Servers[j]
-			if _, taken := servers[entry.Name]; taken || !wanted(entry.Name) {
+			if _, taken := servers[entry.Name]; taken || !wanted(entry.Name) || entry.SettingsOnly() && entry.Fault == "" && source.Origin != Found {
 				continue
 			}
 			if file := obscuredBy(sources[i+1:], entry.Name); file != nil {
@@ -108,7 +149,7 @@ func Make(host Host, sources []Source, session *Session, root string) Plan {
 		}
 	}
 	for _, name := range only {
-		if _, known := servers[name]; !known && wanted(name) {
+		if _, listed := servers[name]; !listed && wanted(name) {
 			servers[name] = unavailable(name, "", "the config has no server of this name; see `mcpctl check`")
 		}
 	}
@@ -182,11 +223,13 @@ func idleTimeout(sources []Source) time.Duration {
 
 func milliseconds(n int) time.Duration { return time.Duration(n) * time.Millisecond }
 
+func newServer(file *config.File, entry *config.Entry) Server {
+	return Server{Name: entry.Name, File: file.Path, MaxNameLength: file.MaxNameLength, Tools: entry.Tools(), Pin: entry.Pin}
+}
+
 func (p *planner) server(source Source, entry *config.Entry) Server {
-	server := Server{
-		Name: entry.Name, File: source.InForce.Path, Mode: entry.Mode,
-		MaxNameLength: source.InForce.MaxNameLength, Tools: entry.Tools(), Pin: entry.Pin,
-	}
+	server := newServer(source.InForce, entry)
+	decision := decide(entry, entry)
 	switch refusal := source.refusal(source.Approvals.Server(entry)); {
 	case entry.Disabled:
 		server.Disabled = true
@@ -202,10 +245,12 @@ func (p *planner) server(source Source, entry *config.Entry) Server {
 			}
 		}
 		var err error
-		if server.Launch, err = p.launch(source, entry); err != nil {
+		server.Launch, err = p.launch(source, entry, &decision)
+		if server.Pending = errors.Is(err, ErrPending); err != nil && !server.Pending {
 			server.Withheld = err.Error()
 		}
 	}
+	server.Mode, server.ModeReason = decision.Mode, decision.Reason
 	return server
 }
 
@@ -228,19 +273,35 @@ func (p *planner) tenant(sources []Source) *Tenant {
 			return nil
 		}
 		expanded, err := block.Expand(p.sources(source))
-		if err != nil {
+		if err = p.orPending(err); err != nil {
 			return &Tenant{Withheld: err.Error()}
 		}
-		network := selected(p.host.Base, networkVariables)
-		maps.Copy(network, selected(p.variables, networkVariables))
+		network := selected(p.base, networkVariables)
 		return &Tenant{BaseURL: expanded.BaseURL, Path: expanded.Path, APIKey: expanded.APIKey, Env: pairs(network)}
 	}
 	return nil
 }
 
+// orPending ends an expansion, whose error only holds the text of its causes.
+func (p *planner) orPending(err error) error {
+	if p.pending {
+		p.pending = false
+		return ErrPending
+	}
+	return err
+}
+
 func (p *planner) sources(source Source) config.Sources {
+	var secret func(string) (string, error)
+	if p.host.Secret != nil {
+		secret = func(name string) (string, error) {
+			value, err := p.host.Secret(name)
+			p.pending = p.pending || errors.Is(err, ErrPending)
+			return value, err
+		}
+	}
 	return config.Sources{
-		Dir: source.Dir, Home: Home(p.host.Base), Root: p.root, Variables: p.variables, Secret: p.host.Secret,
+		Dir: source.Dir, Home: Home(p.host.Base), Root: p.root, Variables: p.variables, Secret: secret,
 		ReadFile: func(path string) ([]byte, error) {
 			p.watch = append(p.watch, path)
 			return p.host.ReadFile(path)

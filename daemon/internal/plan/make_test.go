@@ -23,6 +23,21 @@ func testHost() Host {
 			}
 			return dir
 		},
+		IsFile: func(path string) bool { return path == "/given/server.js" },
+		Exists: func(path string) bool { return path == "/p/data" },
+		Executable: func(path string) string {
+			if path == "/nvm/bin/node" || path == "/has-node/node" {
+				return path
+			}
+			return ""
+		},
+		Stamp: func(path string) string {
+			if path == "/local/node_modules/@modelcontextprotocol/server-memory/package.json" || strings.HasSuffix(path, "/settings.json") {
+				return path
+			}
+			return ""
+		},
+		FolderID: func(string) string { return "" },
 		Secret:   func(name string) (string, error) { return "secret-" + name, nil },
 		ReadFile: func(string) ([]byte, error) { return nil, fs.ErrNotExist },
 	}
@@ -146,10 +161,11 @@ func TestAnUnapprovedFileHasNoEffect(t *testing.T) {
 
 func TestBaselineLaunchesOnlyWhatNoSessionCouldChange(t *testing.T) {
 	sources := []Source{source(User, `{"servers":{
-		"plain":{"command":"~/x","args":["${secret:k}","."]},"remote":{"url":"https://h"},
+		"plain":{"command":"~/x","args":["${secret:k}","."],"mode":"shared"},"remote":{"url":"https://h","mode":"shared"},
+		"relative":{"command":"x","args":["."]},"reads":{"command":"mcp-server-memory"},"own session":{"url":"https://h"},
 		"variable":{"command":"${X}"},"default":{"command":"${X:-x}"},"inherits":{"command":"x","inheritEnv":["A"]},
 		"project":{"command":"x","mode":"per-project"},"root":{"command":"${workspaceFolder}/x"}}}`)}
-	session := Make(testHost(), sources, &Session{Env: []string{"HOME=/elsewhere", "HTTPS_PROXY=other", "X=x"}}, "/p")
+	session := Make(testHost(), sources, &Session{Env: []string{"HOME=/elsewhere", "X=x"}}, "/p")
 	for i, server := range Make(testHost(), sources, nil, "").Servers {
 		if (server.Launch != nil) != (server.Name == "plain" || server.Name == "remote") || server.Withheld != "" {
 			t.Errorf("got %+v", server)

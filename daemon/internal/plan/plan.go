@@ -109,7 +109,9 @@ type Launch struct {
 
 	// Secrets are values that no status, log or error may show.
 	Secrets []string
-	Policy  Policy
+	// Credentials are those of the Secrets that surely are secret, and so must not be stored either.
+	Credentials []string
+	Policy      Policy
 	// Watch holds globs, with ** for any depth, of the files whose change restarts the server.
 	// They are written with slashes, and a relative one starts at WatchDir. Like Policy, they are no part of Identity.
 	Watch    []string

@@ -6,13 +6,20 @@ import (
 
 	"github.com/tidwall/match"
 
+	"github.com/mcpmux/mcpmux/internal/baseenv"
 	"github.com/mcpmux/mcpmux/internal/config"
 )
 
-// networkVariables are all of the environment that matters to a remote server.
-var networkVariables = newTable(`
-	HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy
-	SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CURL_CA_BUNDLE`)
+var (
+	// networkVariables are all of the environment that matters to a remote server.
+	networkVariables    = newTable(baseenv.Network...)
+	agentVariables      = newTable(baseenv.Agents...)
+	perSessionVariables = newTable(baseenv.PerSession...)
+	// projectVariables are how clients tell a server its project.
+	projectVariables = newTable(`CLAUDE_PROJECT_DIR WORKSPACE_FOLDER_PATHS`)
+	// fileVariables name files that a server's runtime opens, whichever server it is.
+	fileVariables = newTable(`NODE_OPTIONS NODE_PATH NODE_EXTRA_CA_CERTS PYTHONPATH SSL_CERT_FILE REQUESTS_CA_BUNDLE`)
+)
 
 // bookkeeping differs from tab to tab and means nothing to a server. A name that is missing
 // here costs a second process, but a wrong one mixes two accounts, so the patterns are narrow:

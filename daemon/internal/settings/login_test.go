@@ -15,7 +15,7 @@ import (
 func (h *home) restartWithProfile(profile string) {
 	h.Close()
 	h.write("shell", "#!/bin/sh\n"+profile+"\nwhile [ \"$1\" != -c ]; do shift; done\neval \"$2\"\n")
-	h.start(nil)
+	h.start()
 }
 
 func TestTheLoginShellsPathFollowsTheDaemons(t *testing.T) {

@@ -1,10 +1,15 @@
 package settings
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
 	"sync"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/mcpmux/mcpmux/internal/config"
 )
@@ -42,32 +47,35 @@ func (l *links) resolve(dir string) string {
 	return known.target
 }
 
-// secrets remembers the secrets that were found, since a keyring is slow and may prompt.
-type secrets struct {
-	lookup func(name string) (string, error)
-	// known holds a *secret by name.
-	known sync.Map
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.IsDir()
 }
 
-type secret struct {
-	mu    sync.Mutex
-	value string
-	found bool
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }
 
-func (s *secrets) get(name string) (string, error) {
-	stored, _ := s.known.LoadOrStore(name, &secret{})
-	entry := stored.(*secret)
-	entry.mu.Lock()
-	defer entry.mu.Unlock()
-	if !entry.found {
-		value, err := s.lookup(name)
-		if err != nil {
-			return "", err
-		}
-		entry.value, entry.found = value, true
+func executable(path string) string {
+	found, _ := exec.LookPath(path)
+	return found
+}
+
+var installedPackage = regexp.MustCompile(`^(.*/node_modules/(?:@[^/]+/)?[^/]+)/(.*)`)
+
+// stamp goes by the version for a file of an npm package, so that the copies in several worktrees count as one.
+func stamp(path string) string {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return ""
 	}
-	return entry.value, nil
+	path = config.RealPath(path)
+	if m := installedPackage.FindStringSubmatch(filepath.ToSlash(path)); m != nil {
+		manifest, _ := config.ReadFile(filepath.Join(m[1], "package.json"))
+		if version := gjson.GetBytes(manifest, "version"); version.Exists() {
+			return fmt.Sprintln(m[2], version, info.Size())
+		}
+	}
+	return fmt.Sprintln(path, info.ModTime().UnixNano(), info.Size())
 }
-
-func (s *secrets) forget() { s.known.Clear() }

@@ -6,6 +6,7 @@ package settings
 import (
 	"errors"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -27,6 +28,8 @@ type Options struct {
 	Secret func(name string) (string, error)
 	// BaseEnv is the environment of which the base is kept. If it is nil, the process's own is used.
 	BaseEnv []string
+	// Borrowed says that BaseEnv is that of whichever client or terminal started the daemon.
+	Borrowed bool
 }
 
 // Settings makes plans from the files as they are at that moment. It is safe for concurrent use.
@@ -37,6 +40,8 @@ type Settings struct {
 	secrets  *secrets
 	revision atomic.Uint64
 	changed  chan struct{}
+	// firstBase is the base environment of the first session that used the user config.
+	firstBase atomic.Pointer[map[string]string]
 
 	// Either fixed is set, or login and watcher are.
 	fixed   *plan.Source
@@ -50,11 +55,8 @@ func New(options Options) *Settings {
 		options.Log = slog.New(slog.DiscardHandler)
 	}
 	s := newSettings(options)
-	s.watcher = newWatcher(options.Log, s.signal)
-	s.login = newLoginPath(s.host.Base, options.Layout.State("login-path.json"), options.Log, func() {
-		s.revision.Add(1)
-		s.signal()
-	})
+	s.watcher = newWatcher(options.Log, closedFolder(runtime.GOOS, plan.Home(s.host.Base)), s.signal)
+	s.login = newLoginPath(s.host.Base, options.Layout.State("login-path.json"), options.Log, s.announce)
 	s.host.BasePath = s.login.path
 	return s
 }
@@ -79,7 +81,8 @@ func newSettings(options Options) *Settings {
 	if options.BaseEnv == nil {
 		options.BaseEnv = os.Environ()
 	}
-	s := &Settings{layout: options.Layout, changed: make(chan struct{}, 1), secrets: &secrets{lookup: options.Secret}}
+	s := &Settings{layout: options.Layout, changed: make(chan struct{}, 1)}
+	s.secrets = &secrets{lookup: options.Secret, changed: s.announce, byName: map[string]*secret{}}
 	s.files = &files{byPath: map[string]*file{}, revision: &s.revision}
 	s.host = plan.Host{
 		Base:       plan.Base(options.BaseEnv),
@@ -87,10 +90,12 @@ func newSettings(options Options) *Settings {
 		PrivateDir: func(server string) string { return s.layout.State("work", paths.FileName(server)) },
 		RealDir:    new(links).resolve,
 		ReadFile:   s.files.content,
-		IsFile: func(path string) bool {
-			info, err := os.Stat(path)
-			return err == nil && !info.IsDir()
-		},
+		Borrowed:   options.Borrowed,
+		IsFile:     isFile,
+		Exists:     exists,
+		Executable: executable,
+		Stamp:      stamp,
+		FolderID:   folderID,
 	}
 	if options.Secret != nil {
 		s.host.Secret = s.secrets.get
@@ -98,13 +103,15 @@ func newSettings(options Options) *Settings {
 	return s
 }
 
-// Plan returns what a session gets.
+// Plan returns what a session gets. It does not wait for a slow secret.
 func (s *Settings) Plan(session plan.Session) plan.Plan {
 	if !filepath.IsAbs(session.Dir) {
 		// A shim whose folder was deleted cannot name it. It must not be given the daemon's.
 		session.Dir = s.layout.State("work")
 	}
 	switch {
+	case session.Wrapped != nil:
+		return s.wrapped(session)
 	case s.fixed != nil:
 		return plan.Make(s.host, []plan.Source{*s.fixed}, &session, config.FindProject(session.Dir).Checkout)
 	case session.ConfigFile != "":
@@ -112,6 +119,7 @@ func (s *Settings) Plan(session plan.Session) plan.Plan {
 		return withWatch(plan.Make(s.host, s.files.source(path, plan.Given), &session, config.FindProject(session.Dir).Checkout), path)
 	}
 
+	s.adoptBase(session)
 	sources := s.files.source(s.layout.ConfigFile, plan.User)
 	var found []plan.Source
 	// The walk goes through the cache, so that a file that appears counts as a change.
@@ -134,12 +142,29 @@ func (s *Settings) Plan(session plan.Session) plan.Plan {
 	return withWatch(result, append(worthWatching(project), s.layout.ConfigFile, trust.File(s.layout))...)
 }
 
+func (s *Settings) wrapped(session plan.Session) plan.Plan {
+	user := s.files.source(s.layout.ConfigFile, plan.User)
+	return withWatch(plan.MakeWrapped(s.host, user, &session, config.FindProject(session.Dir).Root), s.layout.ConfigFile)
+}
+
+// adoptBase gives the daemon's own plan the first session's agent, proxy and display. The servers
+// that start with a service would otherwise stay beside those that its sessions get, and serve nobody.
+func (s *Settings) adoptBase(session plan.Session) {
+	if session.ID == "" || s.firstBase.Load() != nil {
+		return
+	}
+	base := s.host.BaseFor(config.Variables(session.Env))
+	if s.firstBase.CompareAndSwap(nil, &base) && !maps.Equal(base, s.host.Base) {
+		s.announce()
+	}
+}
+
 // worthWatching returns the places where a project file is or may appear.
 func worthWatching(project config.Project) []string {
 	if runtime.GOOS != "darwin" {
 		return project.Candidates
 	}
-	// To watch a folder macOS opens all that is in it, which in the home folder asks the user
+	// To watch a folder macOS opens all that is in it, which may ask the user
 	// for permissions. A file that appears above the checkout is seen when it is approved.
 	return slices.DeleteFunc(project.Candidates, func(path string) bool {
 		return path != project.File && !strings.HasPrefix(filepath.Dir(path), project.Checkout)
@@ -151,18 +176,16 @@ func (s *Settings) Baseline() plan.Plan {
 	if s.fixed != nil {
 		return plan.Make(s.host, []plan.Source{*s.fixed}, nil, "")
 	}
-	return withWatch(plan.Make(s.host, s.files.source(s.layout.ConfigFile, plan.User), nil, ""), s.layout.ConfigFile)
+	host := s.host
+	if base := s.firstBase.Load(); base != nil {
+		host.Base = *base
+	}
+	return withWatch(plan.Make(host, s.files.source(s.layout.ConfigFile, plan.User), nil, ""), s.layout.ConfigFile)
 }
 
 func withWatch(p plan.Plan, files ...string) plan.Plan {
-	p.Watch = sortedSet(p.Watch, files)
+	p.Watch = plan.SortedSet(p.Watch, files)
 	return p
-}
-
-func sortedSet(lists ...[]string) []string {
-	all := slices.Concat(lists...)
-	slices.Sort(all)
-	return slices.Compact(all)
 }
 
 // Revision grows whenever something that earlier plans drew on is found to have changed.
@@ -173,7 +196,7 @@ func (s *Settings) Watch(files []string) {
 	if s.watcher == nil {
 		return
 	}
-	files = sortedSet(files)
+	files = plan.SortedSet(files)
 	// A save may have fallen between the plan and this call.
 	if added := s.watcher.watch(files); slices.ContainsFunc(added, s.files.outdated) {
 		s.signal()
@@ -184,6 +207,12 @@ func (s *Settings) Watch(files []string) {
 // Changed receives a value when plans should be made again, once the files have been quiet for a moment.
 func (s *Settings) Changed() <-chan struct{} { return s.changed }
 
+// announce is for a change that no plan would find by reading its files.
+func (s *Settings) announce() {
+	s.revision.Add(1)
+	s.signal()
+}
+
 func (s *Settings) signal() {
 	select {
 	case s.changed <- struct{}{}:
@@ -191,7 +220,7 @@ func (s *Settings) signal() {
 	}
 }
 
-// Forget drops the cached secrets, so that the next plan looks them up again.
+// Forget has the next plan look up its secrets again.
 func (s *Settings) Forget() { s.secrets.forget() }
 
 // Path returns the base PATH: the daemon's, followed by the login shell's.

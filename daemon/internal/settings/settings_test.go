@@ -34,13 +34,13 @@ func newHome(t testing.TB) *home {
 	h := &home{t: t, dir: config.RealPath(t.TempDir())}
 	h.write("p/.git/HEAD", "")
 	h.write("shell", "#!/bin/sh\nexit 1\n")
-	h.start(nil)
+	h.start()
 	return h
 }
 
-func (h *home) start(secret func(string) (string, error)) {
+func (h *home) start() {
 	h.Settings = New(Options{
-		Layout: paths.Under(h.at("mux")), Secret: secret,
+		Layout:  paths.Under(h.at("mux")),
 		BaseEnv: []string{"HOME=" + h.dir, "SHELL=" + h.at("shell"), "PATH=/usr/bin:/bin"},
 	})
 	h.t.Cleanup(h.Close)
@@ -158,20 +158,63 @@ func TestPathIsComparedByWhereItsLinksLeadNow(t *testing.T) {
 	}
 }
 
-func TestSecretsAreKeptUntilForgottenAndMissesAreNot(t *testing.T) {
+func TestANewFolderOfTheSamePathIsAnotherProject(t *testing.T) {
 	h := newHome(t)
-	lookups := 0
-	h.start(func(string) (string, error) {
-		if lookups++; lookups == 1 {
-			return "", errors.New("not found")
+	h.write("mux/config.json", `{"servers":{"a":{"command":"x","mode":"per-project"}}}`)
+	identity := func() string { return h.plan().Servers[0].Launch.Identity }
+	// Birth times are as coarse as the kernel's tick.
+	time.Sleep(20 * time.Millisecond)
+	first := identity()
+	if h.write("p/new-file", ""); identity() != first {
+		t.Error("a new file made another project of the folder")
+	}
+	h.check(os.RemoveAll(h.at("p")))
+	if h.write("p/.git/HEAD", ""); identity() == first {
+		t.Error("the new folder would get the process of the deleted one")
+	}
+}
+
+func TestBuildFollowsTheProgramTheScriptAndThePackage(t *testing.T) {
+	h := newHome(t)
+	h.write("mux/config.json", `{"servers":{"a":{"command":"run","args":["main.js","--db=data.db"]},"b":{"command":"npx","args":["pkg"],"mode":"per-project"}}}`)
+	h.write("p/node_modules/pkg/package.json", `{"version":"1.0.0"}`)
+	h.write("bin/other", "")
+	launches := func() [2]*plan.Launch {
+		servers := h.plan("PATH=" + h.at("bin")).Servers
+		return [2]*plan.Launch{servers[0].Launch, servers[1].Launch}
+	}
+	for _, step := range []struct {
+		file, content string
+		changes       [2]bool
+	}{
+		{"bin/run", "#!/bin/sh", [2]bool{true, false}},
+		{"bin/run", "#!/bin/bash", [2]bool{true, false}},
+		{"p/main.js", "1", [2]bool{true, false}},
+		{"p/main.js", "22", [2]bool{true, false}},
+		{"p/data.db", "rows", [2]bool{}},
+		{"p/node_modules/pkg/package.json", `{"version":"1.0.0"}`, [2]bool{}},
+		{"p/node_modules/pkg/package.json", `{"version":"1.0.1"}`, [2]bool{false, true}},
+	} {
+		before := launches()
+		h.write(step.file, step.content)
+		for i, after := range launches() {
+			if (after.Build != before[i].Build) != step.changes[i] || after.Identity != before[i].Identity || after.CatalogKey != before[i].CatalogKey {
+				t.Errorf("after %q in %s, %s went from %+v to %+v", step.content, step.file, after.Name, before[i], after)
+			}
 		}
-		return fmt.Sprint("v", lookups), nil
-	})
-	h.write("mux/config.json", running("${secret:k}"))
-	got := []string{command(h.plan()), command(h.plan()), command(h.plan())}
-	h.Forget()
-	if got = append(got, command(h.plan())); !slices.Equal(got, []string{"withheld", "v2", "v2", "v3"}) {
-		t.Errorf("got %v", got)
+	}
+}
+
+func TestTheDaemonsOwnPlanTakesTheFirstSessionsAgent(t *testing.T) {
+	h := newHome(t)
+	h.write("mux/config.json", running("x"))
+	identity := func(id, agent string) string {
+		return h.Plan(plan.Session{ID: id, Dir: h.at("p"), Env: []string{"SSH_AUTH_SOCK=" + agent}}).Servers[0].Launch.Identity
+	}
+	identity("", "/of-a-command")
+	first, second := identity("1", "/first"), identity("2", "/second")
+	if own := h.Baseline().Servers[0].Launch.Identity; own != first || own == second || len(h.Changed()) == 0 {
+		t.Error("the daemon keeps a process that no session uses")
 	}
 }
 

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+
+	"github.com/mcpmux/mcpmux/internal/config"
 )
 
 // quiet is how long the files must rest before a change is announced.
@@ -20,6 +22,8 @@ const quiet = 100 * time.Millisecond
 type watcher struct {
 	log     *slog.Logger
 	changed func()
+	// closed is a folder that must not be watched, or "".
+	closed string
 	// events is nil if the system had no watch to give.
 	events *fsnotify.Watcher
 	done   sync.WaitGroup
@@ -32,8 +36,17 @@ type watcher struct {
 	folders map[string]bool
 }
 
-func newWatcher(log *slog.Logger, changed func()) *watcher {
-	w := &watcher{log: log, changed: changed}
+// closedFolder returns the home folder on macOS. To watch a folder that system
+// opens all that is in it, and there asks the user about Documents, Desktop and more.
+func closedFolder(system, home string) string {
+	if system != "darwin" || home == "" {
+		return ""
+	}
+	return config.RealPath(home)
+}
+
+func newWatcher(log *slog.Logger, closed string, changed func()) *watcher {
+	w := &watcher{log: log, closed: closed, changed: changed}
 	events, err := fsnotify.NewWatcher()
 	if err != nil {
 		log.Warn("config files cannot be watched; run `mcpctl reload` after a change", "error", err)
@@ -109,8 +122,8 @@ func (w *watcher) arm() {
 		}
 		folders := map[string]bool{}
 		for step := range steps {
-			folder := filepath.Dir(step)
-			if _, seen := folders[folder]; seen {
+			folder := w.target(step)
+			if _, seen := folders[folder]; seen || folder == "" {
 				continue
 			}
 			// Adding it again renews the watch on a folder that was replaced.
@@ -128,6 +141,17 @@ func (w *watcher) arm() {
 		}
 		w.steps, w.folders = steps, folders
 	}
+}
+
+// target returns what to watch for a step: its folder, or in the closed folder the file itself, or "" if it is no file.
+func (w *watcher) target(step string) string {
+	if folder := filepath.Dir(step); folder != w.closed {
+		return folder
+	}
+	if isFile(step) {
+		return step
+	}
+	return ""
 }
 
 // trace adds the places that decide what path leads to: each link on the way,

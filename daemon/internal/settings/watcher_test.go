@@ -4,10 +4,13 @@ package settings
 
 import (
 	"os"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+
+	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 )
 
 const patience = 20 * time.Second
@@ -103,5 +106,25 @@ func TestOtherFilesInTheStateFolderAreOfNoConcern(t *testing.T) {
 	h.Watch(nil)
 	if left := h.watcher.events.WatchList(); len(left) > 0 {
 		t.Errorf("still watching %v", left)
+	}
+}
+
+func TestTheHomeFolderIsNeverWatchedOnMacOS(t *testing.T) {
+	h := newHome(t)
+	if closedFolder("linux", h.dir) != "" {
+		t.Error("the home folder is closed on Linux")
+	}
+	h.watcher.closed = closedFolder("darwin", h.dir)
+	h.write(".env", "A=1")
+	h.write("dotfiles/config.json", `{"servers":{"a":{"command":"${A}","envFile":"~/.env"}}}`)
+	h.link("dotfiles", "mux")
+	h.Watch(append(h.plan().Watch, h.Plan(plan.Session{Dir: h.dir}).Watch...))
+	for _, value := range []string{"2", "3"} {
+		if watched := h.watcher.events.WatchList(); slices.Contains(watched, h.dir) {
+			t.Fatalf("watching %v", watched)
+		}
+		h.write("draft", "A="+value)
+		h.check(os.Rename(h.at("draft"), h.at(".env")))
+		h.await(value)
 	}
 }

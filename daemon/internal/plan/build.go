@@ -1,0 +1,90 @@
+package plan
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mcpmux/mcpmux/internal/known"
+)
+
+// A server's other files, such as a database or a log, change all the time and leave its lists as they are.
+var settingsExtensions = strings.Fields(".json .jsonc .yaml .yml .toml .ini")
+
+// namedFiles returns the scripts and settings files among a launch's arguments.
+func (p *planner) namedFiles(l *Launch) []string {
+	var files []string
+	for _, arg := range l.Args {
+		file := optionValue(arg)
+		if extension := filepath.Ext(file); !slices.Contains(scriptExtensions, extension) && !slices.Contains(settingsExtensions, extension) {
+			continue
+		}
+		if file = within(l.Dir, file); p.host.Stamp(file) != "" {
+			files = append(files, file)
+		}
+	}
+	return files
+}
+
+// build hashes the state of the program, of the files that it is given, and of the project's own copy of its package.
+func (p *planner) build(l *Launch, command known.Command, files []string) string {
+	if l.Command == "" {
+		return ""
+	}
+	program := p.onPath(l.Command, l.comparedPath)
+	if filepath.Base(l.Command) != l.Command {
+		program = p.host.Executable(within(l.Dir, l.Command))
+	}
+	files = append(slices.Clip(files), program, p.localPackage(command, l.Dir))
+	if command.Path != "" {
+		files = append(files, within(l.Dir, command.Path))
+	}
+	var d digest
+	for _, file := range files {
+		d.add(p.host.Stamp(file))
+	}
+	return d.sum()
+}
+
+// onPath returns the program of that name in the first absolute folder of a PATH that has one, or "".
+func (p *planner) onPath(name, path string) string {
+	for _, dir := range filepath.SplitList(path) {
+		if !filepath.IsAbs(dir) {
+			continue
+		}
+		if program := p.host.Executable(filepath.Join(dir, name)); program != "" {
+			return program
+		}
+	}
+	return ""
+}
+
+// localPackage returns the package.json of the copy that a launcher started in dir would prefer to the registry's, or "".
+func (p *planner) localPackage(command known.Command, dir string) string {
+	if command.Kind != known.NPM || command.Path != "" || command.Name == "" {
+		return ""
+	}
+	for ; ; dir = filepath.Dir(dir) {
+		if manifest := filepath.Join(dir, "node_modules", command.Name, "package.json"); p.host.Stamp(manifest) != "" {
+			return manifest
+		}
+		if dir == filepath.Dir(dir) {
+			return ""
+		}
+	}
+}
+
+// optionValue returns the value of --option=value, and any other word as it is.
+func optionValue(word string) string {
+	if _, value, joined := strings.Cut(word, "="); joined && strings.HasPrefix(word, "-") {
+		return value
+	}
+	return word
+}
+
+func within(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}

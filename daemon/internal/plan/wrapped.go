@@ -1,0 +1,142 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/known"
+	"github.com/mcpmux/mcpmux/internal/redact"
+)
+
+// MakeWrapped returns the plan of a session that brings its own command. The user
+// config, if there is one, only gives settings. No project file has a say.
+func MakeWrapped(host Host, user []Source, session *Session, root string) Plan {
+	file := config.Parse("", nil)
+	if len(user) > 0 {
+		file = user[0].InForce
+	}
+	return Plan{Servers: []Server{newPlanner(host, session, root).wrapped(file)}, IdleTimeout: idleTimeout(user)}
+}
+
+func (p *planner) wrapped(file *config.File) Server {
+	w := p.session.Wrapped
+	command := known.Parse(w.Command, w.Args)
+	entry := wrappedSettings(file, cmp.Or(w.Name, command.DefaultName()))
+	mode, validMode := config.ParseMode(w.Mode)
+	decision, inFolder := p.decideWrapped(command, cmp.Or(mode, entry.Written.Mode))
+
+	server := newServer(file, &entry)
+	server.File, server.Mode, server.ModeReason, server.Warnings = "", decision.Mode, decision.Reason, entry.Warnings
+	switch badName := config.CheckName(entry.Name); {
+	case badName != nil:
+		server.Withheld = badName.Error()
+	case w.Mode != "" && !validMode:
+		server.Withheld = "--mode must be shared, per-project or per-session"
+	case w.Command == "":
+		server.Withheld = "there is no command after --"
+	case entry.Disabled:
+		server.Disabled = true
+	// Settings that cannot be read may be the filter that hides a tool.
+	case entry.Fault != "":
+		server.Withheld = withCheck(entry.Fault, file)
+	case file.MayDefine(entry.Name):
+		server.Withheld = "the user config may have settings for it, but cannot be used: " + withCheck(file.Errors()[0].String(), file)
+	default:
+		server.Launch = p.wrappedLaunch(file, &entry, decision, inFolder)
+	}
+	return server
+}
+
+// wrappedSettings returns the user config's settings for a name. No limit applies but those that they set.
+func wrappedSettings(file *config.File, name string) config.Entry {
+	entry := config.NewEntry(name)
+	if settings := file.Server(name); settings != nil && settings.SettingsOnly() {
+		entry = *settings
+	}
+	if !entry.Written.RequestTimeout {
+		entry.RequestTimeoutMs = 0
+	}
+	if !entry.Written.StartTimeout {
+		entry.StartTimeoutMs = config.LongestMs
+	}
+	if !entry.Written.MaxRequestBytes {
+		entry.MaxRequestBytes = config.MostRequestBytes
+	}
+	entry.Lazy = entry.Lazy || !entry.Written.Lazy
+	return entry
+}
+
+// decideWrapped also says whether the server needs the shim's folder, which a shared one can only if its mode is written.
+func (p *planner) decideWrapped(command known.Command, written config.Mode) (decision known.Decision, inFolder bool) {
+	w := p.session.Wrapped
+	// The rest of the environment is the shell's, where a dot seldom names a file.
+	env := p.readBy(command)
+	maps.Copy(env, selected(p.variables, fileVariables))
+	decision = known.Decide(known.Entry{Origin: known.Client, Mode: written, Command: w.Command, Args: w.Args, Env: env})
+	if decision.Mode != config.Shared {
+		return decision, true
+	}
+	var reason string
+	switch {
+	case decision.HasRelativePath, command.Kind != known.Image && p.namesEntryOfFolder(slices.AppendSeq(slices.Clone(command.Args), maps.Values(env))):
+		reason = "it has a relative path"
+	case p.localPackage(command, p.session.Dir) != "":
+		reason = "its package is installed in the project"
+	}
+	if reason != "" && written == "" {
+		decision.Mode, decision.Reason = config.PerProject, reason
+	}
+	return decision, reason != ""
+}
+
+// namesEntryOfFolder finds the relative paths that do not look like one, such as "data".
+func (p *planner) namesEntryOfFolder(words []string) bool {
+	return slices.ContainsFunc(words, func(word string) bool {
+		word = optionValue(word)
+		return word != "" && !filepath.IsAbs(word) && p.host.Exists(filepath.Join(p.session.Dir, word))
+	})
+}
+
+func (p *planner) wrappedLaunch(file *config.File, entry *config.Entry, decision known.Decision, inFolder bool) *Launch {
+	w := p.session.Wrapped
+	l := p.newLaunch(file, entry, decision)
+	l.File, l.Wrapped, l.Command, l.Args = "", true, w.Command, w.Args
+	// Without the gateway it would have been told the client's roots.
+	l.FollowsRoots = l.Mode == config.PerProject
+	l.Dir, l.WatchDir = p.host.RealDir(p.session.Dir), p.session.Dir
+	if !inFolder {
+		// Two projects may have different servers of one name.
+		var d digest
+		d.add(append([]string{w.Command}, w.Args...)...)
+		l.Dir, l.PrivateDir, l.WatchDir = p.host.PrivateDir(fmt.Sprintf("%s-%.8s", l.Name, d.sum())), true, filepath.Dir(file.Path)
+	}
+
+	env := p.variables
+	if l.Mode != config.PerSession {
+		env = p.wrappedEnv(l.Mode, decision.Command, file.IgnoreEnv)
+	}
+	inherited := newInheritance(env)
+	l.Env = inherited.env
+	l.Secrets = SortedSet(inherited.secrets, redact.InArgs(append([]string{w.Command}, w.Args...)))
+	l.Credentials = l.Secrets
+	p.settlePath(l)
+	p.identify(l, decision, nil)
+	return l
+}
+
+// wrappedEnv returns the environment of a process that may serve other sessions, and so gets no value that is one session's alone.
+func (p *planner) wrappedEnv(mode config.Mode, command known.Command, ignoreEnv []string) map[string]string {
+	env := maps.Clone(p.sessionEnv())
+	if mode == config.Shared {
+		deleteAll(env, projectVariables)
+	} else {
+		maps.Copy(env, selected(p.variables, projectVariables))
+	}
+	maps.DeleteFunc(env, func(name, _ string) bool { return matchesAny(name, ignoreEnv) })
+	maps.Copy(env, p.readBy(command))
+	return env
+}
