@@ -30,7 +30,11 @@ e2e/node_modules: e2e/package.json e2e/package-lock.json
 	cd e2e && npm ci --ignore-scripts --no-audit --no-fund
 	touch $@
 
-test: e2e/node_modules
+e2e/remote/node_modules: e2e/remote/package-lock.json
+	cd e2e/remote && npm ci --ignore-scripts --no-audit --no-fund
+	touch $@
+
+test: e2e/remote/node_modules e2e/node_modules
 	go test -race -timeout 12m ./...
 
 # With -race, vet and the linters reuse what the tests have compiled.

@@ -36,12 +36,18 @@ func (e *everything) start() {
 		harness.NodeModule(e.t, "@modelcontextprotocol", "server-everything", "dist", "index.js"), e.transport)
 	cmd.Env = append(cmd.Env, "PORT="+e.port)
 	e.process = e.h.Start(cmd)
-	harness.Eventually(e.t, "server-everything listens", func() bool {
-		_, rest, _ := strings.Cut(e.process.Stdout(), "port=")
-		var complete bool
-		e.port, _, complete = strings.Cut(rest, ".")
+	e.port = printed(e.t, e.process, "port=", ".")
+}
+
+// printed waits for a server to print a value between two marks.
+func printed(t *testing.T, server *harness.Process, before, after string) (value string) {
+	t.Helper()
+	harness.Eventually(t, "the server prints "+before, func() (complete bool) {
+		_, rest, _ := strings.Cut(server.Stdout(), before)
+		value, _, complete = strings.Cut(rest, after)
 		return complete
 	})
+	return value
 }
 
 func (e *everything) url() string {

@@ -67,6 +67,12 @@ var oauthKeys = keys[OAuth]{
 		"clientId":     func(f field, o *OAuth) { o.ClientID = f.template() },
 		"clientSecret": func(f field, o *OAuth) { o.ClientSecret = f.template() },
 		"callbackPort": func(f field, o *OAuth) { f.number(&o.CallbackPort, 0, 65535) },
+		"issuer":       func(f field, o *OAuth) { o.Issuer = f.text() },
+		"callbackHost": func(f field, o *OAuth) {
+			if o.CallbackHost = f.text(); o.CallbackHost != "127.0.0.1" && o.CallbackHost != "localhost" {
+				f.want(`"127.0.0.1" or "localhost"`)
+			}
+		},
 		"scopes": func(f field, o *OAuth) {
 			if f.value.Value.Kind() == '"' {
 				o.Scopes = strings.Fields(f.text())

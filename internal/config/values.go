@@ -26,6 +26,9 @@ type OAuth struct {
 	ClientSecret string   `json:"clientSecret,omitzero"`
 	Scopes       []string `json:"scopes,omitzero"`
 	CallbackPort int      `json:"callbackPort,omitzero"`
+	CallbackHost string   `json:"callbackHost,omitzero"`
+	// Issuer is the one to expect, and vouches for metadata that departs from the spec.
+	Issuer string `json:"issuer,omitzero"`
 }
 
 // ToolFilter selects tools by the server's own names for them or by those that clients see, with * and ? as wildcards.

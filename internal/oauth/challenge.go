@@ -3,9 +3,9 @@ package oauth
 import (
 	"cmp"
 	"net/http"
-	"regexp"
 	"strings"
-	"sync"
+
+	"github.com/modelcontextprotocol/go-sdk/oauthex"
 )
 
 // Challenge is what a WWW-Authenticate header asks of a client.
@@ -15,22 +15,14 @@ type Challenge struct {
 	ResourceMetadata string
 }
 
-var parameter = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`([\w-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*))`)
-})
-
-// ParseChallenge reads a refusal's headers.
+// ParseChallenge reads a refusal's headers. A malformed one asks for nothing.
 func ParseChallenge(header http.Header) Challenge {
-	var challenge Challenge
-	for _, match := range parameter().FindAllStringSubmatch(strings.Join(header.Values("WWW-Authenticate"), ","), -1) {
-		switch value := cmp.Or(match[2], match[3]); strings.ToLower(match[1]) {
-		case "error":
-			challenge.Error = value
-		case "scope":
-			challenge.Scopes = strings.Fields(value)
-		case "resource_metadata":
-			challenge.ResourceMetadata = value
+	challenges, _ := oauthex.ParseWWWAuthenticate(header.Values("WWW-Authenticate"))
+	first := func(name string) (value string) {
+		for _, challenge := range challenges {
+			value = cmp.Or(value, challenge.Params[name])
 		}
+		return value
 	}
-	return challenge
+	return Challenge{Error: first("error"), Scopes: strings.Fields(first("scope")), ResourceMetadata: first("resource_metadata")}
 }

@@ -1,27 +1,30 @@
-// Package oauth logs the user in to a remote server, stores what that grants,
-// and keeps it fresh. Sending the token is left to the link.
+// Package oauth is what mcpctl and the daemon both know of a login: how it is
+// stored, and how its client asks for tokens. mcpctl logs in, and the daemon refreshes.
 package oauth
 
 import (
-	"bytes"
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"strings"
+	"net/url"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/mark3labs/mcp-go/client/transport"
+	"github.com/modelcontextprotocol/go-sdk/oauthex"
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/mcpmux/mcpmux/internal/config"
-	"github.com/mcpmux/mcpmux/internal/secret"
+	"github.com/mcpmux/mcpmux/internal/redact"
 	"github.com/mcpmux/mcpmux/internal/webclient"
 )
 
-const requestTimeout = 20 * time.Second
+// RequestTimeout bounds each request of a login.
+const RequestTimeout = 20 * time.Second
 
 // Server is a remote server's entry, as far as a login needs it.
 type Server struct {
@@ -33,95 +36,104 @@ type Server struct {
 	Env []string
 }
 
-// key binds a login to an entry's name and URL, so that two entries can hold
+// Key binds a login to an entry's name and URL, so that two entries can hold
 // two accounts, and an entry that points elsewhere gets no token.
-func (s Server) key() string {
+func (s Server) Key() string {
 	sum := sha256.Sum256([]byte(s.URL))
 	return fmt.Sprintf("%s@%x", s.Name, sum[:16])
 }
 
-// authority is what discovery found. It is stored with the tokens, which
+// Authority is what discovery found. It is stored with the tokens, which
 // therefore go back to the issuer that gave them and to no other.
-type authority struct {
-	transport.AuthServerMetadata
-	Resource             string   `json:"resource"`
-	AuthorizationServers []string `json:"authorization_servers"`
+type Authority struct {
+	oauthex.AuthServerMeta
+	Resource string `json:"resource"`
 }
 
-// grant is one stored login.
-type grant struct {
-	Authority authority `json:"authority"`
+// Grant is one stored login.
+type Grant struct {
+	Authority Authority `json:"authority"`
 	ClientID  string    `json:"clientId"`
 	// ClientSecret is set for a client that we registered; a configured one stays in the config.
-	ClientSecret string          `json:"clientSecret,omitzero"`
-	AuthMethod   string          `json:"authMethod,omitzero"`
-	Scopes       []string        `json:"scopes,omitzero"`
-	Token        transport.Token `json:"token"`
+	ClientSecret string   `json:"clientSecret,omitzero"`
+	AuthMethod   string   `json:"authMethod,omitzero"`
+	Scopes       []string `json:"scopes,omitzero"`
+	Token        Token    `json:"token"`
 }
 
-func decodeGrant(stored string) (*grant, error) {
-	g := new(grant)
+// Token is what the token endpoint last gave.
+type Token struct {
+	AccessToken  string `json:"access_token"`
+	RefreshToken string `json:"refresh_token,omitzero"`
+	// ExpiresIn is the access token's whole life, in seconds.
+	ExpiresIn int64     `json:"expires_in,omitzero"`
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+}
+
+// DecodeGrant reads what Encode wrote.
+func DecodeGrant(stored string) (*Grant, error) {
+	g := new(Grant)
 	if json.Unmarshal([]byte(stored), g) != nil {
 		return nil, errors.New("the stored login is damaged")
 	}
 	return g, nil
 }
 
-func (g *grant) encode() (string, error) {
+// Encode returns the text to store.
+func (g *Grant) Encode() (string, error) {
 	encoded, err := json.Marshal(g)
 	return string(encoded), err
 }
 
-// handler returns mcp-go's OAuth client for this grant, and the store in which it leaves new tokens.
-func (g *grant) handler(server Server, web http.RoundTripper, redirectURI string) (*transport.OAuthHandler, transport.TokenStore) {
-	tokens, clientSecret := transport.NewMemoryTokenStore(), g.ClientSecret
+// Client returns an HTTP client for requests that carry a credential.
+func Client(web http.RoundTripper) *http.Client {
+	return &http.Client{Transport: web, CheckRedirect: webclient.StayOnHost, Timeout: RequestTimeout}
+}
+
+// Credentials returns the client's secret, if it has one, and whether that goes in a Basic header rather than in the form.
+func (g *Grant) Credentials(server Server) (secret string, basic bool) {
+	const inHeader, inForm = "client_secret_basic", "client_secret_post"
+	secret = g.ClientSecret
 	if g.ClientID == server.OAuth.ClientID {
-		clientSecret = cmp.Or(server.OAuth.ClientSecret, clientSecret)
+		secret = cmp.Or(server.OAuth.ClientSecret, secret)
 	}
-	handler := transport.NewOAuthHandler(transport.OAuthConfig{
-		ClientID:                g.ClientID,
-		ClientSecret:            clientSecret,
-		CredentialsIssuer:       g.Authority.Issuer,
-		TokenEndpointAuthMethod: g.AuthMethod,
-		RedirectURI:             redirectURI,
-		Scopes:                  g.Scopes,
-		TokenStore:              tokens,
-		PKCEEnabled:             true,
-		HTTPClient:              &http.Client{Transport: discovered{g.Authority, web}, CheckRedirect: webclient.StayOnHost, Timeout: requestTimeout},
-	})
-	handler.SetBaseURL(g.Authority.Resource)
-	return handler, tokens
+	if secret == "" || g.AuthMethod == "none" {
+		return "", false
+	}
+	offered := g.Authority.TokenEndpointAuthMethodsSupported
+	return secret, g.AuthMethod == inHeader || g.AuthMethod != inForm && slices.Contains(offered, inHeader) && !slices.Contains(offered, inForm)
 }
 
-// discovered answers mcp-go's requests for metadata, which are its only GETs, with
-// what discover has checked. Its own discovery skips places that the spec names,
-// and guesses endpoints when a server is down.
-type discovered struct {
-	authority authority
-	web       http.RoundTripper
-}
-
-func (d discovered) RoundTrip(request *http.Request) (*http.Response, error) {
-	if request.Method != http.MethodGet || request.Response != nil {
-		return d.web.RoundTrip(request)
+// RequestToken sends a form to the token endpoint, and keeps the tokens that it gives.
+func (g *Grant) RequestToken(ctx context.Context, web http.RoundTripper, server Server, form url.Values) error {
+	form.Set("resource", g.Authority.Resource)
+	// Of the library's configs only this one takes any form, and a refresh must name the resource too.
+	request := clientcredentials.Config{ClientID: g.ClientID, TokenURL: g.Authority.TokenEndpoint, EndpointParams: form, AuthStyle: oauth2.AuthStyleInParams}
+	var basic bool
+	if request.ClientSecret, basic = g.Credentials(server); basic {
+		request.AuthStyle = oauth2.AuthStyleInHeader
 	}
-	document, err := json.Marshal(d.authority)
+	token, err := request.Token(context.WithValue(ctx, oauth2.HTTPClient, Client(web)))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(bytes.NewReader(document)), Request: request}, nil
+	// The monotonic clock stands still while a laptop sleeps.
+	g.Token = Token{AccessToken: token.AccessToken, RefreshToken: token.RefreshToken, ExpiresAt: token.Expiry.Round(0)}
+	if !token.Expiry.IsZero() {
+		g.Token.ExpiresIn = int64(time.Until(token.Expiry).Round(time.Second).Seconds())
+	}
+	return nil
 }
 
-// Logout forgets a server's login, and reports whether there was one. Without
-// a URL it forgets every login under that name.
-func Logout(secrets *secret.Store, server Server) (bool, error) {
-	logins := secrets.Logins()
-	keys, err := logins.List()
-	found := false
-	for _, key := range keys {
-		if key == server.key() || server.URL == "" && key[:max(0, strings.LastIndexByte(key, '@'))] == server.Name {
-			found, err = true, errors.Join(err, logins.Delete(key))
+// Explain words a fault of the authorization server, whose answer may repeat what it was sent.
+func (g *Grant) Explain(err error, server Server, sent ...string) string {
+	secrets := append(sent, g.Token.RefreshToken, g.Token.AccessToken, g.ClientSecret, server.OAuth.ClientSecret) //nolint:gocritic // sent is ours.
+	text := webclient.Cause(err).Error()
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+		text = webclient.Status(refusal.Response.StatusCode)
+		if refusal.ErrorCode != "" {
+			text = refusal.ErrorCode + ": " + cmp.Or(refusal.ErrorDescription, text)
 		}
 	}
-	return found, err
+	return webclient.Excerpt(redact.New(secrets).String(text))
 }

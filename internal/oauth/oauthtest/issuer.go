@@ -9,14 +9,18 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/cookiejar"
 	"net/http/httptest"
 	"net/url"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/mark3labs/mcp-go/client/transport"
+	"github.com/modelcontextprotocol/go-sdk/oauthex"
 )
 
 // The client that is known without registering.
@@ -40,9 +44,15 @@ type Issuer struct {
 
 // State is what a test may change and look at, through With.
 type State struct {
-	Metadata transport.AuthServerMetadata
+	Metadata oauthex.AuthServerMeta
 	// ClaimedResource is what the resource's metadata says, and ClaimedIssuer what the redirect does.
 	ClaimedResource, ClaimedIssuer string
+	// ResourceList makes the resource's metadata give a list for the resource, as GitLab's does.
+	ResourceList bool
+	// NoScopes makes the resource suggest none.
+	NoScopes bool
+	// Redirect, if set, is the only one that the configured client may use.
+	Redirect string
 	// Quiet leaves the metadata's place out of the challenge.
 	Quiet bool
 	// Down makes the token endpoint answer 503.
@@ -53,6 +63,8 @@ type State struct {
 	Refreshes int
 	// Scope is what the last login asked for.
 	Scope string
+	// Revoked holds the tokens that a client has revoked.
+	Revoked []string
 	// Issued holds every token so far.
 	Issued []string
 }
@@ -68,16 +80,25 @@ func New(tb testing.TB, protected http.Handler) *Issuer {
 		resourceServer.Close()
 	})
 	i.URL, i.Resource = issuerServer.URL+"/realm", resourceServer.URL+"/mcp"
-	i.state = State{ClaimedResource: i.Resource, ClaimedIssuer: i.URL, Lifetime: 3600, Metadata: transport.AuthServerMetadata{
+	i.state = State{ClaimedResource: i.Resource, ClaimedIssuer: i.URL, Lifetime: 3600, Metadata: oauthex.AuthServerMeta{
 		Issuer: i.URL, AuthorizationEndpoint: i.URL + "/authorize?realm=test", TokenEndpoint: i.URL + "/token", RegistrationEndpoint: i.URL + "/register",
+		RevocationEndpoint:            i.URL + "/revoke",
 		CodeChallengeMethodsSupported: []string{"S256"}, AuthorizationResponseIssParameterSupported: true,
 	}}
 	i.handle(issuer, "GET /realm/.well-known/openid-configuration", func(w http.ResponseWriter, _ *http.Request) { _ = json.MarshalWrite(w, i.state.Metadata) })
 	i.handle(issuer, "POST /realm/register", i.register)
 	i.handle(issuer, "GET /realm/authorize", i.authorize)
 	i.handle(issuer, "POST /realm/token", i.token)
+	i.handle(issuer, "POST /realm/revoke", i.revoke)
 	i.handle(resource, "GET /.well-known/oauth-protected-resource", func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = fmt.Fprintf(w, `{"resource":%q,"authorization_servers":[%q],"scopes_supported":["all"]}`, i.state.ClaimedResource, i.URL)
+		named, scopes := strconv.Quote(i.state.ClaimedResource), `"all"`
+		if i.state.ResourceList {
+			named = `["https://other.invalid",` + named + "]"
+		}
+		if i.state.NoScopes {
+			scopes = ""
+		}
+		_, _ = fmt.Fprintf(w, `{"resource":%s,"authorization_servers":[%q],"scopes_supported":[%s]}`, named, i.URL, scopes)
 	})
 	resource.HandleFunc("/mcp", func(w http.ResponseWriter, r *http.Request) {
 		i.mu.Lock()
@@ -118,11 +139,18 @@ func (i *Issuer) Expire() { i.With(func(*State) { clear(i.access) }) }
 // Revoke ends every token.
 func (i *Issuer) Revoke() { i.With(func(*State) { clear(i.access); clear(i.refreshTokens) }) }
 
+// register refuses a member that it does not know, as Keycloak does, and an empty scope, as Spring does.
 func (i *Issuer) register(w http.ResponseWriter, r *http.Request) {
 	var client struct {
-		Redirects []string `json:"redirect_uris"`
+		Redirects  []string `json:"redirect_uris"`
+		Name       string   `json:"client_name"`
+		Type       string   `json:"application_type"`
+		AuthMethod string   `json:"token_endpoint_auth_method"`
+		Grants     []string `json:"grant_types"`
+		Responses  []string `json:"response_types"`
+		Scope      *string  `json:"scope"`
 	}
-	if json.UnmarshalRead(r.Body, &client) != nil || len(client.Redirects) != 1 {
+	if json.UnmarshalRead(r.Body, &client, json.RejectUnknownMembers(true)) != nil || len(client.Redirects) != 1 || client.Scope != nil && *client.Scope == "" {
 		refuse(w, "invalid_client_metadata", "")
 		return
 	}
@@ -133,7 +161,8 @@ func (i *Issuer) register(w http.ResponseWriter, r *http.Request) {
 
 func (i *Issuer) authorize(w http.ResponseWriter, r *http.Request) {
 	query := r.URL.Query()
-	known := query.Get("client_id") == ClientID || i.clients[query.Get("client_id")] == query.Get("redirect_uri")
+	client, redirect := query.Get("client_id"), query.Get("redirect_uri")
+	known := client == ClientID && (i.state.Redirect == "" || i.state.Redirect == redirect) || i.clients[client] == redirect
 	if !known || query.Get("realm") != "test" || query.Get("code_challenge_method") != "S256" || query.Get("resource") != i.Resource {
 		refuse(w, "invalid_request", r.URL.RawQuery)
 		return
@@ -159,16 +188,51 @@ func (i *Issuer) token(w http.ResponseWriter, r *http.Request) {
 		valid = asked.Get("code_challenge") == base64.RawURLEncoding.EncodeToString(sum[:]) && asked.Get("redirect_uri") == r.FormValue("redirect_uri")
 		delete(i.codes, r.FormValue("code"))
 	}
-	client := r.FormValue("client_id")
-	known := i.clients[client] != "" || client == ClientID && r.FormValue("client_secret") == ClientSecret
-	if !valid || !known || r.FormValue("resource") != i.Resource {
+	if !valid || !i.knowsClient(r) || r.FormValue("resource") != i.Resource {
 		refuse(w, "invalid_grant", "not "+r.FormValue("refresh_token"))
 		return
 	}
-	access, refresh := rand.Text(), rand.Text()
+	access, refresh := i.issue()
+	_, _ = fmt.Fprintf(w, `{"access_token":%q,"refresh_token":%q,"token_type":"bearer","expires_in":%d}`, access, refresh, i.state.Lifetime)
+}
+
+func (i *Issuer) issue() (access, refresh string) {
+	access, refresh = rand.Text(), rand.Text()
 	i.access[access], i.refreshTokens[refresh] = true, true
 	i.state.Issued = append(i.state.Issued, access, refresh)
-	_, _ = fmt.Fprintf(w, `{"access_token":%q,"refresh_token":%q,"token_type":"bearer","expires_in":%d}`, access, refresh, i.state.Lifetime)
+	return access, refresh
+}
+
+// knowsClient takes a secret only in the way that the metadata offers.
+func (i *Issuer) knowsClient(r *http.Request) bool {
+	client, secret := r.FormValue("client_id"), r.FormValue("client_secret")
+	if slices.Contains(i.state.Metadata.TokenEndpointAuthMethodsSupported, "client_secret_basic") {
+		client, secret, _ = r.BasicAuth()
+	}
+	return i.clients[client] != "" || client == ClientID && secret == ClientSecret
+}
+
+func (i *Issuer) revoke(w http.ResponseWriter, r *http.Request) {
+	switch token := r.FormValue("token"); {
+	case i.state.Down:
+		w.WriteHeader(http.StatusServiceUnavailable)
+	case !i.knowsClient(r):
+		refuse(w, "invalid_client", "")
+	default:
+		delete(i.access, token)
+		delete(i.refreshTokens, token)
+		i.state.Revoked = append(i.state.Revoked, token)
+	}
+}
+
+// StoredLogin issues tokens to the configured client, and returns them as mcpmux 0.1.0 stored a login.
+func (i *Issuer) StoredLogin() (stored, access string) {
+	var refresh string
+	i.With(func(*State) { access, refresh = i.issue() })
+	return fmt.Sprintf(`{"authority":{"issuer":%[1]q,"authorization_endpoint":"%[1]s/authorize","token_endpoint":"%[1]s/token",`+
+		`"response_types_supported":[],"revocation_endpoint":"%[1]s/revoke","resource":%[2]q,"authorization_servers":[%[1]q]},"clientId":%[3]q,"scopes":["read"],`+
+		`"token":{"issuer":%[1]q,"access_token":%[4]q,"token_type":"bearer","refresh_token":%[5]q,"expires_in":3600,"expires_at":%[6]q}}`,
+		i.URL, i.Resource, ClientID, access, refresh, time.Now().Add(time.Hour).Format(time.RFC3339Nano)), access
 }
 
 func refuse(w http.ResponseWriter, code, description string) {
@@ -178,7 +242,8 @@ func refuse(w http.ResponseWriter, code, description string) {
 
 // Browse is a user who agrees at once. It returns the page at which they end up or, without follow, its address.
 func Browse(tb testing.TB, address string, follow bool) string {
-	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+	cookies, _ := cookiejar.New(nil)
+	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Jar: cookies}
 	if !follow {
 		client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	}

@@ -58,6 +58,7 @@ func entryFields(file *config.File, item trust.Item) []reviewField {
 	addEach("header", e.Headers)
 	add("clientId", e.OAuth.ClientID)
 	add("secret", e.OAuth.ClientSecret)
+	add("issuer", e.OAuth.Issuer)
 	add("scopes", e.OAuth.Scopes...)
 	add("cwd", e.Cwd)
 	addEach("env", e.Env)

@@ -18,6 +18,7 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/complete"
 	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
+	"github.com/mcpmux/mcpmux/ctl/internal/login"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/oauth"
@@ -65,7 +66,7 @@ paste back the address at which that browser ends up.`,
 			}
 		}
 		secrets := secret.Open(layout)
-		if err := oauth.Login(cmd.Context(), secrets, server, loginPrompt(c, name, scopes, noBrowser)); err != nil {
+		if err := login.Login(cmd.Context(), secrets, server, loginPrompt(c, name, scopes, noBrowser)); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 		c.Out.Printf("Logged in to %s. The tokens are in %s.\n", name, SecretPlace(secrets.Logins()))
@@ -78,13 +79,13 @@ paste back the address at which that browser ends up.`,
 	return cmd
 }
 
-func loginPrompt(c *ui.Console, name string, scopes []string, noBrowser bool) oauth.Prompt {
+func loginPrompt(c *ui.Console, name string, scopes []string, noBrowser bool) login.Prompt {
 	pasted := make(chan string)
-	return oauth.Prompt{
+	return login.Prompt{
 		Scopes: strings.Fields(strings.Join(scopes, " ")),
 		Pasted: pasted,
 		Stray: func() {
-			c.Warnf("that is not the address at which this login ends; paste all of it, from http://127.0.0.1")
+			c.Warnf("that is not the address at which this login ends; paste all of it, from http://")
 		},
 		Open: func(address string) {
 			c.Err.Printf("To log in to %s, open:\n\n", name)

@@ -3,12 +3,14 @@ package signin
 import (
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/cli"
 	"github.com/mcpmux/mcpmux/ctl/internal/complete"
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
+	"github.com/mcpmux/mcpmux/ctl/internal/login"
 	"github.com/mcpmux/mcpmux/internal/oauth"
 	"github.com/mcpmux/mcpmux/internal/paths"
 	"github.com/mcpmux/mcpmux/internal/secret"
@@ -19,7 +21,8 @@ func LogoutCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "logout SERVER",
 		Short: "Forget a remote server's login",
-		Long: `Forget a remote server's tokens. A running daemon stops using them at once.
+		Long: `Forget a remote server's tokens, and revoke them where their issuer offers
+that. A running daemon stops using them at once.
 
 If the config has no usable entry of that name, every login stored under the
 name is forgotten.`,
@@ -39,9 +42,11 @@ name is forgotten.`,
 		}
 		server, unusable := remoteServer(layout, caller, name)
 		if unusable != nil {
-			server = oauth.Server{Name: name}
+			server = oauth.Server{Name: name, Env: os.Environ()}
 		}
-		found, err := oauth.Logout(secret.Open(layout), server)
+		found, err := login.Logout(cmd.Context(), secret.Open(layout), server, func(why error) {
+			cli.Console(cmd).Warnf("%s: the tokens stay valid until they expire: %v", name, why)
+		})
 		switch {
 		case err != nil:
 			return fmt.Errorf("%s: %w", name, err)

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"mime"
 	"net/http"
+	"net/http/cookiejar"
 	"net/http/httptrace"
 	"net/url"
 	"slices"
@@ -21,6 +22,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
+	"github.com/mcpmux/mcpmux/daemon/internal/tokens"
 	"github.com/mcpmux/mcpmux/internal/oauth"
 	"github.com/mcpmux/mcpmux/internal/secret"
 	"github.com/mcpmux/mcpmux/internal/version"
@@ -36,7 +38,7 @@ type client struct {
 	url    *url.URL    // without user and password
 	header http.Header // the configured headers
 	// tokens is nil if the entry has its own Authorization header, or nothing stores logins.
-	tokens   *oauth.Source
+	tokens   *tokens.Source
 	hadToken atomic.Bool
 
 	mu       sync.Mutex
@@ -45,6 +47,8 @@ type client struct {
 	// version and sessionID come from the response to initialize, and sessionHost is who gave that.
 	version, sessionID string
 	sessionHost        *url.URL
+	// cookies keep a session on one node behind a load balancer. Each origin has a jar, since one jar ignores ports.
+	cookies map[string]*cookiejar.Jar
 }
 
 // A request can be made more than once.
@@ -69,7 +73,7 @@ func newClient(launch *plan.Launch, secrets *secret.Store) (*client, error) {
 	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
 		return nil, needsUser("its url is not an http or https URL")
 	}
-	c := &client{launch: launch, url: address, header: http.Header{}}
+	c := &client{launch: launch, url: address, header: http.Header{}, cookies: map[string]*cookiejar.Jar{}}
 	if user := address.User; user != nil {
 		password, _ := user.Password()
 		c.header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
@@ -86,7 +90,7 @@ func newClient(launch *plan.Launch, secrets *secret.Store) (*client, error) {
 		return nil, needsUser("%v", err)
 	}
 	if secrets != nil && c.header.Get("Authorization") == "" {
-		c.tokens = oauth.NewSource(secrets, oauth.Server{Name: launch.Name, URL: launch.URL, OAuth: launch.OAuth, Env: launch.Env})
+		c.tokens = tokens.NewSource(secrets, oauth.Server{Name: launch.Name, URL: launch.URL, OAuth: launch.OAuth, Env: launch.Env})
 	}
 	return c, nil
 }
@@ -201,6 +205,10 @@ func (c *client) once(ctx context.Context, out request, token string) (*http.Res
 		return nil, webclient.Cause(err)
 	}
 	c.setHeaders(attempt, out.header, token)
+	jar := c.cookieJar(out.url)
+	for _, cookie := range jar.Cookies(out.url) {
+		attempt.AddCookie(cookie)
+	}
 	response, err := c.connections().RoundTrip(attempt)
 	switch {
 	case err != nil && connected.Load():
@@ -208,7 +216,18 @@ func (c *client) once(ctx context.Context, out request, token string) (*http.Res
 	case err != nil:
 		return nil, unreachableError(fmt.Sprintf("cannot reach %s: %s", out.url.Host, c.mask(err.Error(), token)))
 	}
+	jar.SetCookies(out.url, response.Cookies())
 	return response, nil
+}
+
+func (c *client) cookieJar(address *url.URL) *cookiejar.Jar {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	origin := address.Scheme + "://" + address.Host
+	if c.cookies[origin] == nil {
+		c.cookies[origin], _ = cookiejar.New(nil)
+	}
+	return c.cookies[origin]
 }
 
 func (c *client) setHeaders(attempt *http.Request, protocol http.Header, token string) {

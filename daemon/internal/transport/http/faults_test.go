@@ -186,11 +186,12 @@ func TestCredentialsStayOnTheirHost(t *testing.T) {
 	var seen journal
 	record := func(v served) {
 		h := v.request.Header
-		seen.add(v.request.URL.Path, h.Get("Authorization"), h.Get("X-Key"), h.Get("Mcp-Session-Id"), h.Get("Referer"))
+		seen.add(v.request.URL.Path, h.Get("Authorization"), h.Get("X-Key"), h.Get("Mcp-Session-Id"), h.Get("Referer")+h.Get("Cookie"))
 	}
 	elsewhere := serve(t, func(v served) { record(v); v.WriteHeader(http.StatusUnauthorized) })
 	server := serve(t, legacy(func(v served) {
 		record(v)
+		http.SetCookie(v, &http.Cookie{Name: "node", Value: "a", Path: "/"})
 		switch {
 		case v.Method == "prompts/get":
 			http.Redirect(v, v.request, "/moved?key=hunter2", http.StatusFound)
@@ -205,7 +206,7 @@ func TestCredentialsStayOnTheirHost(t *testing.T) {
 	_ = p.wantFailure("credentials do not follow")
 	p.request(3, "prompts/get", "")
 	_ = p.wantFailure("/moved, where a call cannot follow")
-	seen.want(t, "/mcp Basic dTpw k s1 ", "/mcp/ Basic dTpw k s1 ", "/there    ", "/mcp Basic dTpw k s1 ")
+	seen.want(t, "/mcp Basic dTpw k s1 ", "/mcp/ Basic dTpw k s1 node=a", "/there    ", "/mcp Basic dTpw k s1 node=a")
 }
 
 func TestRefusalsShowNoSecretAndNameTheRemedy(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
+	"github.com/mcpmux/mcpmux/daemon/internal/tokens"
 	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
@@ -117,13 +118,13 @@ func (c *client) denied(refused *refusal) error {
 		}
 		return needsUser("the login does not allow this (%s, insufficient_scope); run `%s`", status, strings.Join(command, " "))
 	}
-	return c.askForLogin(oauth.ErrLogin)
+	return c.askForLogin(tokens.ErrLogin)
 }
 
 // tokenFault words the reason why there is no token to send.
 func (c *client) tokenFault(err error) error {
 	switch {
-	case !errors.Is(err, oauth.ErrLogin):
+	case !errors.Is(err, tokens.ErrLogin):
 		return &refusal{status: http.StatusServiceUnavailable, text: err.Error()} // The login may well work later.
 	case c.hadToken.Load():
 		return lostLoginError{c.askForLogin(err)}

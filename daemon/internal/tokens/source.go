@@ -1,25 +1,28 @@
-package oauth
+// Package tokens keeps the logins that mcpctl stored fresh. Sending a token is left to the link.
+package tokens
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
+	"slices"
 	"sync"
 	"time"
 
-	"github.com/mark3labs/mcp-go/client/transport"
+	"golang.org/x/oauth2"
 
-	"github.com/mcpmux/mcpmux/internal/redact"
+	"github.com/mcpmux/mcpmux/internal/oauth"
 	"github.com/mcpmux/mcpmux/internal/secret"
 	"github.com/mcpmux/mcpmux/internal/webclient"
 )
 
-// ErrLogin marks a fault that only a new login mends.
+// ErrLogin marks a fault that only a new login ends.
 var ErrLogin = errors.New("a login is needed")
 
 // Source gives one link its access tokens.
 type Source struct {
-	server Server
+	server oauth.Server
 	login  *login
 	// revision is the store's when this Source last read it. It is guarded by login.turn.
 	revision string
@@ -31,7 +34,7 @@ type login struct {
 	key   string
 
 	turn  chan struct{} // a lock that a cancelled call can stop waiting for
-	grant *grant        // nil if there is none
+	grant *oauth.Grant  // nil if there is none
 	// stored is the text last seen in the store. If unsaved, grant is newer.
 	stored  string
 	unsaved bool
@@ -48,8 +51,8 @@ type loginKey struct {
 var logins sync.Map // loginKey to *login
 
 // NewSource returns the tokens of a server. It reads nothing yet.
-func NewSource(secrets *secret.Store, server Server) *Source {
-	key := server.key()
+func NewSource(secrets *secret.Store, server oauth.Server) *Source {
+	key := server.Key()
 	shared, _ := logins.LoadOrStore(loginKey{secrets, key}, &login{store: secrets.Logins(), key: key, turn: make(chan struct{}, 1)})
 	return &Source{server: server, login: shared.(*login)}
 }
@@ -97,7 +100,7 @@ func (s *Source) token(ctx context.Context, replace bool, refused string) (strin
 	switch {
 	case l.fault == nil:
 		return l.grant.Token.AccessToken, nil
-	case !wasRefused && !current.IsExpired():
+	case !wasRefused && time.Now().Before(current.ExpiresAt):
 		return current.AccessToken, nil
 	default:
 		return "", l.fault
@@ -105,7 +108,7 @@ func (s *Source) token(ctx context.Context, replace bool, refused string) (strin
 }
 
 // expiring leaves a margin for the trip to the server, within half of a short token's life.
-func expiring(token transport.Token) bool {
+func expiring(token oauth.Token) bool {
 	margin := min(30*time.Second, time.Duration(token.ExpiresIn)*time.Second/2)
 	return !token.ExpiresAt.IsZero() && time.Until(token.ExpiresAt) <= margin
 }
@@ -120,7 +123,7 @@ func (l *login) load() error {
 		return err
 	case err != nil: // A keyring that has been locked since takes nothing from us.
 	case stored != l.stored:
-		next, err := decodeGrant(stored)
+		next, err := oauth.DecodeGrant(stored)
 		if err != nil {
 			return err
 		}
@@ -134,7 +137,7 @@ func (l *login) load() error {
 // save never undoes a login or a logout. If the store fails, the tokens live
 // on in memory, and the next load tries again.
 func (l *login) save() {
-	encoded, err := l.grant.encode()
+	encoded, err := l.grant.Encode()
 	swapped := false
 	if err == nil {
 		swapped, _ = l.store.Swap(l.key, l.stored, encoded)
@@ -144,46 +147,30 @@ func (l *login) save() {
 	}
 }
 
-func (l *login) refresh(ctx context.Context, server Server) {
-	token, err := l.grant.refresh(ctx, server)
-	if l.fault = err; err != nil {
+func (l *login) refresh(ctx context.Context, server oauth.Server) {
+	if l.fault = refresh(ctx, l.grant, server); l.fault != nil {
 		l.retryAt = time.Now().Add(time.Second)
 		return
 	}
-	token.ExpiresAt = token.ExpiresAt.Round(0) // The monotonic clock stands still while a laptop sleeps.
-	l.grant.Token = *token
 	l.save()
 }
 
-func (g *grant) refresh(ctx context.Context, server Server) (*transport.Token, error) {
+func refresh(ctx context.Context, g *oauth.Grant, server oauth.Server) error {
 	if g.Token.RefreshToken == "" {
-		return nil, fmt.Errorf("%w: the last one has expired", ErrLogin)
+		return fmt.Errorf("%w: the last one has expired", ErrLogin)
 	}
 	web, err := webclient.Transport(server.Env)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer web.CloseIdleConnections()
-	handler, _ := g.handler(server, web, "")
-	token, err := handler.RefreshToken(ctx, g.Token.RefreshToken)
-	if err == nil && token.AccessToken != "" {
-		return token, nil
-	}
+	err = g.RequestToken(ctx, web, server, url.Values{"grant_type": {"refresh_token"}, "refresh_token": {g.Token.RefreshToken}})
 	if err == nil {
-		err = errors.New("the answer held no access token")
+		return nil
 	}
-	reason := explain(err, g.Token.RefreshToken, g.Token.AccessToken, g.ClientSecret, server.OAuth.ClientSecret)
-	refusal, refused := errors.AsType[transport.OAuthError](err)
-	if refused && refusal.ErrorCode != "server_error" && refusal.ErrorCode != "temporarily_unavailable" {
-		return nil, fmt.Errorf("%w: %s did not renew the last one (%s)", ErrLogin, g.Authority.Issuer, reason)
+	refusal, refused := errors.AsType[*oauth2.RetrieveError](err)
+	if refused && !slices.Contains([]string{"", "server_error", "temporarily_unavailable"}, refusal.ErrorCode) {
+		return fmt.Errorf("%w: %s did not renew the last one (%s)", ErrLogin, g.Authority.Issuer, g.Explain(err, server))
 	}
-	return nil, fmt.Errorf("renewing the login at %s: %s", g.Authority.Issuer, reason)
-}
-
-// explain words a fault of the authorization server, whose answer may repeat what it was sent.
-func explain(err error, secrets ...string) string {
-	if refusal, ok := errors.AsType[transport.OAuthError](err); ok {
-		err = refusal
-	}
-	return webclient.Excerpt(redact.New(secrets).String(webclient.Cause(err).Error()))
+	return fmt.Errorf("renewing the login at %s: %s", g.Authority.Issuer, g.Explain(err, server))
 }
