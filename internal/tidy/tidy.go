@@ -31,10 +31,20 @@ type tidier struct {
 
 // WhenQuiet lasts for the rest of the process. It tidies once more than
 // worthwhile bytes have been allocated since the last time, and never polls.
-func WhenQuiet(worthwhile uint64) {
+func WhenQuiet(worthwhile uint64) { start(worthwhile) }
+
+// AfterBursts is WhenQuiet for a process of about 1 MiB. It does nothing until the heap has
+// neared that size, since one look at it costs 170 KiB for good, and a collection twice that.
+func AfterBursts() {
+	debug.SetGCPercent(25) // The first collection comes before this share of 4 MiB.
+	start(256 << 10).timer.Stop()
+}
+
+func start(worthwhile uint64) *tidier {
 	t := &tidier{worthwhile: worthwhile}
 	t.timer = time.AfterFunc(quiet, t.tidy)
 	t.watch()
+	return t
 }
 
 // watch uses the death of an object as news of a collection.

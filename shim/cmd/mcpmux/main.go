@@ -71,7 +71,7 @@ func run(args []string) error {
 	if err != nil {
 		return err
 	}
-	tidy.WhenQuiet(768 << 10)
+	tidy.AfterBursts()
 	stdin, stdout, restore := pollableStdio()
 	defer restore()
 	return relay.Run(shim.Stdio{In: rawio.Wrap(stdin), Out: rawio.Wrap(stdout), Unread: stdoutUnread})
