@@ -2,6 +2,21 @@
 
 package secret
 
-import "runtime"
+import (
+	"os/exec"
+	"runtime"
 
-func keyringPresent() bool { return runtime.GOOS == "darwin" || runtime.GOOS == "windows" }
+	system "github.com/zalando/go-keyring"
+)
+
+// keyringPresent makes a request that changes nothing, to see whether this login session has the use of the keyring.
+func keyringPresent() bool {
+	switch runtime.GOOS {
+	case "darwin":
+		return !outOfReach(exec.Command("/usr/bin/security", "show-keychain-info").Run())
+	case "windows":
+		_, err := system.Get(service, "none")
+		return !outOfReach(err)
+	}
+	return false
+}
