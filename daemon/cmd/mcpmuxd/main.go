@@ -73,6 +73,7 @@ func run(origin ipc.Origin) error {
 	if err != nil {
 		return err
 	}
+	passOnFileLimit()
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
 	reload := make(chan struct{}, 1)
