@@ -3,6 +3,7 @@
 package paths
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"os"
@@ -20,7 +21,12 @@ type Layout struct {
 	StateDir   string
 	// Separate is set under MCPMUX_HOME, where an installed service plays no part.
 	Separate bool
+
+	pipeKey string
 }
+
+// PipeKey names the daemon's pipe on Windows. It does not follow the state folder, because running shims look for the same pipe after an upgrade.
+func (p Layout) PipeKey() string { return cmp.Or(p.pipeKey, p.StateDir) }
 
 // Find returns the layout of the current user.
 func Find() (Layout, error) {
@@ -43,11 +49,10 @@ func Find() (Layout, error) {
 	if err != nil {
 		return Layout{}, fmt.Errorf("finding the home folder: %w; set it, or set %s", err, HomeVariable)
 	}
-	config, state := filepath.Join(home, ".config"), filepath.Join(home, ".local", "state")
 	if runtime.GOOS == "windows" {
-		config, state = filepath.Join(home, "AppData", "Roaming"), filepath.Join(home, "AppData", "Local")
+		return windowsLayout(home)
 	}
-	return Layout{ConfigFile: filepath.Join(config, "mcpmux", "config.json"), StateDir: filepath.Join(state, "mcpmux")}, nil
+	return Layout{ConfigFile: filepath.Join(home, ".config", "mcpmux", "config.json"), StateDir: filepath.Join(home, ".local", "state", "mcpmux")}, nil
 }
 
 // Under returns the layout of a daemon with MCPMUX_HOME=dir.

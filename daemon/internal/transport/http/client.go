@@ -24,6 +24,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	"github.com/mcpmux/mcpmux/daemon/internal/tokens"
 	"github.com/mcpmux/mcpmux/internal/oauth"
+	"github.com/mcpmux/mcpmux/internal/privacy"
 	"github.com/mcpmux/mcpmux/internal/secret"
 	"github.com/mcpmux/mcpmux/internal/version"
 	"github.com/mcpmux/mcpmux/internal/webclient"
@@ -214,7 +215,7 @@ func (c *client) once(ctx context.Context, out request, token string) (*http.Res
 	case err != nil && connected.Load():
 		return nil, c.broken(err)
 	case err != nil:
-		return nil, unreachableError(fmt.Sprintf("cannot reach %s: %s", out.url.Host, c.mask(err.Error(), token)))
+		return nil, privacy.Explain(unreachableError(fmt.Sprintf("cannot reach %s: %s", out.url.Host, c.mask(err.Error(), token))))
 	}
 	jar.SetCookies(out.url, response.Cookies())
 	return response, nil
