@@ -11,6 +11,9 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/mcpmux/mcpmux/daemon/internal/command"
+	"github.com/mcpmux/mcpmux/daemon/internal/launcher"
 )
 
 // grace is how long a tree gets to heed the end of its stdin, and then TERM.
@@ -26,8 +29,12 @@ type Spec struct {
 	Dir string
 	// Stderr may be nil. It is written to from one goroutine at a time.
 	Stderr io.Writer
-	// KeepNpx runs an npx command as it stands, with npm staying beside the server.
+	// KeepNpx runs a launcher such as npx as it is written, so that it stays beside the server.
 	KeepNpx bool
+}
+
+func (s Spec) command() command.Command {
+	return command.Command{Program: s.Command, Args: s.Args, Env: s.Env, Dir: s.Dir}
 }
 
 // Process is a running server. When it exits, the rest of its tree is ended.
@@ -35,6 +42,7 @@ type Process struct {
 	// Stdin and Stdout honour deadlines. The caller closes Stdout.
 	Stdin, Stdout *os.File
 
+	version string
 	tree    *tree
 	exit    exit // Set before exited is closed.
 	exited  chan struct{}
@@ -58,8 +66,8 @@ func exitOf(state *os.ProcessState, err error) exit {
 
 // Supervisor starts processes, and sees to it that none outlives this program.
 type Supervisor struct {
-	guard    *guard
-	stateDir string
+	guard     *guard
+	launchers *launcher.Resolver
 
 	// closing is held for reading by each start, so that Close misses none.
 	closing sync.RWMutex
@@ -74,28 +82,41 @@ func NewSupervisor(stateDir string) (*Supervisor, error) {
 	if err != nil {
 		return nil, fmt.Errorf("setting up the watch over server processes: %w", err)
 	}
-	return &Supervisor{guard: guard, stateDir: stateDir}, nil
+	s := &Supervisor{guard: guard}
+	s.launchers = launcher.NewResolver(stateDir, s.output)
+	return s, nil
 }
 
-// Start runs spec. For npx that includes the package's installation. The context
+// Start runs spec. For a launcher that includes the package's installation. The context
 // bounds the start, and not the process.
 func (s *Supervisor) Start(ctx context.Context, spec Spec) (*Process, error) {
-	path, err := locate(spec)
+	resolved, err := s.launchers.Resolve(ctx, spec.command(), spec.KeepNpx, spec.Stderr)
 	if err != nil {
 		return nil, err
 	}
-	if direct, ok := s.unwrapNpx(ctx, path, spec); ok {
-		if shell, err := locate(direct); err == nil {
-			path, spec = shell, direct
-		}
+	p, err := s.start(ctx, resolved.Command, spec.Stderr, resolved.Release)
+	if err != nil {
+		resolved.Release()
+		return nil, err
+	}
+	p.version = resolved.Version
+	return p, nil
+}
+
+// Upgrade installs the version that spec's tag or range means now, for the next start.
+func (s *Supervisor) Upgrade(ctx context.Context, spec Spec) (launcher.Upgrade, error) {
+	return s.launchers.Upgrade(ctx, spec.command(), spec.KeepNpx)
+}
+
+// start calls ended once the tree is gone, unless it fails.
+func (s *Supervisor) start(ctx context.Context, c command.Command, stderr io.Writer, ended func()) (*Process, error) {
+	path, err := c.Locate()
+	if err != nil {
+		return nil, err
 	}
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
-	return s.start(path, spec)
-}
-
-func (s *Supervisor) start(path string, spec Spec) (*Process, error) {
 	s.closing.RLock()
 	defer s.closing.RUnlock()
 	if s.closed {
@@ -103,16 +124,16 @@ func (s *Supervisor) start(path string, spec Spec) (*Process, error) {
 	}
 	ours, theirs, err := openStdio()
 	if err != nil {
-		return nil, fmt.Errorf("making pipes for %q: %w", spec.Command, err)
+		return nil, fmt.Errorf("making pipes for %q: %w", c.Program, err)
 	}
-	tree, err := s.guard.spawn(path, spec, theirs)
+	tree, err := s.guard.spawn(path, c, theirs)
 	theirs.close()
 	if err != nil {
 		ours.close()
-		return nil, explainStart(path, err)
+		return nil, command.ExplainStart(path, err)
 	}
 	p := &Process{Stdin: ours[0], Stdout: ours[1], tree: tree, exited: make(chan struct{}), stopped: make(chan struct{})}
-	finishStderr := relay(ours[2], spec.Stderr)
+	finishStderr := relay(ours[2], stderr)
 	p.stop = sync.OnceFunc(func() {
 		tree.note()
 		// Close waits for a blocked write, which the deadline ends.
@@ -124,6 +145,7 @@ func (s *Supervisor) start(path string, spec Spec) (*Process, error) {
 		}
 		tree.end()
 		finishStderr()
+		ended()
 	})
 	s.running.Store(p, nil)
 	go func() {
@@ -139,6 +161,7 @@ func (s *Supervisor) start(path string, spec Spec) (*Process, error) {
 
 // Close stops whatever still runs.
 func (s *Supervisor) Close() {
+	s.launchers.Close()
 	s.closing.Lock()
 	defer s.closing.Unlock()
 	if s.closed {
@@ -155,6 +178,9 @@ func (s *Supervisor) Close() {
 
 // PID is the id of the process that was started.
 func (p *Process) PID() int { return p.tree.pid }
+
+// Version is that of the package that a launcher has resolved, or "".
+func (p *Process) Version() string { return p.version }
 
 // Exited is closed once that process has ended. Its output may still be unread.
 func (p *Process) Exited() <-chan struct{} { return p.exited }

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/mcpmux/mcpmux/daemon/internal/command"
 )
 
 // markVariable is inherited by all that a server starts, and so gives away even
@@ -27,11 +29,11 @@ type tree struct {
 	known map[identity]bool
 }
 
-func (g *guard) spawn(path string, spec Spec, files stdio) (*tree, error) {
+func (g *guard) spawn(path string, c command.Command, files stdio) (*tree, error) {
 	mark := fmt.Sprintf("%s.%d.", g.id, g.trees.Add(1))
 	cmd := &exec.Cmd{
-		Path: path, Args: append([]string{path}, spec.Args...), Dir: spec.Dir,
-		Env:   append(slices.Clip(spec.Env), markVariable+"="+mark),
+		Path: path, Args: append([]string{path}, c.Args...), Dir: c.Dir,
+		Env:   append(slices.Clip(c.Env), markVariable+"="+mark),
 		Stdin: files[0], Stdout: files[1], Stderr: files[2],
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}

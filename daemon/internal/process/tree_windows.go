@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/windows"
 
+	"github.com/mcpmux/mcpmux/daemon/internal/command"
 	"github.com/mcpmux/mcpmux/internal/program"
 )
 
@@ -26,9 +27,9 @@ type tree struct {
 	job windows.Handle
 }
 
-func (*guard) spawn(path string, spec Spec, files stdio) (*tree, error) {
+func (*guard) spawn(path string, c command.Command, files stdio) (*tree, error) {
 	cmd := &exec.Cmd{
-		Path: path, Args: append([]string{path}, spec.Args...), Dir: spec.Dir, Env: append([]string{}, spec.Env...),
+		Path: path, Args: append([]string{path}, c.Args...), Dir: c.Dir, Env: append([]string{}, c.Env...),
 		Stdin: files[0], Stdout: files[1], Stderr: files[2],
 		// Suspended, so that it starts nothing before it is in the job.
 		SysProcAttr: &syscall.SysProcAttr{

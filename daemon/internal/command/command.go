@@ -1,4 +1,5 @@
-package process
+// Package command describes a program to run, and finds its file. Running it is left to its callers.
+package command
 
 import (
 	"errors"
@@ -13,9 +14,19 @@ import (
 	"syscall"
 )
 
-// locate finds the file that spec runs. exec.LookPath alone would search the daemon's own PATH.
-func locate(spec Spec) (string, error) {
-	dir, err := filepath.Abs(spec.Dir)
+// Command is a program with all that it is given.
+type Command struct {
+	// Program is looked up on the PATH in Env. A relative path starts at Dir.
+	Program string
+	Args    []string
+	// Env is the whole environment.
+	Env []string
+	Dir string
+}
+
+// Locate finds the file that c runs. exec.LookPath alone would search the daemon's own PATH.
+func (c Command) Locate() (string, error) {
+	dir, err := filepath.Abs(c.Dir)
 	if err != nil {
 		return "", err
 	}
@@ -30,43 +41,43 @@ func locate(spec Spec) (string, error) {
 		}
 		return filepath.Join(dir, path)
 	}
-	if filepath.Base(spec.Command) != spec.Command {
-		path, err := exec.LookPath(within(spec.Command))
+	if filepath.Base(c.Program) != c.Program {
+		path, err := exec.LookPath(within(c.Program))
 		switch {
 		case errors.Is(err, fs.ErrPermission):
-			return "", fmt.Errorf("command %q is not executable; see to its permissions", within(spec.Command))
+			return "", fmt.Errorf("command %q is not executable; see to its permissions", within(c.Program))
 		case errors.Is(err, fs.ErrNotExist), errors.Is(err, exec.ErrNotFound):
-			return "", fmt.Errorf("command %q not found%s", within(spec.Command), argumentsHint(spec))
+			return "", fmt.Errorf("command %q not found%s", within(c.Program), c.argumentsHint())
 		case err != nil:
-			return "", fmt.Errorf("cannot run %q: %w", within(spec.Command), cause(err))
+			return "", fmt.Errorf("cannot run %q: %w", within(c.Program), cause(err))
 		}
 		return path, nil
 	}
-	for _, folder := range filepath.SplitList(getenv(spec.Env, "PATH")) {
+	for _, folder := range filepath.SplitList(c.Getenv("PATH")) {
 		// An empty entry is a slip that would run a project's file in place of a tool.
 		if folder == "" {
 			continue
 		}
-		if path, err := exec.LookPath(filepath.Join(within(folder), spec.Command)); err == nil {
+		if path, err := exec.LookPath(filepath.Join(within(folder), c.Program)); err == nil {
 			return path, nil
 		}
 	}
-	hint := argumentsHint(spec)
+	hint := c.argumentsHint()
 	if hint == "" {
 		hint = "; install it, or give its full path"
 	}
-	return "", fmt.Errorf("command %q not found on the server's PATH%s", spec.Command, hint)
+	return "", fmt.Errorf("command %q not found on the server's PATH%s", c.Program, hint)
 }
 
-func argumentsHint(spec Spec) string {
-	if len(spec.Args) == 0 && strings.Contains(spec.Command, " ") {
+func (c Command) argumentsHint() string {
+	if len(c.Args) == 0 && strings.Contains(c.Program, " ") {
 		return `; "command" names the program alone, and its arguments go in "args"`
 	}
 	return ""
 }
 
-// explainStart words the failure to run a file that locate has found.
-func explainStart(path string, err error) error {
+// ExplainStart words the failure to run a file that Locate has found.
+func ExplainStart(path string, err error) error {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("cannot run %q: its interpreter was not found; check its #! line, and that line's ending", path)
@@ -84,9 +95,9 @@ func cause(err error) error {
 	return err
 }
 
-// getenv takes the last of several entries, as os/exec does.
-func getenv(env []string, name string) string {
-	for _, entry := range slices.Backward(env) {
+// Getenv takes the last of several entries, as os/exec does.
+func (c Command) Getenv(name string) string {
+	for _, entry := range slices.Backward(c.Env) {
 		if key, value, _ := strings.Cut(entry, "="); key == name || runtime.GOOS == "windows" && strings.EqualFold(key, name) {
 			return value
 		}

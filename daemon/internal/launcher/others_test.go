@@ -1,0 +1,118 @@
+//go:build unix
+
+package launcher
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/mcpmux/mcpmux/daemon/internal/command"
+	"github.com/mcpmux/mcpmux/e2e/harness"
+)
+
+func TestPnpmDlx(t *testing.T) {
+	g := newRig(t, "pnpm", append([]string{"dlx", "sample"}, oddArgs...)...)
+	g.publish("1.0.0")
+	g.start("1.0.0")
+	g.sameAsWritten(g.startFromMemory("1.0.0"))
+	if cached, _ := filepath.Glob(filepath.Join(g.stateDir, "launchers", "*", "compile-cache", "*", "*")); len(cached) == 0 {
+		t.Error("Node's compile cache is empty")
+	}
+	g.publish("2.0.0")
+	g.upgrade("1.0.0", "2.0.0")
+	g.startFromMemory("2.0.0")
+	g.command.Dir = t.TempDir()
+	g.startOffline("2.0.0")
+}
+
+const pythonSighting = `import importlib.metadata, json, os, sys
+def main():
+    print(json.dumps({"Parent": os.getppid(), "Version": importlib.metadata.version("a-sample"), "Dir": os.getcwd(),
+        "Args": sys.argv[1:], "Env": dict(os.environ)}))
+`
+
+func TestUvx(t *testing.T) {
+	g := newRig(t, "uvx", append([]string{"a-sample@latest"}, oddArgs...)...)
+	g.registry.PublishPython("a-sample", "1.0", pythonSighting)
+	g.sameAsWritten(g.start("1.0"))
+	g.registry.PublishPython("a-sample", "2.0", pythonSighting)
+	g.startOffline("1.0")
+	g.upgrade("1.0", "2.0")
+	g.startOffline("2.0")
+
+	prune := g.command
+	prune.Program, prune.Args, prune.Env = "uv", []string{"cache", "clean"}, append(prune.Env, "UV_LOCK_TIMEOUT=1")
+	running := g.resolve()
+	if _, err := output(t.Context(), prune, nil); err == nil || !exists(running.Program) {
+		t.Errorf("the cache of a running server was cleaned")
+	}
+	running.Release()
+	if _, err := output(t.Context(), prune, nil); err != nil || exists(running.Program) {
+		t.Errorf("the cache cannot be cleaned afterwards: %v", err)
+	}
+	g.start("2.0")
+}
+
+func TestTheUsersCompileCacheStands(t *testing.T) {
+	for _, own := range []string{"NODE_COMPILE_CACHE=", "NODE_DISABLE_COMPILE_CACHE=1"} {
+		if c := (command.Command{Program: "npx", Args: []string{"sample"}, Env: []string{own}}); parse(c).wantsCompileCache() {
+			t.Errorf("%s is overruled", own)
+		}
+	}
+}
+
+// Each manager's shims come first on the PATH, and pick the Node that the folder names.
+func TestVersionManagers(t *testing.T) {
+	g := newRig(t, "npx", "-y", "sample")
+	g.publish("1.0.0")
+	plain := g.command
+	const pick = `export PICKED=$(cat picked) PATH=%s:$PATH`
+	for name, install := range map[string]func(g *rig, root, nodeFolder string) (shims string){
+		"volta": func(g *rig, root, nodeFolder string) string {
+			// Volta's shims are links to one program, which stays beside its child.
+			write(g.T, filepath.Join(root, "volta-shim"), "#!/bin/sh\n"+strings.Replace(pick, "%s", "'"+nodeFolder+"'", 1)+"\n\"${0##*/}\" \"$@\"\nexit\n")
+			link(g.T, "../volta-shim", filepath.Join(root, "bin", "node"))
+			link(g.T, "../volta-shim", filepath.Join(root, "bin", "npx"))
+			return filepath.Join(root, "bin")
+		},
+		"asdf": func(g *rig, root, nodeFolder string) string {
+			for _, program := range []string{"node", "npx"} {
+				write(g.T, filepath.Join(root, "shims", program), "#!/bin/sh\n"+strings.Replace(pick, "%s", "'"+nodeFolder+"'", 1)+"\nexec "+program+" \"$@\"\n")
+			}
+			return filepath.Join(root, "shims")
+		},
+		"the real mise": func(g *rig, root, nodeFolder string) string {
+			link(g.T, filepath.Dir(nodeFolder), filepath.Join(root, "installs", "node", "20.0.0"))
+			write(g.T, filepath.Join(g.command.Dir, "mise.toml"), "[tools]\nnode = \"20.0.0\"\n[env]\nPICKED = \"{{ read_file(path='picked') }}\"\n")
+			for _, program := range []string{"node", "npx"} {
+				link(g.T, harness.Launcher(g.T, "mise"), filepath.Join(root, "shims", program))
+			}
+			g.command.Env = append(g.command.Env, "MISE_DATA_DIR="+root, "MISE_OFFLINE=1", "MISE_TRUSTED_CONFIG_PATHS="+g.command.Dir)
+			return filepath.Join(root, "shims")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g.T, g.command = t, plain
+			g.command.Dir = t.TempDir()
+			nodeFolder := filepath.Join(t.TempDir(), "bin")
+			link(t, harness.Node(t), filepath.Join(nodeFolder, "node"))
+			link(t, filepath.Join(filepath.Dir(harness.Node(t)), "npx"), filepath.Join(nodeFolder, "npx"))
+			shims := install(g, t.TempDir(), nodeFolder)
+			g.command.Env = append(g.command.Env, "PATH="+shims+":/usr/bin:/bin")
+			for _, picked := range []string{"first-secret", "second-secret"} {
+				if err := os.WriteFile(filepath.Join(g.command.Dir, "picked"), []byte(picked), 0o600); err != nil {
+					t.Fatal(err)
+				}
+				g.runs.Store(0)
+				if seen := g.start("1.0.0"); seen.Env["PICKED"] != picked || strings.Contains(g.stored(), picked) {
+					t.Errorf("the server got %q, and the state folder holds %s", seen.Env["PICKED"], g.stored())
+				}
+			}
+			if g.runs.Load() != 1 {
+				t.Errorf("the second start ran %d programs, and not the manager alone", g.runs.Load())
+			}
+		})
+	}
+}

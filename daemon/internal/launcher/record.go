@@ -1,0 +1,159 @@
+package launcher
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/mcpmux/mcpmux/daemon/internal/command"
+	"github.com/mcpmux/mcpmux/internal/redact"
+	"github.com/mcpmux/mcpmux/internal/statefile"
+)
+
+const (
+	recordFormat = 1
+	// mostResolutions bounds the folders and environments that are remembered for one package.
+	mostResolutions = 24
+	// forgetAfter is how long the files of a package stay after its last start.
+	forgetAfter = 90 * 24 * time.Hour
+)
+
+// A resolution is what a launcher would run. It holds neither the server's arguments nor what the server inherits.
+type resolution struct {
+	Argv []string `json:"argv"`
+	Dir  string   `json:"dir"`
+	// Env is what the launcher sets, and PathPrefix what it puts before the PATH.
+	Env        []string `json:"env"`
+	PathPrefix string   `json:"pathPrefix"`
+
+	Version string `json:"version"`
+	// Script is the file that a Node package runs.
+	Script string `json:"script"`
+	// InCache says that the launcher has installed the package, and not the user.
+	InCache bool `json:"inCache"`
+	// Exact says that the launcher was given Version in the place of the tag or range.
+	Exact bool `json:"exact"`
+	// Lock is a file whose shared lock keeps the launcher from deleting the package.
+	Lock string `json:"lock"`
+
+	// It holds for as long as Files have this Stamp, under these Circumstances. Without Files it holds for one start.
+	Files         []string `json:"files"`
+	Stamp         string   `json:"stamp"`
+	Circumstances string   `json:"circumstances"`
+}
+
+// storable keeps what a launcher has read from its config out of our files, if that is a credential.
+func (res resolution) storable() bool {
+	return len(res.Files) > 0 && !slices.ContainsFunc(res.Env, func(entry string) bool {
+		name := variableName(entry)
+		return name == "PATH" || redact.IsCredentialName(name) || redact.HasCredential(entry[len(name):])
+	})
+}
+
+// A record is what is remembered of one package from one source.
+type record struct {
+	// Version and Exact are those of the latest resolution in the launcher's cache.
+	Version  string    `json:"version"`
+	Exact    bool      `json:"exact"`
+	LookedUp time.Time `json:"lookedUp,omitzero"`
+	// Resolutions has the newest first.
+	Resolutions []resolution `json:"resolutions"`
+}
+
+func (rec record) holding(circumstances string) (resolution, bool) {
+	for _, res := range rec.Resolutions {
+		if res.Circumstances == circumstances && (!res.InCache || res.Version == rec.Version) && res.Stamp == stamp(res.Files) {
+			return res, true
+		}
+	}
+	return resolution{}, false
+}
+
+func (rec *record) add(res resolution) {
+	if res.InCache {
+		rec.Version, rec.Exact = res.Version, res.Exact
+	}
+	if res.storable() {
+		res.Stamp = stamp(res.Files)
+		others := slices.DeleteFunc(rec.Resolutions, func(old resolution) bool { return old.Circumstances == res.Circumstances })
+		rec.Resolutions = append([]resolution{res}, others[:min(len(others), mostResolutions-1)]...)
+	}
+}
+
+// packageFile names a file in the folder that a package has below the state folder. All of these may be deleted.
+func packageFile(stateDir, key, name string) string {
+	return filepath.Join(stateDir, "launchers", key, name)
+}
+
+func (v *Resolver) load(key string) record {
+	rec, _ := statefile.Load[record](packageFile(v.stateDir, key, "record.json"), recordFormat)
+	return rec
+}
+
+// update saves a change to a record. If that fails, the launcher is asked again at the next start.
+func (v *Resolver) update(key string, change func(*record)) error {
+	v.records.Lock()
+	defer v.records.Unlock()
+	rec := v.load(key)
+	before := rec.Version
+	change(&rec)
+	if err := statefile.Save(packageFile(v.stateDir, key, "record.json"), recordFormat, rec); err != nil || before == "" || before == rec.Version {
+		return err
+	}
+	_ = os.RemoveAll(packageFile(v.stateDir, key, "compile-cache"))
+	return statefile.Replace(packageFile(v.stateDir, key, "build"), []byte(rec.Version), 0o600)
+}
+
+// Build returns a text that changes when a launcher's command comes to mean another version from
+// the registry. The first installation is no change. It is "" for other commands, and starts nothing.
+func Build(stateDir string, c command.Command) string {
+	r := parse(c)
+	if r == nil || stateDir == "" {
+		return ""
+	}
+	upgraded, _ := os.ReadFile(packageFile(stateDir, r.key, "build"))
+	return string(upgraded)
+}
+
+// forgetUnused deletes the folders of packages that have not been started for a long time.
+func forgetUnused(stateDir string) {
+	folders, _ := os.ReadDir(packageFile(stateDir, "", ""))
+	for _, folder := range folders {
+		if info, err := folder.Info(); err == nil && time.Since(info.ModTime()) > forgetAfter {
+			_ = os.RemoveAll(packageFile(stateDir, folder.Name(), ""))
+		}
+	}
+}
+
+func digest(lists ...[]string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", lists))
+	return fmt.Sprintf("%x", sum[:12])
+}
+
+// stamp changes when one of the files appears, changes or goes.
+func stamp(files []string) string {
+	var states []string
+	for _, file := range files {
+		if info, err := os.Stat(file); err == nil {
+			states = append(states, fmt.Sprintln(file, info.Size(), info.ModTime().UnixNano()))
+		}
+	}
+	return digest(states)
+}
+
+func exists(file string) bool {
+	_, err := os.Stat(file)
+	return err == nil
+}
+
+// realPath is "" for a file that does not exist.
+func realPath(file string) string {
+	if file == "" {
+		return ""
+	}
+	resolved, _ := filepath.EvalSymlinks(file)
+	return resolved
+}

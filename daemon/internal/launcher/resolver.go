@@ -1,0 +1,198 @@
+package launcher
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/mcpmux/mcpmux/daemon/internal/command"
+	"github.com/mcpmux/mcpmux/internal/known"
+)
+
+// Resolver finds what commands run. Its methods may be called concurrently.
+type Resolver struct {
+	stateDir string
+	run      Runner
+	// records is held while one is changed.
+	records sync.Mutex
+	turns   turns
+	data    dataFiles
+	lookUps *lookUps
+}
+
+// NewResolver remembers nothing if stateDir is empty, and then asks the launcher at each start.
+func NewResolver(stateDir string, run Runner) *Resolver {
+	v := &Resolver{stateDir: stateDir, run: run}
+	v.lookUps = newLookUps(v)
+	if stateDir != "" {
+		forgetUnused(stateDir)
+	}
+	return v
+}
+
+// Close ends the work in the background, and waits for it.
+func (v *Resolver) Close() { v.lookUps.close() }
+
+// Resolved is a command that is ready to run.
+type Resolved struct {
+	command.Command
+	// Version is the package's, or "" if the command runs as written.
+	Version string
+
+	releases []func()
+}
+
+// Release must be called once the command has ended, or has failed to start.
+func (r *Resolved) Release() {
+	for _, release := range r.releases {
+		release()
+	}
+}
+
+// Resolve returns the program that a launcher would run, and installs its package if need be. Any other
+// command comes back as written, and so does one that the launcher cannot resolve, to fail in its own words.
+func (v *Resolver) Resolve(ctx context.Context, c command.Command, keepLauncher bool, stderr io.Writer) (*Resolved, error) {
+	resolved := &Resolved{Command: c}
+	r := v.prepare(ctx, c, keepLauncher, stderr)
+	if r == nil {
+		return resolved, nil
+	}
+	res, err := v.find(ctx, r)
+	if err == nil && res.Lock != "" {
+		err = resolved.hold(ctx, res)
+	}
+	if err == nil {
+		v.apply(r, res, resolved)
+	} else if !errors.Is(err, errUnresolved) {
+		return nil, err
+	}
+	if err := r.data.place(res, resolved); err != nil {
+		resolved.Release()
+		return nil, err
+	}
+	return resolved, nil
+}
+
+// prepare returns nil for a command without a launcher.
+func (v *Resolver) prepare(ctx context.Context, c command.Command, keepLauncher bool, stderr io.Writer) *request {
+	r := parse(c)
+	if r == nil {
+		return nil
+	}
+	r.run, r.stderr, r.stateDir, r.data = v.run, stderr, v.stateDir, v.data.of(v.stateDir, r, stderr)
+	var err error
+	if r.Program, err = c.Locate(); err != nil || keepLauncher {
+		return r
+	}
+	if r.parsed.Launcher == known.Npx && isShim(r.Program) {
+		r.passShim(ctx)
+	}
+	if r.handling = r.launcher.assess(r); v.stateDir == "" {
+		r.handling = min(r.handling, askEachStart)
+	}
+	return r
+}
+
+// find takes what is remembered, then what is installed, and only then goes to the network.
+func (v *Resolver) find(ctx context.Context, r *request) (resolution, error) {
+	switch r.handling {
+	case runAsWritten:
+		return resolution{}, errUnresolved
+	case askEachStart:
+		return r.launcher.resolve(ctx, r, online)
+	}
+	circumstances := r.circumstances()
+	// Of the sessions that start a server at once, one asks and the others find its answer.
+	done, err := v.turns.await(ctx, r.key+circumstances)
+	if err != nil {
+		return resolution{}, err
+	}
+	defer done()
+	r.record = v.load(r.key)
+	if res, ok := r.record.holding(circumstances); ok {
+		return res, nil
+	}
+	quiet := *r
+	quiet.stderr = nil
+	res, err := r.launcher.resolve(ctx, &quiet, offline)
+	fresh := err != nil
+	if fresh {
+		if res, err = v.install(ctx, r); err != nil {
+			return resolution{}, err
+		}
+	}
+	if res.Circumstances = circumstances; fresh || res.storable() || res.InCache && res.Version != r.record.Version {
+		_ = v.update(r.key, func(rec *record) {
+			if fresh {
+				rec.LookedUp = time.Now()
+			}
+			if rec.Version == r.record.Version || rec.Version == res.Version { // Or else an upgrade has overtaken us.
+				rec.add(res)
+			}
+		})
+	}
+	return res, nil
+}
+
+// install takes turns, since two npm processes that fill one folder spoil it.
+func (v *Resolver) install(ctx context.Context, r *request) (resolution, error) {
+	done, err := v.turns.await(ctx, r.spec)
+	if err != nil {
+		return resolution{}, err
+	}
+	defer done()
+	return r.launcher.resolve(ctx, r, online)
+}
+
+func (v *Resolver) apply(r *request, res resolution, to *Resolved) {
+	written := to.Command
+	to.Command = command.Command{Program: res.Argv[0], Args: slices.Concat(res.Argv[1:], r.parsed.Args), Dir: res.Dir}
+	to.Env, to.Version = slices.Concat(r.Env, []string{"PATH=" + res.PathPrefix + r.Getenv("PATH")}, res.Env), res.Version
+	if v.stateDir == "" {
+		return
+	}
+	_ = os.Chtimes(packageFile(v.stateDir, r.key, ""), time.Time{}, time.Now())
+	if r.wantsCompileCache() {
+		to.Env = append(to.Env, "NODE_COMPILE_CACHE="+packageFile(v.stateDir, r.key, "compile-cache"))
+	}
+	if r.handling == followRegistry && res.InCache {
+		to.releases = append(to.releases, v.lookUps.keepCurrent(r.key, written))
+	}
+}
+
+// hold takes the lock that the launcher would have held while the server runs.
+func (r *Resolved) hold(ctx context.Context, res resolution) error {
+	lock := flock.New(res.Lock)
+	if held, _ := lock.TryRLockContext(ctx, 50*time.Millisecond); !held || !exists(res.Argv[0]) {
+		_ = lock.Close()
+		return errUnresolved
+	}
+	r.releases = append(r.releases, func() { _ = lock.Close() })
+	return nil
+}
+
+// turns is a set of locks by name, for which the wait can be given up.
+type turns struct {
+	taken sync.Map // Holds a channel that is closed when the turn is over.
+}
+
+func (t *turns) await(ctx context.Context, name string) (done func(), err error) {
+	mine := make(chan struct{})
+	for {
+		other, taken := t.taken.LoadOrStore(name, mine)
+		if !taken {
+			return func() { t.taken.Delete(name); close(mine) }, nil
+		}
+		select {
+		case <-other.(chan struct{}):
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}

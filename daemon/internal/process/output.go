@@ -1,0 +1,36 @@
+package process
+
+import (
+	"context"
+	"io"
+	"strings"
+
+	"github.com/mcpmux/mcpmux/daemon/internal/command"
+)
+
+// output runs c until it exits or ctx ends, and returns the start of its stdout.
+func (s *Supervisor) output(ctx context.Context, c command.Command, stderr io.Writer) string {
+	p, err := s.start(ctx, c, stderr, func() {})
+	if err != nil {
+		return ""
+	}
+	_ = p.Stdin.Close()
+	stdout := cappedBuffer{room: 4 << 20}
+	finish := relay(p.Stdout, &stdout)
+	select {
+	case <-p.Exited():
+	case <-ctx.Done():
+	}
+	p.Stop()
+	finish()
+	return stdout.String()
+}
+
+type cappedBuffer struct {
+	strings.Builder
+	room int
+}
+
+func (b *cappedBuffer) Write(p []byte) (int, error) {
+	return b.Builder.Write(p[:min(len(p), b.room-b.Len())])
+}
