@@ -58,13 +58,23 @@ type DataFile struct {
 
 // Profile describes a server whose browser profile only one process can use at a time.
 type Profile struct {
-	// Isolate is the flag that gives a process a temporary profile.
-	Isolate string `json:"isolate"`
 	// PerFolder says that each working folder has a default profile of its own, and not each user.
 	PerFolder bool `json:"perFolder"`
-	// Flags and Variables are those with which a user chooses a profile or a running browser. Isolate must not be added to them.
-	Flags     []string `json:"flags"`
-	Variables []string `json:"variables"`
+	// Dir names another profile than the default, and Browser picks the browser, each of which has its own default.
+	Dir     Option `json:"dir"`
+	Browser Option `json:"browser"`
+	// Without are the options with which the server opens no profile of the user's.
+	Without []Option `json:"without"`
+	// Config names a JSON file of options. DefaultConfig is the one that is read otherwise, under XDG_CONFIG_HOME.
+	Config        Option `json:"config"`
+	DefaultConfig string `json:"defaultConfig"`
+}
+
+// Option is a server's setting: as a flag, as a variable, and as a dotted path in its config file.
+type Option struct {
+	Flags    []string `json:"flags"`
+	Variable string   `json:"variable"`
+	Key      string   `json:"key"`
 }
 
 // Servers returns the table.

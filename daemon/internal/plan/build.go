@@ -19,7 +19,7 @@ func (p *planner) namedFiles(l *Launch) []string {
 		if extension := filepath.Ext(file); !slices.Contains(scriptExtensions, extension) && !slices.Contains(settingsExtensions, extension) {
 			continue
 		}
-		if file = within(l.Dir, file); p.host.Stamp(file) != "" {
+		if file = Within(l.Dir, file); p.host.Stamp(file) != "" {
 			files = append(files, file)
 		}
 	}
@@ -33,11 +33,11 @@ func (p *planner) build(l *Launch, command known.Command, files []string) string
 	}
 	program := p.onPath(l.Command, l.comparedPath)
 	if filepath.Base(l.Command) != l.Command {
-		program = p.host.Executable(within(l.Dir, l.Command))
+		program = p.host.Executable(Within(l.Dir, l.Command))
 	}
 	files = append(slices.Clip(files), program, p.localPackage(command, l.Dir))
 	if command.Path != "" {
-		files = append(files, within(l.Dir, command.Path))
+		files = append(files, Within(l.Dir, command.Path))
 	}
 	var d digest
 	for _, file := range files {
@@ -82,7 +82,8 @@ func optionValue(word string) string {
 	return word
 }
 
-func within(dir, path string) string {
+// Within returns where a path leads from a folder.
+func Within(dir, path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
