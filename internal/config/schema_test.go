@@ -56,6 +56,8 @@ func TestSchemaAndReaderAgree(t *testing.T) {
 
 		`{"servers":[{"name":"a","command":"x","args":[1],"inheritEnv":["A"]}]}`: true,
 		`{"servers":[{"command":"x"}]}`:                                          false,
+		`{"servers":{"a":{"mode":"shared"}}}`:                                    true,
+		`{"servers":{"a":{"mode":"shared","args":[]}}}`:                          false,
 		`{"mcpServers":{"a":{}}}`:                                                false,
 		`{"servers":{"a":{"command":"x","url":"https://h"}}}`:                    false,
 		`{"servers":{"a":{"command":"x","mode":"all"}}}`:                         false,
