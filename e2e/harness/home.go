@@ -18,6 +18,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -45,6 +46,9 @@ type Home struct {
 // fails if a process is left or a binary reported a race or a panic.
 func New(tb testing.TB) *Home {
 	tb.Helper()
+	if runtime.GOOS == "windows" {
+		tb.Skip("a scratch home needs a Unix system, for its scripts, signals and check for leftovers")
+	}
 	// Not tb.TempDir, whose long names would put every socket past the path limit.
 	root, err := os.MkdirTemp("", "mux")
 	if err == nil {
