@@ -189,8 +189,15 @@ func (c Command) publicName() string {
 		name, _, _ = strings.Cut(name, "#")
 		name = name[strings.LastIndexAny(name, "/@")+1:]
 	}
-	// Some clients take a whole command line as the command.
-	name, _, _ = strings.Cut(name, " ")
+	if c.Kind == Program {
+		// A whole command line may stand where the program belongs.
+		file, _, _ := strings.Cut(c.Path, " -")
+		if first, _, _ := strings.Cut(file, " "); !strings.ContainsAny(first, `/\`) || strings.ContainsAny(file, "=:") && !isAbsolute(file) {
+			file = first
+		}
+		file, _, _ = strings.Cut(file, "=")
+		name, _, _ = strings.Cut(programName(file), " ")
+	}
 	return name
 }
 
