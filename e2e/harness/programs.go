@@ -158,6 +158,16 @@ func NodeModule(tb testing.TB, elem ...string) string {
 	return path
 }
 
+// Python returns the interpreter that has the MCP SDK.
+func Python(tb testing.TB) string {
+	tb.Helper()
+	python := Repo(".tools", "python", "bin", "python")
+	if _, err := os.Stat(python); err != nil {
+		Missing(tb, "%v; run make .tools/python", err)
+	}
+	return python
+}
+
 // NPMServer returns the config entry of a pinned real server: "filesystem",
 // "memory" or "everything".
 func NPMServer(tb testing.TB, name string, args ...string) Obj {

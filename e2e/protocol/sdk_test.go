@@ -1,7 +1,6 @@
 package protocol
 
 import (
-	"os"
 	"testing"
 
 	"github.com/mcpmux/mcpmux/e2e/harness"
@@ -15,11 +14,7 @@ func typeScriptSample(script, sdk string) func(*testing.T) obj {
 }
 
 func pythonSample(t *testing.T) obj {
-	python := harness.Repo(".tools", "python", "bin", "python")
-	if _, err := os.Stat(python); err != nil {
-		harness.Missing(t, "%v; run make .tools/python", err)
-	}
-	return obj{"command": python, "args": []string{harness.Repo("e2e", "servers", "sdk", "python.py")}}
+	return obj{"command": harness.Python(t), "args": []string{harness.Repo("e2e", "servers", "sdk", "python.py")}}
 }
 
 func TestServersOnTheOfficialSDKs(t *testing.T) {

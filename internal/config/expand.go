@@ -86,11 +86,12 @@ func (e *Entry) Expand(from Sources) (Expanded, error) {
 	}, nil
 }
 
-// ReadEnvFile returns the variables of the entry's envFile, and follows no other reference.
-func (e *Entry) ReadEnvFile(from Sources) (map[string]string, error) {
+// ReadEnvFile returns the entry's envFile and its variables, which are none if it cannot be read. It follows no other reference.
+func (e *Entry) ReadEnvFile(from Sources) (path string, variables map[string]string) {
 	x := expander{Sources: from}
-	x.loadEnvFile(x.path(e.EnvFile))
-	return x.fromFile, x.err()
+	path = x.path(e.EnvFile)
+	x.loadEnvFile(path)
+	return path, x.fromFile
 }
 
 // Program returns the name of a command without its folder and its Windows extension.

@@ -41,9 +41,9 @@ func (a Approvals) ReviewIn(file *config.File, root string) []Item {
 		item := Item{Name: entry.Name, Entry: entry, State: a.Server(entry)}
 		if entry.EnvFile != "" {
 			// A file that cannot be read has nothing to approve, and the daemon reports it.
-			values, _ := entry.ReadEnvFile(sources)
+			path, values := entry.ReadEnvFile(sources)
 			item.Variables = Variables(entry, values)
-			item.Added = a.migrated(place, entry, filepath.Join(place.Dir, entry.EnvFile), item.Variables).Unapproved(entry, item.Variables)
+			item.Added = a.migrated(place, entry, path, item.Variables).Unapproved(entry, item.Variables)
 		}
 		if item.State == Approved && len(item.Added) > 0 {
 			item.State = Changed

@@ -16,7 +16,7 @@ func (p *planner) namedFiles(l *Launch) []string {
 	var files []string
 	for _, arg := range l.Args {
 		file := optionValue(arg)
-		if extension := filepath.Ext(file); !slices.Contains(scriptExtensions, extension) && !slices.Contains(settingsExtensions, extension) {
+		if !known.IsScript(file) && !slices.Contains(settingsExtensions, filepath.Ext(file)) {
 			continue
 		}
 		if file = Within(l.Dir, file); p.host.Stamp(file) != "" {

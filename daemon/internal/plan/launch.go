@@ -28,7 +28,7 @@ func decide(written, expanded *config.Entry) known.Decision {
 
 // expand returns ErrPending while a secret is being looked up, whatever else is wrong.
 func (p *planner) expand(source Source, entry *config.Entry) (config.Expanded, error) {
-	expanded, err := entry.Expand(p.sources(source))
+	expanded, err := p.expandApproved(source, entry)
 	if source.Origin == Given && expanded.Written.Mode == "" && expanded.Cwd == "" && p.namesFileIn(source.Dir, expanded.Entry) {
 		// The relative path was written for the file's folder, and not for the session's project.
 		expanded.Cwd = source.Dir
@@ -210,18 +210,16 @@ func (p *planner) folder(source Source, entry config.Entry) (dir string, private
 		return p.host.PrivateDir(entry.Name), true
 	case entry.Mode == config.Shared && source.Origin == Given:
 		return source.Dir, false
-	case source.Outside && p.runsFileIn(source.Dir, entry):
-		// What was approved is that folder's server.js, not one of the same name in a clone below it.
+	case source.Outside && p.nested(source).SuppliesCode(&entry):
+		// What was approved is that folder's code, not that of a clone below it.
 		return source.Dir, false
 	}
 	return p.root, false
 }
 
-var scriptExtensions = strings.Fields(".js .mjs .cjs .ts .mts .py .rb .php .pl .sh .ps1 .jar .dll .go")
-
 // runsFileIn reports whether the entry's program or script is a relative path to a file in dir.
 func (p *planner) runsFileIn(dir string, entry config.Entry) bool {
 	here := func(path string) bool { return !filepath.IsAbs(path) && p.host.IsFile(filepath.Join(dir, path)) }
 	return strings.ContainsAny(entry.Command, `/\`) && here(entry.Command) ||
-		slices.ContainsFunc(entry.Args, func(arg string) bool { return slices.Contains(scriptExtensions, filepath.Ext(arg)) && here(arg) })
+		slices.ContainsFunc(entry.Args, func(arg string) bool { return known.IsScript(arg) && here(arg) })
 }

@@ -63,6 +63,8 @@ type Host struct {
 	// Secret returns ErrPending for a lookup that is still under way.
 	Secret   func(name string) (string, error)
 	ReadFile func(path string) ([]byte, error)
+	// MigrateApproval is trust.Migrate on the daemon's store.
+	MigrateApproval func(dir string, entry *config.Entry, envFile string, variables []trust.Variable) (trust.Approvals, error)
 }
 
 // ErrPending means that a secret is still being looked up.

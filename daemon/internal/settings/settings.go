@@ -96,6 +96,9 @@ func newSettings(options Options) *Settings {
 		Executable: executable,
 		Stamp:      stamp,
 		FolderID:   folderID,
+		MigrateApproval: func(dir string, entry *config.Entry, envFile string, variables []trust.Variable) (trust.Approvals, error) {
+			return trust.Migrate(s.layout, dir, entry, envFile, variables)
+		},
 	}
 	if options.Secret != nil {
 		s.host.Secret = s.secrets.get

@@ -77,6 +77,8 @@ func TestProjectFilesApprovalsAndTheirFilesAreWatched(t *testing.T) {
 	h.write("p/deep/er/b", "2")
 	h.await("12")
 	h.write("p/.env", "A=3")
+	h.await("withheld")
+	h.approve()
 	h.await("32")
 	h.write("p/deep/er/b", "4")
 	h.await("34")

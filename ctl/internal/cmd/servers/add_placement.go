@@ -72,6 +72,8 @@ func (a *addition) settleMode() known.Decision {
 func printMode(out *ui.Printer, d known.Decision) {
 	out.Printf("Its mode is %s: %s.\n", d.Mode, d.Reason)
 	switch {
+	case d.Command.Name == "" && d.Command.Launcher == "":
+		out.Printf("If it keeps none, share one connection: repeat this with --replace --mode shared.\n")
 	case d.Server == nil && d.Mode == config.PerSession:
 		out.Printf("If it keeps no state, share it: repeat this with --replace --mode per-project,\n" +
 			"or with --mode shared if it needs neither a session's folder nor its variables.\n")
