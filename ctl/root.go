@@ -12,6 +12,7 @@ import (
 
 	"github.com/mcpmux/mcpmux/ctl/internal/cli"
 	"github.com/mcpmux/mcpmux/ctl/internal/cmd/approve"
+	"github.com/mcpmux/mcpmux/ctl/internal/cmd/calls"
 	"github.com/mcpmux/mcpmux/ctl/internal/cmd/connect"
 	"github.com/mcpmux/mcpmux/ctl/internal/cmd/doctor"
 	"github.com/mcpmux/mcpmux/ctl/internal/cmd/inspect"
@@ -19,6 +20,7 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/cmd/servers"
 	"github.com/mcpmux/mcpmux/ctl/internal/cmd/signin"
 	"github.com/mcpmux/mcpmux/ctl/internal/cmd/tools"
+	"github.com/mcpmux/mcpmux/ctl/internal/complete"
 	"github.com/mcpmux/mcpmux/internal/version"
 )
 
@@ -33,7 +35,7 @@ func Main() int {
 	if err != nil && ctx.Err() != nil {
 		return cli.ExitInterrupted
 	}
-	return cli.Report(cmd, err)
+	return cli.Report(cmd, complete.WithSuggestion(cmd, err))
 }
 
 // NewRoot returns the tree of commands, from which man pages and completions are made too.
@@ -50,12 +52,14 @@ one set of servers.`,
 	}
 	root.SetVersionTemplate("mcpctl {{.Version}}\n")
 
-	addGroup(root, "Set up:", connect.ImportCommand(), connect.ConnectCommand(), servers.AddCommand(), servers.RemoveCommand(),
+	addGroup(root, "Set up:", connect.ImportCommand(), connect.ConnectCommand(), servers.AddCommand(),
+		servers.SetCommand(), servers.UnsetCommand(), servers.RemoveCommand(),
 		servers.EnableCommand(), servers.DisableCommand(), servers.CheckCommand())
 
 	addGroup(root, "Run:", inspect.StatusCommand(), lifecycle.StartCommand(), lifecycle.StopCommand(), lifecycle.RestartCommand(), lifecycle.ReloadCommand(), lifecycle.ServiceCommand())
 
-	addGroup(root, "Inspect:", inspect.TopCommand(), inspect.LogsCommand(), inspect.EventsCommand(), tools.ToolsCommand(), tools.CallCommand(), doctor.DoctorCommand())
+	addGroup(root, "Inspect:", inspect.TopCommand(), inspect.LogsCommand(), inspect.EventsCommand(),
+		calls.ListCommand(), calls.StatsCommand(), tools.ToolsCommand(), tools.CallCommand(), doctor.Command(), versionCommand())
 
 	addGroup(root, "Approve and sign in:", approve.TrustCommand(), approve.ApproveCommand(), signin.LoginCommand(), signin.LogoutCommand(), signin.SecretCommand())
 

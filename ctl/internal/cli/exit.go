@@ -75,12 +75,8 @@ func Report(cmd *cobra.Command, err error) int {
 		exit = &ExitError{Code: exitUsage, Cause: err}
 	}
 	stderr := Console(cmd).Err
-	switch label, message := ui.Red("mcpctl: "), ui.Lines(strings.TrimSpace(err.Error())); {
-	case exit.Cause == nil:
-	case stderr.IsTerminal():
-		stderr.Hanging(label, message)
-	default:
-		stderr.Printf("%s%s\n", label, message)
+	for _, message := range messages(exit.Cause) {
+		stderr.Hanging(ui.Red("mcpctl: "), message)
 	}
 	if exit.Code == exitUsage {
 		if cmd.Runnable() && !cmd.HasSubCommands() {
@@ -89,4 +85,25 @@ func Report(cmd *cobra.Command, err error) int {
 		stderr.Printf("See %s --help.\n", cmd.CommandPath())
 	}
 	return exit.Code
+}
+
+// messages gives one for each of joined errors. Any other line end came with a name or an argument, and is escaped.
+func messages(err error) []ui.Text {
+	if err == nil {
+		return nil
+	}
+	text := strings.TrimSpace(err.Error())
+	if joined, ok := err.(interface{ Unwrap() []error }); ok && errors.Join(joined.Unwrap()...).Error() == err.Error() {
+		var all []ui.Text
+		for _, part := range joined.Unwrap() {
+			all = append(all, messages(part)...)
+		}
+		return all
+	}
+	// Cobra quotes the command, and lists its suggestions on lines of their own.
+	if strings.HasPrefix(text, "unknown command ") {
+		text = strings.Join(strings.Fields(text), " ")
+		text = strings.Replace(text, " Did you mean this? ", "; did you mean: ", 1)
+	}
+	return []ui.Text{ui.Plain(text)}
 }

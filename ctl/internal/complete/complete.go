@@ -1,18 +1,24 @@
-// Package complete completes the names of servers in a shell.
+// Package complete completes the names of servers in a shell, and suggests one after a mistake.
 package complete
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
+	"github.com/mcpmux/mcpmux/ctl/internal/cli"
 	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/paths"
+	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
 // Timeout keeps a busy daemon from freezing the user's shell.
@@ -54,12 +60,57 @@ func ServerNames(ctx context.Context, configFile string) []string {
 	if configFile != "" {
 		return names
 	}
-	if daemon, err := control.Dial(ctx); err == nil {
-		defer daemon.Close()
-		current, _ := daemon.Status(ctx, nil)
-		for _, server := range current.GetServers() {
-			names = append(names, server.Name)
+	for _, server := range runningServers(ctx) {
+		names = append(names, server.Name)
+	}
+	return append(names, wrappedInClients()...)
+}
+
+func runningServers(ctx context.Context) []*pb.Server {
+	daemon, err := control.Dial(ctx)
+	if err != nil {
+		return nil
+	}
+	defer daemon.Close()
+	current, _ := daemon.Status(ctx, nil)
+	return current.GetServers()
+}
+
+func wrappedInClients() []string {
+	return nil
+}
+
+// IsWrapped reports whether a client starts a server of that name as mcpmux -- COMMAND.
+func IsWrapped(ctx context.Context, name string) bool {
+	return slices.ContainsFunc(runningServers(ctx), func(s *pb.Server) bool { return s.Wrapped && s.Name == name }) ||
+		slices.Contains(wrappedInClients(), name)
+}
+
+// WithSuggestion adds the server that was probably meant to an error about a name on the command line.
+func WithSuggestion(cmd *cobra.Command, err error) error {
+	exit, ok := errors.AsType[*cli.ExitError](err)
+	if !ok || status.Code(exit.Cause) != codes.NotFound {
+		return err
+	}
+	configFile, _ := cmd.Flags().GetString("config")
+	server, _ := cmd.Flags().GetString("server")
+	names := ServerNames(cmd.Context(), configFile)
+	for _, typed := range append([]string{server}, cmd.Flags().Args()...) {
+		if suggestion := ui.DidYouMean(typed, names); suggestion != "" {
+			return &cli.ExitError{Code: exit.Code, Cause: fmt.Errorf("%w%s", exit.Cause, suggestion)}
 		}
 	}
-	return names
+	return err
+}
+
+// CheckServer refuses a name that no server has now, or had when it wrote a log.
+func CheckServer(ctx context.Context, name string) error {
+	layout, err := paths.Find()
+	if err != nil {
+		return err
+	}
+	if _, err := os.Stat(layout.ServerLog(name)); err == nil || slices.Contains(ServerNames(ctx, ""), name) {
+		return nil
+	}
+	return control.NotFoundf("no server named %q has a log or is configured here; mcpctl status lists the servers", name)
 }

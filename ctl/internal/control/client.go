@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"path/filepath"
@@ -31,6 +32,7 @@ var ErrDown error = &cli.ExitError{Code: cli.ExitDown, Cause: errors.New("mcpmux
 // Client is a connection to the daemon. The errors of its calls are fit to print.
 type Client struct {
 	pb.ControlServiceClient
+	pb.CallServiceClient
 	Conn *grpc.ClientConn
 }
 
@@ -71,7 +73,7 @@ func newClient(conn net.Conn) (*Client, error) {
 		_ = conn.Close()
 		return nil, err
 	}
-	return &Client{ControlServiceClient: pb.NewControlServiceClient(client), Conn: client}, nil
+	return &Client{ControlServiceClient: pb.NewControlServiceClient(client), CallServiceClient: pb.NewCallServiceClient(client), Conn: client}, nil
 }
 
 // Close ends the connection.
@@ -109,6 +111,20 @@ func Explain(err error) error {
 		text = fmt.Sprintf("the running mcpmuxd is older than mcpctl %s and cannot do this; run mcpctl restart", version.Version)
 	}
 	return &rpcError{status: s, text: text}
+}
+
+// Lost explains the end of a stream that was to go on.
+func Lost(err error) error {
+	if errors.Is(err, io.EOF) || status.Code(err) == codes.Unavailable {
+		return &cli.ExitError{Code: cli.ExitDown, Cause: errors.New("mcpmuxd has stopped")}
+	}
+	return Explain(err)
+}
+
+// NotFoundf is the error for a server's name that matches nothing. It gets a suggestion, as the daemon's does.
+func NotFoundf(format string, args ...any) error {
+	text := fmt.Sprintf(format, args...)
+	return &rpcError{status: status.New(codes.NotFound, text), text: text}
 }
 
 // ReloadIfRunning has the daemon, if one runs, pick up a change at once.
@@ -155,4 +171,15 @@ func ConnectAs(ctx context.Context, configFile string) (*Client, *pb.Caller, err
 	}
 	daemon, err := Ensure(ctx, ipc.OnDemand)
 	return daemon, caller, err
+}
+
+// RunningDaemon describes the daemon, or gives ErrDown.
+func RunningDaemon(ctx context.Context) (*pb.Daemon, error) {
+	daemon, err := Dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer daemon.Close()
+	current, err := daemon.Status(ctx, nil)
+	return current.GetDaemon(), err
 }

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"golang.org/x/mod/semver"
 
+	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/version"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
@@ -46,4 +48,12 @@ func VersionMismatch(daemon string) string {
 		return fmt.Sprintf("version %s is newer than this mcpctl (%s); use the mcpctl that came with it", daemon, version.Version)
 	}
 	return fmt.Sprintf("version %s is older than mcpctl (%s); run mcpctl restart, which keeps clients connected", daemon, version.Version)
+}
+
+// InScope adds --project to a verb that is to edit a server of a project's file.
+func InScope(verb string, configFile string) string {
+	if filepath.Base(configFile) == config.ProjectFileName {
+		return verb + " --project"
+	}
+	return verb
 }

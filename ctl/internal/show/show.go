@@ -2,6 +2,9 @@
 package show
 
 import (
+	"fmt"
+	"regexp"
+
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 )
@@ -36,12 +39,24 @@ type Note struct {
 	Text  string
 }
 
+// Field prints one labelled line of a detail, unless it has no value.
+func Field(out *ui.Printer, label, value string) {
+	if value != "" {
+		out.Hanging(ui.Dim(fmt.Sprintf("%12s  ", label)), ui.Plain(value))
+	}
+}
+
 // Notes prints notes after an empty line.
 func Notes(out *ui.Printer, notes []Note) {
 	if len(notes) > 0 {
 		out.Printf("\n")
 	}
 	for _, n := range notes {
-		out.Hanging(n.Label, ui.Lines(n.Text))
+		out.Hanging(n.Label, ui.Plain(n.Text))
 	}
 }
+
+var times = regexp.MustCompile(`\b\d[\d.]*m?s\b|\bpid \d+|\d\d:\d\d:\d\d[\d.,]*`)
+
+// Gist is an error without its times and pids, so that it is equal for instances that failed in the same way.
+func Gist(message string) string { return times.ReplaceAllString(message, "") }

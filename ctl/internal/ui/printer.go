@@ -82,8 +82,8 @@ func (p *Printer) Hanging(label, text Text) {
 	}
 }
 
-// A word takes in a command between backquotes, and the space that follows it.
-var words = regexp.MustCompile("(?:`mcp[^`]*`|[^ ])+ ?| ")
+// A word takes in the space that follows it, and a command: one between backquotes, or mcpctl with its next words.
+var words = regexp.MustCompile("(?:`mcp[^`]*`|" + `\bmcpctl(?: (?:'[^']*'|\\'|[^ ,;'])+){1,5}|[^ ])+ ?| `)
 
 // wrap never splits a word, so that a path, a URL or a command can still be copied.
 func wrap(line string, width int) []string {

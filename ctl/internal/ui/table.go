@@ -37,11 +37,31 @@ func (t *Table) Row(cells ...Text) { t.rows = append(t.rows, cells) }
 
 // Table prints t. On a terminal the widest columns are cut until it fits.
 func (p *Printer) Table(t *Table) {
-	widths := t.widths(p.width)
-	for _, row := range t.rows {
+	printRow := p.Stream(t)
+	for _, row := range t.rows[1:] {
+		printRow(row...)
+	}
+}
+
+// Fits reports whether t can be printed with nothing cut.
+func (p *Printer) Fits(t *Table) bool {
+	total := -columnGap
+	for _, width := range t.widths(0) {
+		total += width + columnGap
+	}
+	return p.width == 0 || total <= p.width
+}
+
+// Stream prints the headings of t, and returns what prints a row under them. The rows of t
+// only size the columns. A later cell that is wider than they are pushes its neighbours aside.
+func (p *Printer) Stream(t *Table) (printRow func(cells ...Text)) {
+	widths, whole := t.widths(p.width), t.widths(0)
+	printRow = func(cells ...Text) {
 		var line strings.Builder
-		for i, cell := range row {
-			cell.text = cell.cut(widths[i])
+		for i, cell := range cells {
+			if widths[i] < whole[i] {
+				cell.text = cell.cut(widths[i])
+			}
 			padding := strings.Repeat(" ", max(0, widths[i]-runewidth.StringWidth(cell.text)))
 			if t.right[i] {
 				line.WriteString(padding + p.paint(cell))
@@ -52,6 +72,8 @@ func (p *Printer) Table(t *Table) {
 		}
 		p.write(strings.TrimRight(line.String(), " ") + "\n")
 	}
+	printRow(t.rows[0]...)
+	return printRow
 }
 
 func (t Text) cut(width int) string {

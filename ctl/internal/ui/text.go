@@ -2,6 +2,8 @@ package ui
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -91,3 +93,22 @@ func ShellWord(s string) string {
 	}
 	return "$'" + Escape(strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(s)) + "'"
 }
+
+// Command writes a command line of mcpctl that can be pasted, whatever the arguments hold.
+// The verb is the program's own text, with any flags.
+func Command(verb string, args ...string) string {
+	words := []string{"mcpctl", verb}
+	if slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "-") }) {
+		words = append(words, "--")
+	}
+	for _, arg := range args {
+		if key, value, _ := strings.Cut(arg, "="); value != "" && plainKey.MatchString(key) {
+			words = append(words, key+"="+ShellWord(value))
+		} else {
+			words = append(words, ShellWord(arg))
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+var plainKey = regexp.MustCompile(`^[\w.]+[+-]?$`)

@@ -189,6 +189,8 @@ type Server struct {
 	MaxMemoryBytes int64 `protobuf:"varint,27,opt,name=max_memory_bytes,json=maxMemoryBytes,proto3" json:"max_memory_bytes,omitempty"`
 	// Its memory at moments when it was in use, oldest first.
 	MemorySamples []*MemorySample `protobuf:"bytes,28,rep,name=memory_samples,json=memorySamples,proto3" json:"memory_samples,omitempty"`
+	// Equal for the instances of one wrapped command line, for as long as the daemon runs.
+	CommandId     string `protobuf:"bytes,29,opt,name=command_id,json=commandId,proto3" json:"command_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -417,6 +419,13 @@ func (x *Server) GetMemorySamples() []*MemorySample {
 		return x.MemorySamples
 	}
 	return nil
+}
+
+func (x *Server) GetCommandId() string {
+	if x != nil {
+		return x.CommandId
+	}
+	return ""
 }
 
 // MemorySample is one measurement of a server's process tree.
@@ -1965,7 +1974,7 @@ const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"goroutines\x12\x1d\n" +
 	"\n" +
 	"heap_bytes\x18\a \x01(\x03R\theapBytes\x12\x1a\n" +
-	"\bstopping\x18\b \x01(\bR\bstopping\"\xd3\x06\n" +
+	"\bstopping\x18\b \x01(\bR\bstopping\"\xf2\x06\n" +
 	"\x06Server\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x12\n" +
@@ -2001,7 +2010,9 @@ const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"\aproject\x18\x19 \x01(\tR\aproject\x12\x18\n" +
 	"\aversion\x18\x1a \x01(\tR\aversion\x12(\n" +
 	"\x10max_memory_bytes\x18\x1b \x01(\x03R\x0emaxMemoryBytes\x12>\n" +
-	"\x0ememory_samples\x18\x1c \x03(\v2\x17.mcpmux.v1.MemorySampleR\rmemorySamples\"=\n" +
+	"\x0ememory_samples\x18\x1c \x03(\v2\x17.mcpmux.v1.MemorySampleR\rmemorySamples\x12\x1d\n" +
+	"\n" +
+	"command_id\x18\x1d \x01(\tR\tcommandId\"=\n" +
 	"\fMemorySample\x12\x17\n" +
 	"\aunix_ms\x18\x01 \x01(\x03R\x06unixMs\x12\x14\n" +
 	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\"\xbe\x03\n" +

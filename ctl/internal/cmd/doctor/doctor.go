@@ -17,6 +17,7 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/cmd/lifecycle"
 	"github.com/mcpmux/mcpmux/ctl/internal/cmd/signin"
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
+	"github.com/mcpmux/mcpmux/ctl/internal/show"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/autostart"
 	"github.com/mcpmux/mcpmux/internal/config"
@@ -27,19 +28,19 @@ import (
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
-// verdict says how a check came out. Only a fault fails the command.
-type verdict string
+// Verdict says how a check came out. Only a fault fails the command.
+type Verdict string
 
 const (
-	verdictOK      verdict = "ok"
-	verdictWarning verdict = "warning"
-	verdictFault   verdict = "fault"
+	verdictOK      Verdict = "ok"
+	verdictWarning Verdict = "warning"
+	verdictFault   Verdict = "fault"
 )
 
-// finding is the outcome of one check. Its JSON is a stable interface.
-type finding struct {
+// Finding is the outcome of one check. Its JSON is a stable interface.
+type Finding struct {
 	Check   string  `json:"check"`
-	Verdict verdict `json:"verdict"`
+	Verdict Verdict `json:"verdict"`
 	Message string  `json:"message"`
 	// Remedy is empty if all is well, or if the daemon's message already holds one.
 	Remedy string `json:"remedy"`
@@ -54,26 +55,28 @@ type examination struct {
 	status *pb.GetStatusResponse
 	// explained holds the servers whose fault has been told, so that one cause is one finding.
 	explained map[string]bool
-	findings  []finding
+	findings  []Finding
+	said      map[Finding]bool
 }
 
-func (e *examination) add(f finding) {
-	if !slices.Contains(e.findings, f) {
+func (e *examination) add(f Finding) {
+	if gist := (Finding{f.Check, f.Verdict, show.Gist(f.Message), f.Remedy}); !e.said[gist] {
+		e.said[gist] = true
 		e.findings = append(e.findings, f)
 	}
 }
 
-func (e *examination) ok(check, message string) { e.add(finding{check, verdictOK, message, ""}) }
+func (e *examination) ok(check, message string) { e.add(Finding{check, verdictOK, message, ""}) }
 
 func (e *examination) warn(check, message, remedy string) {
-	e.add(finding{check, verdictWarning, message, remedy})
+	e.add(Finding{check, verdictWarning, message, remedy})
 }
 
 func (e *examination) fail(check, message, remedy string) {
-	e.add(finding{check, verdictFault, message, remedy})
+	e.add(Finding{check, verdictFault, message, remedy})
 }
 
-func (e *examination) count(v verdict) (n int) {
+func (e *examination) count(v Verdict) (n int) {
 	for _, f := range e.findings {
 		if f.Verdict == v {
 			n++
@@ -82,8 +85,8 @@ func (e *examination) count(v verdict) (n int) {
 	return n
 }
 
-// DoctorCommand returns mcpctl doctor.
-func DoctorCommand() *cobra.Command {
+// Command returns mcpctl doctor.
+func Command() *cobra.Command {
 	var configFile string
 	var asJSON bool
 	cmd := &cobra.Command{
@@ -104,7 +107,7 @@ fault comes with its remedy. It starts no daemon, and exits with 1 on any fault.
 			}
 			if asJSON {
 				err = c.Out.JSON(struct {
-					Findings []finding `json:"findings"`
+					Findings []Finding `json:"findings"`
 				}{e.findings})
 			} else {
 				e.print(c.Out)
@@ -120,6 +123,15 @@ fault comes with its remedy. It starts no daemon, and exits with 1 on any fault.
 	return cmd
 }
 
+// Examine runs every check, as it applies to a client started here. It starts no daemon.
+func Examine(ctx context.Context, configFile string) ([]Finding, error) {
+	e, err := examine(ctx, configFile)
+	if err != nil {
+		return nil, err
+	}
+	return e.findings, nil
+}
+
 func examine(ctx context.Context, configFile string) (*examination, error) {
 	layout, err := paths.Find()
 	if err != nil {
@@ -129,12 +141,13 @@ func examine(ctx context.Context, configFile string) (*examination, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &examination{layout: layout, caller: caller, configFile: string(caller.ConfigFile), explained: map[string]bool{}}
+	e := &examination{layout: layout, caller: caller, configFile: string(caller.ConfigFile), explained: map[string]bool{}, said: map[Finding]bool{}}
 	e.checkDaemon(ctx)
 	e.checkVersions(ctx)
 	e.checkService(ctx)
 	e.checkConfig()
 	e.checkServers()
+	e.checkMemory(ctx)
 	e.ok("secrets", "kept in "+signin.SecretPlace(secret.Open(layout)))
 	e.checkClients(ctx)
 	return e, ctx.Err()
@@ -221,16 +234,16 @@ func (e *examination) checkServers() {
 		if e.explained[s.Name] {
 			continue
 		}
-		name, cause := ui.ShellWord(s.Name), s.Name+": "+control.WithoutName(s.Name, s.LastError)
+		cause := s.Name + ": " + control.WithoutName(s.Name, s.LastError)
 		switch {
 		case s.State == control.StateWithheld:
 			e.fail("servers", cause, "")
 		case s.State == control.StateStopped:
-			e.warn("servers", s.Name+" was stopped by hand", "mcpctl start "+name)
+			e.warn("servers", s.Name+" was stopped by hand", ui.Command("start", s.Name))
 		case s.State == control.StateFailed || s.LastError != "" && (s.State == control.StateRestarting || s.State == control.StateStarting):
-			e.fail("servers", cause, "fix the cause, then run mcpctl restart "+name)
+			e.fail("servers", cause, "fix the cause, then run "+ui.Command("restart", s.Name))
 		case s.State == control.StateStarting:
-			e.warn("servers", s.Name+" is still starting", "if it stays so, see mcpctl logs "+name)
+			e.warn("servers", s.Name+" is still starting", "if it stays so, see "+ui.Command("logs", s.Name))
 		}
 		// In the other modes several instances are what the user asked for.
 		if s.Differs != "" && s.Mode == string(config.Shared) {
@@ -256,9 +269,10 @@ func (e *examination) print(out *ui.Printer) {
 		case verdictFault:
 			label = ui.Red(fmt.Sprintf("FAIL  %-10s", f.Check))
 		}
-		out.Hanging(label, ui.Lines(f.Message))
+		out.Hanging(label, ui.Plain(f.Message))
 		if f.Remedy != "" {
-			out.Hanging(ui.Dim(fmt.Sprintf("%16s", "fix: ")), ui.Bold(f.Remedy))
+			// The terminal folds a long line, which then can still be pasted.
+			out.Printf("%s%s\n", ui.Dim(fmt.Sprintf("%16s", "fix: ")), ui.Bold(f.Remedy))
 		}
 	}
 	out.Printf("\n%s, %s.\n", ui.Count(e.count(verdictFault), "fault"), ui.Count(e.count(verdictWarning), "warning"))

@@ -8,10 +8,9 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/cli"
+	"github.com/mcpmux/mcpmux/ctl/internal/complete"
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/show"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
@@ -33,20 +32,26 @@ type eventJSON struct {
 func EventsCommand() *cobra.Command {
 	var follow, asJSON bool
 	cmd := &cobra.Command{
-		Use:   "events",
+		Use:   "events [SERVER]",
 		Short: "Show recent starts, exits, reloads and calls",
-		Long: `Show the running daemon's recent events, oldest first. A call shows its session,
-tool, duration and outcome, and never its arguments or its result.`,
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		Long: `Show the running daemon's recent events, oldest first. With a name, show that
+server's alone. A call shows its session, tool, duration and outcome; mcpctl calls
+says more, and goes further back.`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: complete.Server,
+		RunE: func(cmd *cobra.Command, args []string) error {
 			out := cli.Console(cmd).Out
 			daemon, err := control.Dial(cmd.Context())
 			if err != nil {
 				return err
 			}
 			defer daemon.Close()
-			events, err := daemon.WatchEvents(cmd.Context(), &pb.WatchEventsRequest{Follow: follow})
+			if len(args) == 1 {
+				if err := complete.CheckServer(cmd.Context(), args[0]); err != nil {
+					return err
+				}
+			}
+			events, err := daemon.WatchEvents(cmd.Context(), &pb.WatchEventsRequest{Follow: follow, Server: strings.Join(args, "")})
 			if err != nil {
 				return control.Explain(err)
 			}
@@ -56,8 +61,8 @@ tool, duration and outcome, and never its arguments or its result.`,
 			for day := time.Now().Format(time.DateOnly); ; {
 				e, err := events.Recv()
 				switch {
-				case follow && (errors.Is(err, io.EOF) || status.Code(err) == codes.Unavailable):
-					return &cli.ExitError{Code: cli.ExitDown, Cause: errors.New("mcpmuxd has stopped")}
+				case follow && err != nil:
+					return control.Lost(err)
 				case errors.Is(err, io.EOF):
 					return nil
 				case err != nil:

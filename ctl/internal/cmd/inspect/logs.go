@@ -3,10 +3,8 @@ package inspect
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -46,8 +44,10 @@ secrets masked. It reads the files, so it works with the daemon down.`,
 				path, owner = layout.ServerLog(args[0]), args[0]
 			}
 			if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-				if len(args) == 1 && !slices.Contains(complete.ServerNames(cmd.Context(), ""), owner) {
-					return fmt.Errorf("no server named %q has a log or is configured here; mcpctl status lists the servers", owner)
+				if len(args) == 1 {
+					if err := complete.CheckServer(cmd.Context(), owner); err != nil {
+						return err
+					}
 				}
 				c.Err.Printf("%s has logged nothing yet.\n", owner)
 			}

@@ -10,19 +10,20 @@ import (
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
-// snapshot is the daemon's status with what its processes cost. Its JSON is a stable
+// Snapshot is the daemon's status with what its processes cost. Its JSON is a stable
 // interface: members may be added, and none is renamed, retyped or left out.
-type snapshot struct {
-	Daemon   *daemonStatus   `json:"daemon"`
-	Servers  []serverStatus  `json:"servers"`
-	Sessions []sessionStatus `json:"sessions"`
-	Problems []string        `json:"problems"`
-	Savings  savings         `json:"estimatedSavings"`
+type Snapshot struct {
+	Daemon   *Daemon    `json:"daemon"`
+	Servers  []Instance `json:"servers"`
+	Sessions []Session  `json:"sessions"`
+	Problems []string   `json:"problems"`
+	Savings  Savings    `json:"estimatedSavings"`
 
 	taken time.Time
 }
 
-type daemonStatus struct {
+// Daemon is the daemon's own process.
+type Daemon struct {
 	PID         int32  `json:"pid"`
 	Version     string `json:"version"`
 	Origin      string `json:"origin"`
@@ -35,7 +36,8 @@ type daemonStatus struct {
 	Goroutines  int32  `json:"goroutines"`
 }
 
-type serverStatus struct {
+// Instance is one instance of a server, or an entry that has none.
+type Instance struct {
 	Name            string   `json:"name"`
 	State           string   `json:"state"`
 	Mode            string   `json:"mode"`
@@ -61,9 +63,19 @@ type serverStatus struct {
 	Processes       int      `json:"processes"`
 	MemoryBytes     int64    `json:"memoryBytes"`
 	CPUTimeMs       int64    `json:"cpuTimeMs"`
+	ModeReason      string   `json:"modeReason"`
+	Wrapped         bool     `json:"wrapped"`
+	Project         string   `json:"project"`
+	Version         string   `json:"version"`
+	MaxMemoryBytes  int64    `json:"maxMemoryBytes"`
+
+	commandID string
+	// copyBytes is what one more copy would take: measured now, or when it last ran.
+	copyBytes int64
 }
 
-type sessionStatus struct {
+// Session is one attached client, with what its shim costs.
+type Session struct {
 	ID              string `json:"id"`
 	PID             int32  `json:"pid"`
 	ClientName      string `json:"clientName"`
@@ -79,46 +91,72 @@ type sessionStatus struct {
 	CallTimeUs      int64  `json:"callTimeUs"`
 	MemoryBytes     int64  `json:"memoryBytes"`
 	CPUTimeMs       int64  `json:"cpuTimeMs"`
+
+	parentPID int32
 }
 
-// savings compares with each session running its own copy of the servers that run now.
-type savings struct {
+// Savings compares with each session running its own copy of each of its servers.
+type Savings struct {
 	Processes int `json:"processes"`
 	// MemoryBytes is net of the daemon and the shims, and never below 0.
 	MemoryBytes int64 `json:"memoryBytes"`
+	// Unmeasured counts the servers whose memory is left out, since they have not run.
+	Unmeasured int `json:"unmeasuredServers"`
 }
 
-func takeSnapshot(ctx context.Context, daemon *control.Client, caller *pb.Caller) (snapshot, error) {
-	current, err := daemon.Status(ctx, caller)
+// TakeSnapshot asks for the status, and measures its processes.
+func TakeSnapshot(ctx context.Context, daemon *control.Client, request *pb.GetStatusRequest) (Snapshot, error) {
+	asking, cancel := context.WithTimeout(ctx, control.AnswerTimeout)
+	defer cancel()
+	current, err := daemon.GetStatus(asking, request)
 	if err != nil {
-		return snapshot{}, err
+		return Snapshot{}, err
 	}
+	return Measure(ctx, current), nil
+}
+
+// Measure adds what its processes cost to a status.
+func Measure(ctx context.Context, current *pb.GetStatusResponse) Snapshot {
 	now, forest, d := time.Now(), usage.Scan(ctx), current.GetDaemon()
 	own := usage.Of(ctx, d.GetPid())
-	snap := snapshot{taken: now, Problems: current.Problems, Daemon: &daemonStatus{
+	snap := Snapshot{taken: now, Problems: current.GetProblems(), Daemon: &Daemon{
 		PID: d.GetPid(), Version: d.GetVersion(), Origin: d.GetOrigin(), Stopping: d.GetStopping(),
 		StartedMs: d.GetStartedUnixMs(), UptimeMs: now.UnixMilli() - d.GetStartedUnixMs(),
 		MemoryBytes: own.Memory, CPUTimeMs: own.CPU.Milliseconds(), HeapBytes: d.GetHeapBytes(), Goroutines: d.GetGoroutines(),
 	}}
-	saved := -own.Private
-	for _, s := range current.Servers {
-		tree := forest.Tree(ctx, s.Pid)
-		snap.Servers = append(snap.Servers, newServerStatus(s, tree))
-		spared := max(0, len(s.SessionIds)-1)
-		snap.Savings.Processes += spared * tree.Processes
-		saved += int64(spared) * tree.Private
+	for _, s := range current.GetServers() {
+		snap.Servers = append(snap.Servers, newInstance(s, forest.Tree(ctx, s.Pid)))
 	}
-	for _, s := range current.Sessions {
+	parents := map[int32]int32{}
+	for parent, children := range forest {
+		for _, child := range children {
+			parents[child] = parent
+		}
+	}
+	saved := -own.Memory
+	for _, s := range current.GetSessions() {
 		shim := usage.Of(ctx, s.Pid)
-		snap.Sessions = append(snap.Sessions, newSessionStatus(s, shim))
-		saved -= shim.Private
+		snap.Sessions = append(snap.Sessions, newSession(s, shim, parents[s.Pid]))
+		saved -= shim.Memory
+	}
+	for _, server := range snap.ByServer() {
+		spared := server.savings()
+		snap.Savings.Processes += spared.Processes
+		snap.Savings.Unmeasured += spared.Unmeasured
+		saved += spared.MemoryBytes
 	}
 	snap.Savings.MemoryBytes = max(0, saved)
-	return snap, nil
+	return snap
 }
 
-func newServerStatus(s *pb.Server, tree usage.Usage) serverStatus {
-	return serverStatus{
+func newInstance(s *pb.Server, tree usage.Usage) Instance {
+	copyBytes := tree.Private
+	if n := len(s.MemorySamples); copyBytes == 0 && n > 0 {
+		copyBytes = s.MemorySamples[n-1].Bytes
+	}
+	return Instance{
+		ModeReason: s.ModeReason, Wrapped: s.Wrapped, Project: s.Project, Version: s.Version, MaxMemoryBytes: s.MaxMemoryBytes,
+		commandID: s.CommandId, copyBytes: copyBytes,
 		Name: s.Name, State: s.State, Mode: s.Mode, PID: s.Pid, Tools: s.Tools, Resources: s.Resources, Prompts: s.Prompts,
 		Calls: s.Calls, FailedCalls: s.FailedCalls, CallsInFlight: s.CallsInFlight, CallTimeUs: s.CallTimeUs,
 		Restarts: s.Restarts, LastError: s.LastError, Warnings: s.Warnings, Differs: s.Differs,
@@ -128,23 +166,23 @@ func newServerStatus(s *pb.Server, tree usage.Usage) serverStatus {
 	}
 }
 
-func newSessionStatus(s *pb.Session, shim usage.Usage) sessionStatus {
-	return sessionStatus{
+func newSession(s *pb.Session, shim usage.Usage, parent int32) Session {
+	return Session{
 		ID: s.Id, PID: s.Pid, ClientName: s.ClientName, ClientVersion: s.ClientVersion,
 		ProtocolVersion: s.ProtocolVersion, ShimVersion: s.ShimVersion, Dir: s.Dir, ConfigFile: s.ConfigFile,
 		StartedMs: s.StartedUnixMs, Tools: s.Tools, Calls: s.Calls, CallsInFlight: s.CallsInFlight, CallTimeUs: s.CallTimeUs,
-		MemoryBytes: shim.Memory, CPUTimeMs: shim.CPU.Milliseconds(),
+		MemoryBytes: shim.Memory, CPUTimeMs: shim.CPU.Milliseconds(), parentPID: parent,
 	}
 }
 
 // only narrows s to the instances of one server and the sessions that use them.
-func (s snapshot) only(name string) snapshot {
-	s.Servers = slices.DeleteFunc(slices.Clone(s.Servers), func(server serverStatus) bool { return server.Name != name })
-	s.Sessions = slices.DeleteFunc(slices.Clone(s.Sessions), func(session sessionStatus) bool {
-		return !slices.ContainsFunc(s.Servers, func(server serverStatus) bool { return slices.Contains(server.SessionIDs, session.ID) })
+func (s Snapshot) only(name string) Snapshot {
+	s.Servers = slices.DeleteFunc(slices.Clone(s.Servers), func(server Instance) bool { return server.Name != name })
+	s.Sessions = slices.DeleteFunc(slices.Clone(s.Sessions), func(session Session) bool {
+		return !slices.ContainsFunc(s.Servers, func(server Instance) bool { return slices.Contains(server.SessionIDs, session.ID) })
 	})
 	return s
 }
 
 // since is how long before the snapshot something began.
-func (s snapshot) since(unixMs int64) time.Duration { return s.taken.Sub(time.UnixMilli(unixMs)) }
+func (s Snapshot) since(unixMs int64) time.Duration { return s.taken.Sub(time.UnixMilli(unixMs)) }

@@ -4,8 +4,9 @@ package inspect
 import (
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -14,18 +15,21 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/show"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
+	"github.com/mcpmux/mcpmux/internal/config"
+	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
 // StatusCommand returns mcpctl status.
 func StatusCommand() *cobra.Command {
 	var configFile string
-	var asJSON bool
+	var asJSON, commandLines bool
 	cmd := &cobra.Command{
 		SuggestFor: []string{"list", "ls", "ps"},
 		Use:        "status [SERVER]",
 		Short:      "Show the daemon, its servers and its sessions",
-		Long: `Show the daemon, its servers and its sessions, or one server in detail. Servers
-that a client started in this folder would get are listed even if they do not run.
+		Long: `Show the daemon, a line for each server, and the sessions. With a name, show that
+server in detail, with its processes. Servers that a client started in this folder
+would get are listed even if they do not run.
 
 It never starts the daemon, and exits with 3 when that is down.`,
 		Args:              cobra.MaximumNArgs(1),
@@ -43,20 +47,20 @@ It never starts the daemon, and exits with 3 when that is down.`,
 				return err
 			}
 			defer daemon.Close()
-			snap, err := takeSnapshot(cmd.Context(), daemon, caller)
+			snap, err := TakeSnapshot(cmd.Context(), daemon, &pb.GetStatusRequest{Caller: caller, CommandLines: commandLines})
 			if err != nil {
 				return err
 			}
 			if len(args) == 1 {
 				if snap = snap.only(args[0]); len(snap.Servers) == 0 {
-					return fmt.Errorf("no server is named %q; mcpctl status lists them", args[0])
+					return control.NotFoundf("no server is named %q; mcpctl status lists them", args[0])
 				}
 			}
 			switch {
 			case asJSON:
 				return out.JSON(snap)
 			case len(args) == 1:
-				printServerDetail(out, snap)
+				printDetail(out, snap)
 			default:
 				printStatus(out, snap)
 			}
@@ -65,44 +69,89 @@ It never starts the daemon, and exits with 3 when that is down.`,
 	}
 	cli.ConfigFlag(cmd, &configFile)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&commandLines, "command-line", false, "show whole command lines, which may hold a secret")
 	return cmd
 }
 
 func reportDown(out *ui.Printer, asJSON bool) error {
 	if !asJSON {
 		out.Printf("%s\n", control.ErrDown)
-	} else if err := out.JSON(snapshot{}); err != nil {
+	} else if err := out.JSON(Snapshot{}); err != nil {
 		return err
 	}
 	return &cli.ExitError{Code: cli.ExitDown}
 }
 
-func printStatus(out *ui.Printer, snap snapshot) {
+func printStatus(out *ui.Printer, snap Snapshot) {
 	printDaemonLine(out, snap)
 	out.Printf("\n")
-	if len(snap.Servers) == 0 {
+	servers := snap.ByServer()
+	if len(servers) == 0 {
 		out.Printf("%s\n", show.NoServers)
 	} else {
-		table := ui.NewTable("SERVER", "STATE", "MODE", "PID>", "MEMORY>", "TOOLS>", "CALLS>", "RESTARTS>")
-		for _, s := range snap.Servers {
-			table.Row(ui.Plain(s.Name), show.State(s.State), ui.Plain(s.Mode), pidText(s.PID), memoryText(s.MemoryBytes),
-				ui.Plainf("%d", s.Tools), ui.Plainf("%d", s.Calls), ui.Plainf("%d", s.Restarts))
-		}
-		out.Table(table)
+		out.Table(serverTable(servers, len(snap.Sessions)))
 	}
-	show.Notes(out, statusNotes(snap))
+	show.Notes(out, statusNotes(snap, servers))
 	out.Printf("\n")
 	printSessions(out, snap)
-	if saved := snap.Savings; saved.Processes > 0 {
-		what := ui.Count(saved.Processes, "server process")
-		if saved.MemoryBytes > 0 {
-			what += " and " + ui.Bytes(saved.MemoryBytes) + " of memory"
-		}
-		out.Printf("\nSharing saves about %s (an estimate).\n", what)
+	if len(servers) > 0 {
+		out.Printf("\n")
+		out.Hanging(ui.Text{}, ui.Plain(describeSavings(snap.Savings)))
 	}
 }
 
-func printDaemonLine(out *ui.Printer, snap snapshot) {
+func serverTable(servers []Server, sessions int) *ui.Table {
+	table := ui.NewTable("SERVER", "STATE", "MODE", "PROCS>", "SESSIONS>", "MEMORY>", "TOOLS>", "CALLS>")
+	row := func(name, state ui.Text, s Server) {
+		table.Row(name, state, ui.Plain(s.Mode), ui.Plainf("%d", s.Processes), ui.Plainf("%d", s.Sessions), memoryText(s.MemoryBytes),
+			ui.Plainf("%d", s.Tools), ui.Plainf("%d", s.Calls))
+	}
+	total := Server{Sessions: sessions}
+	for _, s := range servers {
+		name := ui.Plain(s.Name)
+		if s.Label != s.Name {
+			name = ui.Plain(shortLabel(s, servers))
+		}
+		row(name, s.stateText(), s)
+		total.Processes, total.Tools = total.Processes+s.Processes, total.Tools+s.Tools
+		total.MemoryBytes, total.Calls = total.MemoryBytes+s.MemoryBytes, total.Calls+s.Calls
+	}
+	if len(servers) > 1 {
+		row(ui.Bold("total"), ui.Text{}, total)
+	}
+	return table
+}
+
+var leadingFolders = regexp.MustCompile(`[^,]*[/\\]`)
+
+// shortLabel keeps the last part of each path, where that is enough to tell the server from the others.
+func shortLabel(s Server, all []Server) string {
+	shorten := func(s Server) string {
+		return s.Name + " (" + leadingFolders.ReplaceAllString(strings.TrimPrefix(s.Label, s.Name+" ("), "")
+	}
+	if slices.ContainsFunc(all, func(other Server) bool {
+		return other.Name == s.Name && other.Label != s.Label && shorten(other) == shorten(s)
+	}) {
+		return s.Label
+	}
+	return shorten(s)
+}
+
+func describeSavings(saved Savings) string {
+	if saved.Processes == 0 {
+		return "mcpmux saves no process or memory at the moment (an estimate)."
+	}
+	text := "mcpmux saves about " + ui.Count(saved.Processes, "server process")
+	if saved.MemoryBytes > 0 {
+		text += " and " + ui.Bytes(saved.MemoryBytes) + " of memory"
+	}
+	if text += " (an estimate)."; saved.Unmeasured > 0 {
+		text += " That leaves out the memory of " + ui.Count(saved.Unmeasured, "server") + " not yet started."
+	}
+	return text
+}
+
+func printDaemonLine(out *ui.Printer, snap Snapshot) {
 	d, state := snap.Daemon, ui.Green("running")
 	if d.Stopping {
 		state = ui.Yellow("stopping")
@@ -111,92 +160,101 @@ func printDaemonLine(out *ui.Printer, snap snapshot) {
 		ui.Age(snap.since(d.StartedMs)), memoryText(d.MemoryBytes))
 }
 
-// statusNotes is what does not fit a cell. The instances of one server often say the same, which is said once.
-func statusNotes(snap snapshot) []show.Note {
+// statusNotes is what does not fit a cell.
+func statusNotes(snap Snapshot, servers []Server) []show.Note {
 	var notes []show.Note
-	said := map[show.Note]bool{}
-	add := func(label ui.Text, text string) {
-		if n := (show.Note{Label: label, Text: text}); text != "" && !said[n] {
-			notes, said[n] = append(notes, n), true
-		}
+	if mismatch := control.VersionMismatch(snap.Daemon.Version); mismatch != "" {
+		notes = append(notes, show.Note{Label: ui.Yellow("mcpmuxd: "), Text: mismatch})
 	}
-	add(ui.Yellow("mcpmuxd: "), control.VersionMismatch(snap.Daemon.Version))
 	for _, problem := range snap.Problems {
-		add(ui.Red("config: "), problem)
+		notes = append(notes, show.Note{Label: ui.Red("config: "), Text: problem})
 	}
-	for _, s := range snap.Servers {
+	for _, s := range servers {
 		label := s.Name + ": "
-		if s.State == control.StateReady && s.LastError != "" {
-			add(ui.Yellow(label), "last error: "+control.WithoutName(s.Name, s.LastError))
-		} else {
-			add(ui.Red(label), control.WithoutName(s.Name, s.LastError))
+		if s.Label != s.Name {
+			label = shortLabel(s, servers) + ": "
 		}
-		if s.Differs != "" {
-			add(ui.Yellow(label), fmt.Sprintf("has %d instances; %s", len(snap.only(s.Name).Servers), s.Differs))
+		for _, text := range s.distinct(func(i Instance) []string { return []string{i.LastError} }) {
+			if s.State == control.StateReady || s.State == control.StateIdle {
+				notes = append(notes, show.Note{Label: ui.Yellow(label), Text: "last error: " + text})
+			} else {
+				notes = append(notes, show.Note{Label: ui.Red(label), Text: text})
+			}
 		}
-		for _, warning := range s.Warnings {
-			add(ui.Yellow(label), control.WithoutName(s.Name, warning))
+		for _, text := range s.distinct(s.warnings) {
+			notes = append(notes, show.Note{Label: ui.Yellow(label), Text: text})
 		}
 	}
 	return notes
 }
 
-func printSessions(out *ui.Printer, snap snapshot) {
+// warnings leaves out what differs where the mode is reason enough for several instances.
+func (s Server) warnings(i Instance) []string {
+	projects := map[string]bool{}
+	if i.Mode == string(config.PerProject) {
+		for _, other := range s.Instances {
+			projects[other.Project] = true
+		}
+	}
+	if i.Differs == "" || i.Mode == string(config.PerSession) || len(s.Instances) <= max(1, len(projects)) {
+		return i.Warnings
+	}
+	return append([]string{fmt.Sprintf("has %d instances; %s", len(s.Instances), i.Differs)}, i.Warnings...)
+}
+
+// distinct gives each text once, however many of the instances say it.
+func (s Server) distinct(of func(Instance) []string) []string {
+	var texts []string
+	said := map[string]bool{"": true}
+	for _, i := range s.Instances {
+		for _, text := range of(i) {
+			if gist := show.Gist(text); !said[gist] {
+				texts, said[gist] = append(texts, control.WithoutName(s.Name, text)), true
+			}
+		}
+	}
+	return texts
+}
+
+// printSessions gives one line to the sessions that one client has opened, one for each wrapped server.
+func printSessions(out *ui.Printer, snap Snapshot) {
 	if len(snap.Sessions) == 0 {
 		out.Printf("No sessions.\n")
 		return
 	}
-	table := ui.NewTable("SESSION", "CLIENT", "PID>", "AGE>", "TOOLS>", "CALLS>", "FOLDER")
+	wrapped := map[string]bool{}
+	for _, i := range snap.Servers {
+		for _, id := range i.SessionIDs {
+			wrapped[id] = i.Wrapped
+		}
+	}
+	type client struct {
+		pid       int32
+		name, dir string
+	}
+	var clients []client
+	sessions := map[client][]Session{}
 	for _, s := range snap.Sessions {
-		table.Row(ui.Plain(s.ID), show.OrDash(s.ClientName), pidText(s.PID), ui.Plain(ui.Age(snap.since(s.StartedMs))),
-			ui.Plainf("%d", s.Tools), ui.Plainf("%d", s.Calls), ui.Tail(ui.Path(s.Dir)))
+		c := client{s.PID, s.ClientName, s.Dir}
+		if wrapped[s.ID] {
+			c.pid = s.parentPID
+		}
+		if sessions[c] == nil {
+			clients = append(clients, c)
+		}
+		sessions[c] = append(sessions[c], s)
+	}
+	table := ui.NewTable("SESSION", "CLIENT", "PID>", "AGE>", "TOOLS>", "CALLS>", "FOLDER")
+	for _, c := range clients {
+		sum := sessions[c][0]
+		for more, s := range sessions[c][1:] {
+			sum.ID, sum.PID = fmt.Sprintf("%s +%d", sessions[c][0].ID, more+1), 0
+			sum.Tools, sum.Calls = sum.Tools+s.Tools, sum.Calls+s.Calls
+		}
+		table.Row(ui.Plain(sum.ID), show.OrDash(c.name), pidText(sum.PID), ui.Plain(ui.Age(snap.since(sum.StartedMs))),
+			ui.Plainf("%d", sum.Tools), ui.Plainf("%d", sum.Calls), ui.Tail(ui.Path(c.dir)))
 	}
 	out.Table(table)
-}
-
-func printServerDetail(out *ui.Printer, snap snapshot) {
-	field := func(label, value string) {
-		if value != "" {
-			out.Hanging(ui.Dim(fmt.Sprintf("%12s  ", label)), ui.Lines(value))
-		}
-	}
-	for _, s := range snap.Servers {
-		out.Printf("%s is %s", ui.Bold(s.Name), show.State(s.State))
-		if s.StartedMs != 0 {
-			out.Printf(", up %s", ui.Age(snap.since(s.StartedMs)))
-		}
-		out.Printf("\n")
-		field("Last error", control.WithoutName(s.Name, s.LastError))
-		for _, warning := range s.Warnings {
-			field("Warning", control.WithoutName(s.Name, warning))
-		}
-		field("Not shared", control.WithoutName(s.Name, s.Differs))
-		field("Config", ui.Path(s.ConfigFile))
-		field("Mode", s.Mode)
-		field("Runs", ui.Escape(s.Target))
-		field("Folder", ui.Path(s.Dir))
-		if s.PID != 0 {
-			field("Process", fmt.Sprintf("pid %d; %s in %s", s.PID, ui.Bytes(s.MemoryBytes), ui.Count(s.Processes, "process")))
-		}
-		field("Protocol", s.ProtocolVersion)
-		if s.State != control.StateWithheld && s.State != control.StateDisabled {
-			field("Offers", ui.Count(s.Tools, "tool")+", "+ui.Count(s.Resources, "resource")+", "+ui.Count(s.Prompts, "prompt"))
-			field("Calls", describeCalls(s))
-			field("Restarts", fmt.Sprint(s.Restarts))
-			field("Sessions", strings.Join(s.SessionIDs, ", "))
-			field("Log", "mcpctl logs "+ui.ShellWord(s.Name))
-		}
-		out.Printf("\n")
-	}
-	printSessions(out, snap)
-}
-
-func describeCalls(s serverStatus) string {
-	text := fmt.Sprintf("%d ended, %d failed, %d in flight", s.Calls, s.FailedCalls, s.CallsInFlight)
-	if s.Calls > 0 {
-		text += "; mean " + ui.Latency(time.Duration(s.CallTimeUs/s.Calls)*time.Microsecond)
-	}
-	return text
 }
 
 func pidText(pid int32) ui.Text {

@@ -11,6 +11,7 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/show"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
+	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
 const shortestInterval = 100 * time.Millisecond
@@ -56,16 +57,16 @@ CPU, CALLS/S and LATENCY cover the last interval; MEAN covers all calls.`,
 }
 
 // sample dials afresh, so that the view outlives a restart of the daemon.
-func sample(ctx context.Context) (snapshot, error) {
+func sample(ctx context.Context) (Snapshot, error) {
 	daemon, err := control.Dial(ctx)
 	if err != nil {
-		return snapshot{}, err
+		return Snapshot{}, err
 	}
 	defer daemon.Close()
-	return takeSnapshot(ctx, daemon, nil)
+	return TakeSnapshot(ctx, daemon, &pb.GetStatusRequest{})
 }
 
-func watch(ctx context.Context, c *ui.Console, now snapshot, interval time.Duration) error {
+func watch(ctx context.Context, c *ui.Console, now Snapshot, interval time.Duration) error {
 	ctx, quit := context.WithCancel(ctx)
 	defer quit()
 	screen, err := c.OpenScreen(quit)
@@ -73,7 +74,7 @@ func watch(ctx context.Context, c *ui.Console, now snapshot, interval time.Durat
 		return err
 	}
 	defer screen.Close()
-	var before snapshot
+	var before Snapshot
 	for ctx.Err() == nil {
 		screen.Draw(func(out *ui.Printer) {
 			switch {
@@ -96,8 +97,12 @@ func watch(ctx context.Context, c *ui.Console, now snapshot, interval time.Durat
 // counters only ever grow, for one instance or session.
 type counters struct{ calls, callTimeUs, cpuTimeMs int64 }
 
-func (s serverStatus) counters() counters  { return counters{s.Calls, s.CallTimeUs, s.CPUTimeMs} }
-func (s sessionStatus) counters() counters { return counters{s.Calls, s.CallTimeUs, s.CPUTimeMs} }
+func (s Instance) counters() counters { return counters{s.Calls, s.CallTimeUs, s.CPUTimeMs} }
+func (s Session) counters() counters  { return counters{s.Calls, s.CallTimeUs, s.CPUTimeMs} }
+
+func (c counters) plus(other counters) counters {
+	return counters{c.calls + other.calls, c.callTimeUs + other.callTimeUs, c.cpuTimeMs + other.cpuTimeMs}
+}
 
 // rates are the cells that compare two samples. With no time between them there is nothing to say.
 type rates struct{ cpu, perSecond, latency, mean ui.Text }
@@ -120,7 +125,7 @@ func meanLatency(callTimeUs, calls int64) ui.Text {
 	return ui.Plain(ui.Latency(time.Duration(callTimeUs/calls) * time.Microsecond))
 }
 
-func printTop(out *ui.Printer, before, now snapshot) {
+func printTop(out *ui.Printer, before, now Snapshot) {
 	var elapsed time.Duration
 	servers, sessions, daemon := map[string]counters{}, map[string]counters{}, counters{}
 	if before.Daemon != nil && before.Daemon.PID == now.Daemon.PID {
@@ -136,12 +141,17 @@ func printTop(out *ui.Printer, before, now snapshot) {
 	table := ui.NewTable("SERVER", "STATE", "MEMORY>", "CPU>", "ACTIVE>", "CALLS/S>", "LATENCY>", "MEAN>")
 	var memory int64
 	var processes int
-	for _, s := range now.Servers {
-		r := newRates(servers[s.InstanceID], s.counters(), elapsed)
-		if s.PID == 0 {
+	for _, s := range now.ByServer() {
+		var then, sum counters
+		var active int32
+		for _, instance := range s.Instances {
+			then, sum, active = then.plus(servers[instance.InstanceID]), sum.plus(instance.counters()), active+instance.CallsInFlight
+		}
+		r := newRates(then, sum, elapsed)
+		if s.Processes == 0 {
 			r.cpu = show.OrDash("")
 		}
-		table.Row(ui.Plain(s.Name), show.State(s.State), memoryText(s.MemoryBytes), r.cpu, ui.Plainf("%d", s.CallsInFlight), r.perSecond, r.latency, r.mean)
+		table.Row(ui.Plain(s.Label), s.stateText(), memoryText(s.MemoryBytes), r.cpu, ui.Plainf("%d", active), r.perSecond, r.latency, r.mean)
 		memory, processes = memory+s.MemoryBytes, processes+s.Processes
 	}
 	printDaemonLine(out, now)

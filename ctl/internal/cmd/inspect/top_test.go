@@ -11,14 +11,14 @@ import (
 )
 
 func TestTopRates(t *testing.T) {
-	at := func(seconds int64, daemonPID int32, calls, callTimeUs, cpuTimeMs int64) snapshot {
-		return snapshot{taken: time.Unix(seconds, 0), Daemon: &daemonStatus{PID: daemonPID}, Servers: []serverStatus{
-			{Name: "db", State: control.StateReady, InstanceID: "1", PID: 7, Calls: calls, CallTimeUs: callTimeUs, CPUTimeMs: cpuTimeMs},
+	at := func(seconds int64, daemonPID int32, calls, callTimeUs, cpuTimeMs int64) Snapshot {
+		return Snapshot{taken: time.Unix(seconds, 0), Daemon: &Daemon{PID: daemonPID}, Servers: []Instance{
+			{Name: "db", State: control.StateReady, InstanceID: "1", PID: 7, Processes: 1, Calls: calls, CallTimeUs: callTimeUs, CPUTimeMs: cpuTimeMs},
 		}}
 	}
 	before := at(10, 1, 10, 100_000, 500)
 	for name, c := range map[string]struct {
-		now  snapshot
+		now  Snapshot
 		want string
 	}{
 		"ten calls in two seconds": {at(12, 1, 20, 400_000, 1500), "db ready - 50% 0 5.0 30ms 20ms"},

@@ -56,7 +56,14 @@ func ReportStarted(c *ui.Console, servers []*pb.Server, named bool) error {
 		c.Out.Printf("No server needs starting; lazy ones start on first use.\n")
 	}
 	var err error
+	said := map[string]bool{}
 	for _, s := range servers {
+		if fault := s.Name + show.Gist(s.LastError); s.LastError != "" {
+			if said[fault] {
+				continue
+			}
+			said[fault] = true
+		}
 		switch {
 		case s.Mode == string(config.PerSession) && s.LastError == "" && (s.State == control.StateReady || s.State == control.StateIdle) && s.Tools > 0:
 			c.Out.Printf("%s is %s (%s); each session starts its own\n", s.Name, show.State(s.State), ui.Count(s.Tools, "tool"))
@@ -65,10 +72,10 @@ func ReportStarted(c *ui.Console, servers []*pb.Server, named bool) error {
 		case s.State == control.StateReady:
 			c.Out.Printf("%s is %s (%s)\n", s.Name, show.State(s.State), ui.Count(s.Tools, "tool"))
 		case s.State == control.StateDisabled && named:
-			c.Err.Printf("%s is disabled; run mcpctl enable %s\n", s.Name, ui.ShellWord(s.Name))
+			c.Err.Printf("%s is disabled; run %s\n", s.Name, ui.Command(control.InScope("enable", s.ConfigFile), s.Name))
 			err = cli.ErrReported
 		case s.LastError != "" && s.State != control.StateDisabled:
-			c.Err.Hanging(ui.Red(s.Name+": "), ui.Lines(control.WithoutName(s.Name, s.LastError)))
+			c.Err.Hanging(ui.Red(s.Name+": "), ui.Plain(control.WithoutName(s.Name, s.LastError)))
 			err = cli.ErrReported
 		default:
 			c.Out.Printf("%s is %s\n", s.Name, show.State(s.State))

@@ -38,23 +38,26 @@ func restartDaemon(ctx context.Context, c *ui.Console) error {
 }
 
 func restartServers(ctx context.Context, c *ui.Console, caller *pb.Caller, names []string) error {
+	stop := c.Spin(activity("Restarting", names))
+	restarted, err := RestartServers(ctx, caller, names)
+	if stop(); err != nil {
+		return err
+	}
+	return ReportStarted(c, restarted, len(names) > 0)
+}
+
+// RestartServers replaces the servers' processes, and returns as StartServers does.
+func RestartServers(ctx context.Context, caller *pb.Caller, names []string) ([]*pb.Server, error) {
 	daemon, err := control.Dial(ctx)
 	if errors.Is(err, control.ErrDown) {
-		return startServers(ctx, c, caller, names)
+		return StartServers(ctx, caller, names)
 	} else if err != nil {
-		return err
+		return nil, err
 	}
 	defer daemon.Close()
-	stop := c.Spin(activity("Restarting", names))
 	restarted, err := daemon.RestartServers(ctx, &pb.RestartServersRequest{Caller: caller, Names: names})
-	stop()
-	if err != nil {
-		return err
+	if err == nil && len(restarted.Servers) == 0 {
+		err = control.ConfigFault(ctx, daemon, caller)
 	}
-	if len(restarted.Servers) == 0 {
-		if err := control.ConfigFault(ctx, daemon, caller); err != nil {
-			return err
-		}
-	}
-	return ReportStarted(c, restarted.Servers, len(names) > 0)
+	return restarted.GetServers(), err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/cli"
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/service"
+	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/ipc"
 	"github.com/mcpmux/mcpmux/internal/manager"
 	"github.com/mcpmux/mcpmux/internal/paths"
@@ -66,7 +67,7 @@ func FindManager() (manager.Manager, paths.Layout, error) {
 	}
 	m := manager.Find()
 	if m == nil {
-		return nil, layout, errors.New("there is no per-user service on this system.\n" + startsAnyway)
+		return nil, layout, errors.New("there is no per-user service on this system; " + startsAnyway)
 	}
 	return m, layout, nil
 }
@@ -78,7 +79,7 @@ func installService(cmd *cobra.Command) error {
 		return err
 	}
 	if err := m.Check(ctx); err != nil {
-		return fmt.Errorf("no service manager is at hand, as is usual in a container or WSL (%w).\n%s", err, startsAnyway)
+		return fmt.Errorf("no service manager is at hand, as is usual in a container or WSL (%w); %s", err, startsAnyway)
 	}
 	programs, err := service.Programs(layout)
 	if err != nil {
@@ -101,7 +102,7 @@ func installService(cmd *cobra.Command) error {
 		daemon, err = awaitService(ctx)
 	}
 	if err != nil {
-		return fmt.Errorf("the service did not start: %w\nRun %s to see why", err, programs.Daemon)
+		return fmt.Errorf("the service did not start: %w; to see why, run %s", err, ui.ShellWord(programs.Daemon))
 	}
 	stop()
 	c.Out.Printf("mcpmuxd runs under %s (pid %d), and starts at login.\n", m.Name(), daemon.GetPid())
@@ -119,21 +120,11 @@ func awaitService(ctx context.Context) (*pb.Daemon, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, 2*ipc.ExitWait, errors.New("it does not answer"))
 	defer cancel()
 	for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
-		if daemon, err := runningDaemon(ctx); err == nil && daemon.GetOrigin() == string(ipc.Service) && !daemon.GetStopping() {
+		if daemon, err := control.RunningDaemon(ctx); err == nil && daemon.GetOrigin() == string(ipc.Service) && !daemon.GetStopping() {
 			return daemon, nil
 		}
 	}
 	return nil, context.Cause(ctx)
-}
-
-func runningDaemon(ctx context.Context) (*pb.Daemon, error) {
-	daemon, err := control.Dial(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer daemon.Close()
-	status, err := daemon.Status(ctx, nil)
-	return status.GetDaemon(), err
 }
 
 func uninstallService(cmd *cobra.Command) error {
@@ -171,7 +162,7 @@ func showService(cmd *cobra.Command, asJSON bool) error {
 	if err != nil {
 		return err
 	}
-	daemon, err := runningDaemon(ctx)
+	daemon, err := control.RunningDaemon(ctx)
 	if err != nil && !errors.Is(err, control.ErrDown) {
 		return err
 	}

@@ -69,21 +69,23 @@ func launchDaemon(ctx context.Context, c *ui.Console, origin ipc.Origin, done st
 
 func startServers(ctx context.Context, c *ui.Console, caller *pb.Caller, names []string) error {
 	stop := c.Spin(activity("Starting", names))
-	defer stop()
+	started, err := StartServers(ctx, caller, names)
+	if stop(); err != nil {
+		return err
+	}
+	return ReportStarted(c, started, len(names) > 0)
+}
+
+// StartServers starts the daemon if need be, and returns the servers once each is ready or has failed.
+func StartServers(ctx context.Context, caller *pb.Caller, names []string) ([]*pb.Server, error) {
 	daemon, err := control.Ensure(ctx, ipc.Detached)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer daemon.Close()
 	started, err := daemon.StartServers(ctx, &pb.StartServersRequest{Caller: caller, Names: names})
-	if err != nil {
-		return err
+	if err == nil && len(started.Servers) == 0 {
+		err = control.ConfigFault(ctx, daemon, caller)
 	}
-	stop()
-	if len(started.Servers) == 0 {
-		if err := control.ConfigFault(ctx, daemon, caller); err != nil {
-			return err
-		}
-	}
-	return ReportStarted(c, started.Servers, len(names) > 0)
+	return started.GetServers(), err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -102,25 +103,29 @@ func awaitDaemon(ctx context.Context, name string, settled func() bool) error {
 }
 
 func stopServers(ctx context.Context, c *ui.Console, caller *pb.Caller, names []string) error {
-	daemon, err := control.Dial(ctx)
-	if errors.Is(err, control.ErrDown) {
-		c.Out.Printf("mcpmuxd is not running, so no server is\n")
-		return nil
-	} else if err != nil {
-		return err
-	}
-	defer daemon.Close()
 	stop := c.Spin(activity("Stopping", names))
-	stopped, err := daemon.StopServers(ctx, &pb.StopServersRequest{Caller: caller, Names: names})
-	stop()
-	if err != nil {
+	stopped, err := StopServers(ctx, caller, names)
+	switch stop(); {
+	case errors.Is(err, control.ErrDown):
+		c.Out.Printf("mcpmuxd is not running, so no server is\n")
+	case err != nil:
 		return err
-	}
-	if len(stopped.Servers) == 0 {
+	case len(stopped) == 0:
 		c.Out.Printf("No server was running.\n")
 	}
-	for _, s := range stopped.Servers {
+	for _, s := range slices.CompactFunc(stopped, func(a, b *pb.Server) bool { return a.Name == b.Name && a.State == b.State }) {
 		c.Out.Printf("%s is %s\n", s.Name, show.State(s.State))
 	}
 	return nil
+}
+
+// StopServers returns the servers once they have ended, or control.ErrDown.
+func StopServers(ctx context.Context, caller *pb.Caller, names []string) ([]*pb.Server, error) {
+	daemon, err := control.Dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer daemon.Close()
+	stopped, err := daemon.StopServers(ctx, &pb.StopServersRequest{Caller: caller, Names: names})
+	return stopped.GetServers(), err
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/cli"
@@ -24,11 +25,11 @@ var leadingAssignment = regexp.MustCompile(`^\w+=`)
 
 // addition is the command line of add.
 type addition struct {
-	name                           string
-	spec                           configfile.Spec
-	env, headers                   []string
-	timeout                        time.Duration
-	project, replace, noStart, sse bool
+	name                                string
+	spec                                configfile.Spec
+	env, headers                        []string
+	timeout                             time.Duration
+	project, replace, noStart, sse, yes bool
 }
 
 // AddCommand returns mcpctl add.
@@ -73,6 +74,7 @@ Values may hold ${VARIABLE} and ${secret:NAME}; quote them from your shell.`,
 	flags.StringSliceVar(&a.spec.IncludeTools, "include-tools", nil, "offer only these tools (`NAMES` or globs)")
 	flags.StringSliceVar(&a.spec.ExcludeTools, "exclude-tools", nil, "hide these tools (`NAMES` or globs)")
 	flags.BoolVar(&a.replace, "replace", false, "replace an entry of that name")
+	flags.BoolVarP(&a.yes, "yes", "y", false, "let --replace drop keys without asking")
 	flags.BoolVar(&a.noStart, "no-start", false, "only write the entry")
 	_ = cmd.MarkFlagDirname("cwd")
 	_ = cmd.RegisterFlagCompletionFunc("mode", cobra.FixedCompletions(
@@ -144,7 +146,7 @@ func (a *addition) run(ctx context.Context, c *ui.Console) error {
 	typed := a.spec
 	a.anchor(f)
 	decision := a.settleMode()
-	file, err := f.update(func(doc *edit.File, before *config.File) error { return a.write(ctx, doc, before) })
+	file, err := f.update(func(doc *edit.File, before *config.File) error { return a.write(ctx, c, doc, before) })
 	if err != nil {
 		return err
 	}
@@ -153,7 +155,7 @@ func (a *addition) run(ctx context.Context, c *ui.Console) error {
 		c.Out.Printf("It runs in the current folder, as its command line names a file here.\n")
 	}
 	if typed.Mode == "" {
-		printMode(c.Out, decision)
+		a.printMode(c.Out, f, decision)
 	}
 	for _, warning := range file.Server(a.name).Warnings {
 		c.Warnf("%s", warning)
@@ -170,16 +172,12 @@ func (a *addition) run(ctx context.Context, c *ui.Console) error {
 	return a.start(ctx, c)
 }
 
-func (a *addition) write(ctx context.Context, doc *edit.File, before *config.File) error {
+func (a *addition) write(ctx context.Context, c *ui.Console, doc *edit.File, before *config.File) error {
 	if before.Server(a.name) != nil && !a.replace {
-		return fmt.Errorf("%s has a server %q already; choose another name, or pass --replace", ui.Path(doc.Path), a.name)
+		return fmt.Errorf("%s has a server %q already; choose another name, change it with mcpctl set, or pass --replace", ui.Path(doc.Path), a.name)
 	}
-	exposed := configfile.InGit(ctx, doc.Path) != configfile.Private
-	if exposed && a.spec.HasCredentials() {
-		return fmt.Errorf("the entry holds a credential, and git would pick up %s; store it with mcpctl secret set NAME and write '${secret:NAME}', or have git ignore that file", ui.Path(doc.Path))
-	}
-	if !exposed && a.spec.HasSecrets() {
-		doc.Mode &^= 0o077
+	if err := protect(ctx, doc, a.spec); err != nil {
+		return err
 	}
 	// The client has a limit of its own, and a shorter one here would fail calls that it still waits for.
 	if a.spec.RequestTimeoutMs == nil && doc.Get("requestTimeoutMs") == nil {
@@ -189,7 +187,27 @@ func (a *addition) write(ctx context.Context, doc *edit.File, before *config.Fil
 	if name := edit.Lookup(doc.Get(path...), "name"); name != nil {
 		value = edit.With(value, "name", name)
 	}
+	if dropped := droppedKeys(doc.Get(path...), value, ""); len(dropped) > 0 {
+		c.Warnf("replacing %s drops its %s. To change some keys and keep the rest, use mcpctl set", a.name, strings.Join(dropped, ", "))
+		if err := c.Confirm(ctx, "Replace it?", a.yes); err != nil {
+			return err
+		}
+	}
 	return doc.Set(path, value)
+}
+
+// droppedKeys names what the old entry has and the new one lacks, such as env.TOKEN, and a filter that changes.
+func droppedKeys(old, replacement jsontext.Value, prefix string) []string {
+	var keys []string
+	for _, member := range edit.Members(old) {
+		switch kept := edit.Lookup(replacement, member.Name); {
+		case member.Value.Kind() == '{':
+			keys = append(keys, droppedKeys(member.Value, kept, prefix+member.Name+".")...)
+		case kept == nil, strings.HasSuffix(member.Name, "Tools") && !edit.Equal(kept, member.Value):
+			keys = append(keys, prefix+member.Name)
+		}
+	}
+	return keys
 }
 
 func (a *addition) start(ctx context.Context, c *ui.Console) error {
@@ -218,11 +236,11 @@ func (a *addition) start(ctx context.Context, c *ui.Console) error {
 	}
 	stop()
 	if err = lifecycle.ReportStarted(c, servers, true); err != nil {
-		scope := ""
+		remove := "remove"
 		if a.project {
-			scope = " --project"
+			remove += " --project"
 		}
-		c.Err.Printf("The entry is kept. To change it, repeat this with --replace.\nTo drop it, run mcpctl remove%s %s\n", scope, ui.ShellWord(a.name))
+		c.Err.Printf("The entry is kept. To change it, use mcpctl set, or repeat this with --replace.\nTo drop it, run %s\n", ui.Command(remove, a.name))
 	}
 	return err
 }

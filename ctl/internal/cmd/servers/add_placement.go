@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/config"
@@ -14,17 +15,7 @@ import (
 
 // anchor keeps what the user typed meaning the same once it is read from the file, and not from the current folder.
 func (a *addition) anchor(f editedFile) {
-	place := func(path string) string {
-		if path == "" || filepath.IsAbs(path) || strings.IndexAny(path, "~$") == 0 {
-			return path
-		}
-		path, _ = filepath.Abs(path)
-		if relative, err := filepath.Rel(filepath.Dir(f.path), edit.Resolve(path)); f.project && err == nil {
-			path = filepath.ToSlash(relative)
-		}
-		return config.Literal(path)
-	}
-	a.spec.Cwd, a.spec.EnvFile = place(a.spec.Cwd), place(a.spec.EnvFile)
+	a.spec.Cwd, a.spec.EnvFile = f.anchored(a.spec.Cwd), f.anchored(a.spec.EnvFile)
 	command := known.Parse(a.spec.Command, a.spec.Args)
 	localProgram := strings.ContainsAny(a.spec.Command, `/\`) && isLocalFile(a.spec.Command)
 	if a.spec.Cwd != "" || !localProgram && !slices.ContainsFunc(a.spec.Args, isLocalFile) {
@@ -34,20 +25,32 @@ func (a *addition) anchor(f editedFile) {
 	buildsHere := command.Launcher == known.UvRun || command.Launcher == "" && !localProgram && len(command.Args) > 0 && command.Args[0] == "run"
 	switch {
 	case f.project || a.spec.Mode == config.Shared || a.spec.Mode == "" && buildsHere:
-		if here := place("."); here != "." {
+		if here := f.anchored("."); here != "." {
 			a.spec.Cwd = here
 		}
 	case a.spec.Mode == "":
 		// The code is this folder's. Any other path is about the project that a session is in.
 		if localProgram {
-			a.spec.Command = place(a.spec.Command)
+			a.spec.Command = f.anchored(a.spec.Command)
 		}
 		for i, arg := range a.spec.Args {
 			if isLocalFile(arg) && (arg == command.Path || arg == command.Name || known.IsScript(arg) && arg[0] != '-') {
-				a.spec.Args[i] = place(arg)
+				a.spec.Args[i] = f.anchored(arg)
 			}
 		}
 	}
+}
+
+// anchored returns a path typed in the current folder as it is to be written in the file.
+func (f editedFile) anchored(path string) string {
+	if path == "" || filepath.IsAbs(path) || strings.IndexAny(path, "~$") == 0 {
+		return path
+	}
+	path, _ = filepath.Abs(path)
+	if relative, err := filepath.Rel(filepath.Dir(f.path), edit.Resolve(path)); f.project && err == nil {
+		path = filepath.ToSlash(relative)
+	}
+	return config.Literal(path)
 }
 
 func isLocalFile(word string) bool {
@@ -69,15 +72,18 @@ func (a *addition) settleMode() known.Decision {
 	return decision
 }
 
-func printMode(out *ui.Printer, d known.Decision) {
+func (a *addition) printMode(out *ui.Printer, f editedFile, d known.Decision) {
+	set := func(mode config.Mode) string {
+		return ui.Command(control.InScope("set", f.path), a.name, "mode="+string(mode))
+	}
 	out.Printf("Its mode is %s: %s.\n", d.Mode, d.Reason)
 	switch {
 	case d.Command.Name == "" && d.Command.Launcher == "":
 		out.Printf("If it keeps none, share one connection: repeat this with --replace --mode shared.\n")
 	case d.Server == nil && d.Mode == config.PerSession:
-		out.Printf("If it keeps no state, share it: repeat this with --replace --mode per-project,\n" +
-			"or with --mode shared if it needs neither a session's folder nor its variables.\n")
+		out.Printf("If it keeps no state, share it:\n  %s\nor, if it needs neither a session's folder nor its variables:\n  %s\n",
+			set(config.PerProject), set(config.Shared))
 	case d.Mode != config.Shared:
-		out.Printf("To give all sessions one process even so, repeat this with --replace --mode shared.\n")
+		out.Printf("To give all sessions one process even so:\n  %s\n", set(config.Shared))
 	}
 }

@@ -78,7 +78,7 @@ func (f editedFile) inOther(name string) *config.Entry {
 func (f editedFile) lacks(name string) error {
 	switch {
 	case f.inOther(name) == nil:
-		return fmt.Errorf("there is no server %q in %s; mcpctl check lists the servers", name, ui.Path(f.path))
+		return control.NotFoundf("there is no server %q in %s; mcpctl check lists the servers", name, ui.Path(f.path))
 	case f.project:
 		return fmt.Errorf("%s is in the user config, not in %s; leave out --project", name, ui.Path(f.path))
 	}
@@ -149,9 +149,28 @@ func warnIfUnreached(c *ui.Console, name string) {
 
 // warnIfOverridden says so if a change to the user config has no effect in the current project.
 func warnIfOverridden(c *ui.Console, f editedFile, name string) bool {
-	overridden := !f.project && f.inOther(name) != nil
-	if overridden {
-		c.Warnf("in this project, the entry %s of %s applies instead", name, ui.Path(f.other))
+	warning := f.overridden(name)
+	if warning != "" {
+		c.Warnf("%s", warning)
 	}
-	return overridden
+	return warning != ""
+}
+
+func (f editedFile) overridden(name string) string {
+	if f.project || f.inOther(name) == nil {
+		return ""
+	}
+	return fmt.Sprintf("in this project, the entry %s of %s applies instead", name, ui.Path(f.other))
+}
+
+// protect keeps the secrets that are about to be written from git and from other users.
+func protect(ctx context.Context, doc *edit.File, spec configfile.Spec) error {
+	exposed := configfile.InGit(ctx, doc.Path) != configfile.Private
+	if exposed && spec.HasCredentials() {
+		return fmt.Errorf("the entry holds a credential, and git would pick up %s; store it with mcpctl secret set NAME and write '${secret:NAME}', or have git ignore that file", ui.Path(doc.Path))
+	}
+	if !exposed && spec.HasSecrets() {
+		doc.Mode &^= 0o077
+	}
+	return nil
 }

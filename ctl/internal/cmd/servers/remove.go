@@ -19,7 +19,7 @@ func RemoveCommand() *cobra.Command {
 server finishes its calls and stops. mcpctl disable keeps the entry.`,
 	}, removeEntry, func(c *ui.Console, f editedFile, _ *config.File, name string) error {
 		if f.project && f.inOther(name) != nil {
-			c.Warnf("this project now gets the %s of the user config; mcpctl disable --project %s prevents that", name, ui.ShellWord(name))
+			c.Warnf("this project now gets the %s of the user config; to prevent that, run %s", name, ui.Command("disable --project", name))
 		}
 		warnIfOverridden(c, f, name)
 		clientShims(func(client *clients.Client, shim clients.Shim) {

@@ -1,62 +1,57 @@
 package tools
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/cli"
 	"github.com/mcpmux/mcpmux/ctl/internal/complete"
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
+	"github.com/mcpmux/mcpmux/internal/ipc"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
+	"github.com/mcpmux/mcpmux/internal/toolname"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
+// CallCommand returns mcpctl call.
 func CallCommand() *cobra.Command {
 	var configFile string
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "call TOOL [JSON]",
+		Use:   "call TOOL [KEY=VALUE... | JSON]",
 		Short: "Call a tool, as a client would",
-		Long: `Call a tool by the name that mcpctl tools shows. The arguments are a JSON object,
-or - to read one from stdin. It starts the daemon if none runs, and exits with 1
-if the call fails.`,
-		Example:           `  mcpctl call files__read_text_file '{"path": "README.md"}'`,
-		Args:              cobra.RangeArgs(1, 2),
+		Long: `Call a tool by the name that mcpctl tools shows. The arguments are KEY=VALUE pairs,
+typed by the tool's schema, or a JSON object, or - to read one from stdin. It
+starts the daemon if none runs, and exits with 1 if the call fails.`,
+		Example: `  mcpctl call files__read_text_file path=README.md head=10
+  mcpctl call files__read_text_file '{"path": "README.md"}'`,
+		Args:              cobra.MinimumNArgs(1),
 		ValidArgsFunction: completeTool,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			c := cli.Console(cmd)
-			arguments, err := readArguments(cmd.Context(), args[1:], c.In)
-			if err != nil {
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			c, request := cli.Console(cmd), Request{Tool: args[0]}
+			if len(args) > 2 || len(args) == 2 && isPair(args[1]) {
+				request.Pairs = args[1:]
+				if slices.ContainsFunc(request.Pairs, func(arg string) bool { return !isPair(arg) }) {
+					return cli.UsageErrorf("write each argument as KEY=VALUE, or all as one JSON object")
+				}
+			} else if request.Arguments, err = readArguments(cmd.Context(), args[1:], c.In); err != nil {
+				return err
+			}
+			if request.Caller, err = control.NewCaller(configFile); err != nil {
 				return err
 			}
 			stop := c.Spin("Calling " + args[0])
-			result, err := callTool(cmd.Context(), configFile, args[0], arguments)
-			stop()
-			if err != nil {
+			result, err := Call(cmd.Context(), request)
+			if stop(); err != nil {
 				return err
 			}
-			failed := result.Get("isError") == jsonrpc.True
-			switch {
-			case asJSON:
-				err = c.Out.JSON(result.Raw())
-			case failed:
-				c.Err.Printf("%s %s failed:\n", ui.Red("mcpctl:"), args[0])
-				err = printResult(c.Err, result)
-			default:
-				err = printResult(c.Out, result)
-			}
-			if err == nil && failed {
-				return cli.ErrReported
-			}
-			return err
+			return PrintResult(c, args[0], result, asJSON)
 		},
 	}
 	cli.ConfigFlag(cmd, &configFile)
@@ -64,65 +59,87 @@ if the call fails.`,
 	return cmd
 }
 
-// readArguments returns the arguments on one line, with numbers spelt as they were given.
-func readArguments(ctx context.Context, args []string, stdin io.Reader) (jsonrpc.Raw, error) {
-	if len(args) == 0 {
-		return jsonrpc.EmptyObject, nil
-	}
-	text := []byte(args[0])
-	if args[0] == "-" {
-		// A read of stdin cannot be cancelled; it ends with the process.
-		done := make(chan error, 1)
-		go func() {
-			var err error
-			text, err = io.ReadAll(io.LimitReader(stdin, jsonrpc.MaxMessageBytes+1))
-			done <- err
-		}()
-		select {
-		case <-ctx.Done():
-			return "", ctx.Err()
-		case err := <-done:
-			if err != nil {
-				return "", fmt.Errorf("reading the arguments: %w", err)
-			}
-		}
-		if len(text) > jsonrpc.MaxMessageBytes {
-			return "", fmt.Errorf("the arguments are larger than a message may be (%d MiB)", jsonrpc.MaxMessageBytes>>20)
-		}
-	}
-	value := jsontext.Value(bytes.TrimPrefix(text, []byte("\uFEFF")))
-	if err := value.Compact(); err != nil {
-		if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-			err = fmt.Errorf("%w, at byte %d", syntax.Err, syntax.ByteOffset+1)
-		}
-		return "", cli.UsageErrorf("the arguments are not valid JSON: %w", err)
-	}
-	if value.Kind() != '{' {
-		return "", cli.UsageErrorf(`the arguments must be a JSON object, such as '{"path": "a.txt"}'`)
-	}
-	return jsonrpc.Own(value), nil
+// Request is a call of a tool, in a session of its own.
+type Request struct {
+	Caller *pb.Caller
+	// Tool is the name that mcpctl tools shows or, if Server is set, that server's own.
+	Server, Tool string
+	// Pairs, as KEY=VALUE, stand in for Arguments.
+	Arguments jsonrpc.Raw
+	Pairs     []string
 }
 
-func callTool(ctx context.Context, configFile, tool string, arguments jsonrpc.Raw) (jsonrpc.Object, error) {
-	daemon, caller, err := control.ConnectAs(ctx, configFile)
+// Call starts the daemon if need be, and returns the tool's result. An error response is a *jsonrpc.Error.
+func Call(ctx context.Context, r Request) (result jsonrpc.Object, err error) {
+	daemon, err := control.Ensure(ctx, ipc.OnDemand)
 	if err != nil {
-		return jsonrpc.Object{}, err
+		return result, err
 	}
 	defer daemon.Close()
-	session, err := attach(ctx, daemon, caller)
+	if r.Server == "" {
+		r.Server, r.Tool = wrappedServer(ctx, daemon, r.Caller, r.Tool)
+	}
+	s, err := attach(ctx, daemon, &pb.Hello{Caller: r.Caller, Passthrough: r.Server})
 	if err != nil {
-		return jsonrpc.Object{}, err
+		return result, err
+	}
+	if r.Pairs != nil {
+		if r.Arguments, err = typedArguments(r.Pairs, s.tools()[r.Tool].Get("inputSchema")); err != nil {
+			return result, err
+		}
 	}
 	// The token invites progress, which keeps a long call from timing out.
-	result, err := session.request("tools/call", jsonrpc.Object{}.
-		With("name", jsonrpc.String(tool)).With("arguments", arguments).With("_meta", `{"progressToken":1}`))
+	result, err = s.request("tools/call", jsonrpc.Object{}.
+		With("name", jsonrpc.String(r.Tool)).With("arguments", r.Arguments).With("_meta", `{"progressToken":1}`))
 	if fault, ok := errors.AsType[*jsonrpc.Error](err); ok && fault.Code == jsonrpc.CodeInvalidParams && !strings.Contains(fault.Message, "mcpctl") {
-		return result, fmt.Errorf("%w; see mcpctl tools", err)
+		return result, fmt.Errorf("%w; see mcpctl tools%s", err, ui.DidYouMean(shownName(r.Server, r.Tool), toolNames(ctx, daemon, r.Caller)))
 	}
 	return result, err
 }
 
-func printResult(out *ui.Printer, result jsonrpc.Object) error {
+// shownName gives the tools of a wrapped server, which its client sees under their own names, the usual prefix.
+func shownName(wrapped, tool string) string {
+	if wrapped == "" {
+		return tool
+	}
+	return wrapped + toolname.Separator + tool
+}
+
+// wrappedServer undoes shownName. A server of the config wins over a wrapped one of its name.
+func wrappedServer(ctx context.Context, daemon *control.Client, caller *pb.Caller, shown string) (server, tool string) {
+	current, _ := daemon.Status(ctx, caller)
+	tool = shown
+	for _, s := range current.GetServers() {
+		own, prefixed := strings.CutPrefix(shown, s.Name+toolname.Separator)
+		switch {
+		case prefixed && !s.Wrapped:
+			return "", shown
+		case prefixed:
+			server, tool = s.Name, own
+		}
+	}
+	return server, tool
+}
+
+// PrintResult prints a tool's result, and gives cli.ErrReported if the tool has failed.
+func PrintResult(c *ui.Console, tool string, result jsonrpc.Object, asJSON bool) (err error) {
+	failed := result.Get("isError") == jsonrpc.True
+	switch {
+	case asJSON:
+		err = c.Out.JSON(result.Raw())
+	case failed:
+		c.Err.Printf("%s %s failed:\n", ui.Red("mcpctl:"), tool)
+		err = printContent(c.Err, result)
+	default:
+		err = printContent(c.Out, result)
+	}
+	if err == nil && failed {
+		return cli.ErrReported
+	}
+	return err
+}
+
+func printContent(out *ui.Printer, result jsonrpc.Object) error {
 	content := result.Get("content").Elements()
 	if structured := result.Get("structuredContent"); len(content) == 0 && structured != "" {
 		return out.JSON(structured)
@@ -160,12 +177,17 @@ func completeTool(cmd *cobra.Command, given []string, _ string) ([]cobra.Complet
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	defer daemon.Close()
+	// Some shells evaluate a completion, and a wrapped server's names are not made safe.
+	return slices.DeleteFunc(toolNames(ctx, daemon, caller), func(name string) bool { return ui.ShellWord(name) != name }), cobra.ShellCompDirectiveNoFileComp
+}
+
+func toolNames(ctx context.Context, daemon *control.Client, caller *pb.Caller) []string {
 	listed, _ := daemon.ListTools(ctx, &pb.ListToolsRequest{Caller: caller})
 	var names []string
-	for _, tool := range listed.GetTools() {
-		if tool.ExposedName != "" {
-			names = append(names, tool.ExposedName)
+	for _, server := range groupTools(listed) {
+		for _, tool := range server.Tools {
+			names = append(names, tool.Name)
 		}
 	}
-	return names, cobra.ShellCompDirectiveNoFileComp
+	return names
 }

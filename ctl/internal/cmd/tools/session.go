@@ -20,13 +20,14 @@ type session struct {
 	lastID int64
 }
 
-func attach(ctx context.Context, daemon *control.Client, caller *pb.Caller) (*session, error) {
+func attach(ctx context.Context, daemon *control.Client, hello *pb.Hello) (*session, error) {
 	stream, err := pb.NewSessionServiceClient(daemon.Conn).Attach(ctx)
 	if err != nil {
 		return nil, control.Explain(err)
 	}
 	s := &session{stream: stream}
-	if err := s.send(&pb.AttachRequest{Hello: &pb.Hello{Caller: caller, Pid: int32(os.Getpid()), Version: version.Version}}); err != nil {
+	hello.Pid, hello.Version = int32(os.Getpid()), version.Version
+	if err := s.send(&pb.AttachRequest{Hello: hello}); err != nil {
 		return nil, err
 	}
 	if _, err := stream.Recv(); err != nil {
@@ -90,4 +91,14 @@ func answer(request jsonrpc.Message) jsonrpc.Message {
 		return jsonrpc.Message{ID: request.ID}
 	}
 	return jsonrpc.Errorf(jsonrpc.CodeMethodNotFound, "mcpctl cannot answer %s", request.Method).Response(request.ID)
+}
+
+// tools returns the definitions by name. If they cannot be listed, the call says why.
+func (s *session) tools() map[string]jsonrpc.Raw {
+	listed, _ := s.request("tools/list", jsonrpc.EmptyObject.Object())
+	tools := map[string]jsonrpc.Raw{}
+	for _, tool := range listed.Get("tools").Elements() {
+		tools[tool.Get("name").Text()] = tool
+	}
+	return tools
 }

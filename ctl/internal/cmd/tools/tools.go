@@ -94,26 +94,32 @@ each tool's arguments too. It starts the daemon if none runs.`,
 func (s serverTools) unavailable() bool { return len(s.Tools) == 0 && s.LastError != "" }
 
 func groupTools(listed *pb.ListToolsResponse) []serverTools {
+	byServer := map[string][]*pb.Tool{}
+	for _, tool := range listed.GetTools() {
+		byServer[tool.Server] = append(byServer[tool.Server], tool)
+	}
 	var servers []serverTools
-	for _, server := range listed.Servers {
+	for _, server := range listed.GetServers() {
 		s := serverTools{Name: server.Name, State: server.State, LastError: server.LastError}
-		for _, tool := range listed.Tools {
-			switch size := int64(len(tool.Definition)); {
-			case tool.Server != s.Name:
-			case tool.Withheld != "":
+		for _, tool := range byServer[s.Name] {
+			if tool.Withheld != "" {
 				s.Withheld = append(s.Withheld, withheldTool{tool.Name, tool.Withheld})
-			default:
-				s.Tools = append(s.Tools, offeredTool{tool.ExposedName, tool.Name, size, jsonrpc.Own(tool.Definition)})
-				s.Bytes += size
+				continue
 			}
+			name, size := tool.ExposedName, int64(len(tool.Definition))
+			if server.Wrapped {
+				name = shownName(s.Name, tool.Name)
+			}
+			s.Tools, s.Bytes = append(s.Tools, offeredTool{name, tool.Name, size, jsonrpc.Own(tool.Definition)}), s.Bytes+size
 		}
-		s.EstimatedTokens = estimateTokens(s.Bytes)
+		s.EstimatedTokens = EstimateTokens(s.Bytes)
 		servers = append(servers, s)
 	}
 	return servers
 }
 
-func estimateTokens(bytes int64) int64 { return (bytes + bytesPerToken - 1) / bytesPerToken }
+// EstimateTokens guesses what JSON of that size costs in a model's context.
+func EstimateTokens(bytes int64) int64 { return (bytes + bytesPerToken - 1) / bytesPerToken }
 
 func printTools(out *ui.Printer, servers []serverTools, detailed bool) {
 	if len(servers) == 0 {
@@ -151,7 +157,7 @@ func printTools(out *ui.Printer, servers []serverTools, detailed bool) {
 }
 
 func costRow(name, state ui.Text, tools, withheld int, bytes int64) []ui.Text {
-	return []ui.Text{name, state, ui.Plainf("%d", tools), ui.Plainf("%d", withheld), ui.Plain(ui.Bytes(bytes)), ui.Plainf("~%d", estimateTokens(bytes))}
+	return []ui.Text{name, state, ui.Plainf("%d", tools), ui.Plainf("%d", withheld), ui.Plain(ui.Bytes(bytes)), ui.Plainf("~%d", EstimateTokens(bytes))}
 }
 
 // notes says why the server is unavailable, and names its withheld tools by reason.

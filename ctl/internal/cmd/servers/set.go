@@ -1,0 +1,292 @@
+package servers
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"github.com/mcpmux/mcpmux/ctl/internal/cli"
+	"github.com/mcpmux/mcpmux/ctl/internal/complete"
+	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
+	"github.com/mcpmux/mcpmux/ctl/internal/control"
+	"github.com/mcpmux/mcpmux/ctl/internal/edit"
+	"github.com/mcpmux/mcpmux/ctl/internal/ui"
+	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/trust"
+)
+
+// Operation says what a Change does to its key.
+type Operation string
+
+// The operations. Add and Drop go with lists.
+const (
+	Assign Operation = "="
+	Add    Operation = "+="
+	Drop   Operation = "-="
+	Unset  Operation = "unset"
+)
+
+// Change is one edit of an entry, with its value as a user would type it.
+type Change struct {
+	Key       string
+	Operation Operation
+	Value     string
+}
+
+// Changed is the outcome of Set.
+type Changed struct {
+	File     string
+	Warnings []string
+}
+
+// SetCommand returns mcpctl set.
+func SetCommand() *cobra.Command {
+	return changeCommand(&cobra.Command{
+		Use:   "set SERVER KEY=VALUE...",
+		Short: "Change keys of a server, and keep the rest",
+		Long: `Change keys of a server's entry, or give settings to a wrapped server. A list is
+items with commas between them, or JSON; KEY+=ITEMS adds to it, and KEY-=ITEMS
+takes from it. A key that ends in Ms also takes a time, such as 90s.
+
+The keys, with env.NAME and headers.NAME for one member:
+` + keyList(),
+		Example: `  mcpctl set db mode=shared requestTimeoutMs=5m
+  mcpctl set db 'excludeTools+=drop_*' 'env.PGPASSWORD=${secret:db}'`,
+		ValidArgsFunction: completeKeys("="),
+	}, "Set", parseChange)
+}
+
+// UnsetCommand returns mcpctl unset.
+func UnsetCommand() *cobra.Command {
+	return changeCommand(&cobra.Command{
+		Use:               "unset SERVER KEY...",
+		Short:             "Remove keys of a server, so that their defaults apply",
+		Example:           `  mcpctl unset db mode env.DEBUG`,
+		ValidArgsFunction: completeKeys(""),
+	}, "Unset", func(word string) (Change, error) {
+		if strings.Contains(word, "=") {
+			return Change{}, cli.UsageErrorf("give each key alone; to take items from a list, use mcpctl set SERVER KEY-=ITEMS")
+		}
+		return Change{Key: word, Operation: Unset}, nil
+	})
+}
+
+func keyList() string {
+	var lines []string
+	for keys := range slices.Chunk(slices.Sorted(maps.Keys(keyTypes())), 5) {
+		lines = append(lines, "  "+strings.Join(keys, " "))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func parseChange(word string) (Change, error) {
+	key, value, found := strings.Cut(word, "=")
+	if !found {
+		return Change{}, cli.UsageErrorf("write each change as KEY=VALUE, with no space around the =")
+	}
+	for _, operation := range []Operation{Add, Drop} {
+		if list, ok := strings.CutSuffix(key+"=", string(operation)); ok {
+			return Change{list, operation, value}, nil
+		}
+	}
+	return Change{key, Assign, value}, nil
+}
+
+func changeCommand(cmd *cobra.Command, done string, parse func(word string) (Change, error)) *cobra.Command {
+	var project bool
+	projectFlag(cmd, &project)
+	cmd.Args = cobra.MinimumNArgs(2)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		var changes []Change
+		var keys []string
+		for _, word := range args[1:] {
+			change, err := parse(word)
+			if err != nil {
+				return err
+			}
+			changes, keys = append(changes, change), append(keys, change.Key)
+		}
+		changed, err := Set(cmd.Context(), args[0], project, changes)
+		if c := cli.Console(cmd); changed.File != "" {
+			c.Out.Printf("%s %s of %s in %s\n", done, strings.Join(slices.Compact(keys), ", "), args[0], ui.Path(changed.File))
+			for _, warning := range changed.Warnings {
+				c.Warnf("%s", warning)
+			}
+		}
+		return err
+	}
+	return cmd
+}
+
+// Set makes all of the changes or none, in the user config or the current project's file, and has a running daemon apply them.
+func Set(ctx context.Context, name string, project bool, changes []Change) (Changed, error) {
+	f, err := chooseFile(project)
+	if err != nil {
+		return Changed{}, err
+	}
+	var approved bool
+	file, err := f.update(func(doc *edit.File, before *config.File) error {
+		if err := f.needEntry(ctx, doc, before, name); err != nil {
+			return err
+		}
+		approved = project && f.approved(before, name)
+		for _, change := range changes {
+			if err := change.apply(ctx, f, doc, name); err != nil {
+				return err
+			}
+		}
+		return checkChanged(doc, name, before.Server(name))
+	})
+	if err != nil {
+		return Changed{}, err
+	}
+	changed := Changed{File: f.path}
+	if entry := file.Server(name); entry != nil {
+		changed.Warnings = entry.Warnings
+	}
+	// The user's own change of what they have approved needs no second look. Another file of variables does.
+	if approved && !slices.ContainsFunc(changes, func(c Change) bool { return c.Key == "envFile" && c.Operation != Unset }) {
+		err = trust.Approve(f.layout, file, name)
+	} else if project && !file.Server(name).Disabled {
+		changed.Warnings = append(changed.Warnings, name+" waits for approval; run mcpctl trust")
+	}
+	if warning := f.overridden(name); warning != "" {
+		changed.Warnings = append(changed.Warnings, warning)
+	}
+	return changed, cmp.Or(err, control.ReloadIfRunning(ctx))
+}
+
+// needEntry makes an entry for the settings of a wrapped server, and refuses any other name that the file lacks.
+func (f editedFile) needEntry(ctx context.Context, doc *edit.File, before *config.File, name string) error {
+	switch entry := before.Server(name); {
+	case entry == nil && !f.project && complete.IsWrapped(ctx, name):
+		return doc.Set(configfile.Path(doc, name), edit.Object())
+	case entry == nil:
+		return f.lacks(name)
+	case doc.Get(configfile.Path(doc, name)...).Kind() != '{':
+		return errors.New(entry.Fault)
+	}
+	return nil
+}
+
+func isEmpty(entry jsontext.Value) bool { return len(edit.Members(edit.With(entry, "name", nil))) == 0 }
+
+func (f editedFile) approved(file *config.File, name string) bool {
+	approvals, _ := trust.Load(f.layout)
+	return slices.ContainsFunc(approvals.Review(file), func(item trust.Item) bool {
+		return item.Entry != nil && item.Name == name && item.State == trust.Approved
+	})
+}
+
+// checkChanged refuses an entry that would not run, and drops a wrapped server's that has no setting left.
+func checkChanged(doc *edit.File, name string, before *config.Entry) error {
+	path, wrapped := configfile.Path(doc, name), before == nil || before.SettingsOnly()
+	if wrapped && isEmpty(doc.Get(path...)) {
+		return doc.Set(path, nil)
+	}
+	after, err := configfile.Read(doc)
+	if err != nil {
+		return err
+	}
+	switch entry := after.Server(name); {
+	case wrapped && entry.Written.Launch:
+		return fmt.Errorf("%s is wrapped, so its command, variables and folder are in its client's config; nothing was changed", name)
+	case !wrapped && entry.SettingsOnly():
+		return fmt.Errorf("%s needs a command or a url; nothing was changed", name)
+	}
+	for _, fault := range after.Errors() {
+		if fault.Server == name {
+			return fmt.Errorf("%s: %s; nothing was changed", name, fault.Message)
+		}
+	}
+	return nil
+}
+
+func (c Change) apply(ctx context.Context, f editedFile, doc *edit.File, name string) error {
+	within, kind, err := resolveKey(c.Key)
+	if err != nil {
+		return err
+	}
+	entry := configfile.Path(doc, name)
+	members, path := edit.Members(doc.Get(entry...)), slices.Concat(entry, within)
+	value, err := c.value(f, kind, members)
+	if err != nil {
+		return err
+	}
+	for _, member := range members {
+		if len(within) == 1 && isSpellingOf(c.Key, member) {
+			if err := doc.Set(append(slices.Clip(entry), member.Name), nil); err != nil {
+				return err
+			}
+		}
+	}
+	if value == nil {
+		if doc.Get(path...) == nil {
+			if len(within) > 1 {
+				return fmt.Errorf("%s has no %s; nothing was changed", name, c.Key)
+			}
+			return nil
+		}
+		return doc.Set(path, nil)
+	}
+	if err := protect(ctx, doc, specWith(within, value)); err != nil {
+		return err
+	}
+	return doc.Set(path, value)
+}
+
+// value is what the key is to hold in an entry with these members; nil is nothing.
+func (c Change) value(f editedFile, kind reflect.Kind, members []edit.Member) (jsontext.Value, error) {
+	switch {
+	case c.Operation == Unset:
+		return nil, nil
+	case c.Operation == Assign && c.Key == "args" && c.Value != "" && !strings.HasPrefix(strings.TrimSpace(c.Value), "["):
+		return nil, cli.UsageErrorf(`give the arguments as a list, such as 'args=["-y", "server"]', or add one with args+=WORD`)
+	case c.Operation == Assign && (c.Key == "cwd" || c.Key == "envFile"):
+		return edit.Marshal(f.anchored(c.Value)), nil
+	case c.Operation == Assign:
+		return parseValue(c.Key, kind, c.Value)
+	case kind != reflect.Slice:
+		return nil, cli.UsageErrorf("%s goes with a list, and %q is none", c.Operation, c.Key)
+	}
+	given, err := parseList(c.Key, c.Value)
+	var items []string
+	_ = json.Unmarshal(meaning(c.Key, members...), &items) // No key is no items.
+	for _, item := range given {
+		switch has := slices.Contains(items, item); {
+		case c.Operation == Drop && !has:
+			return nil, fmt.Errorf("%s does not hold each of these items; nothing was changed", c.Key)
+		case c.Operation == Drop:
+			items = slices.DeleteFunc(items, func(other string) bool { return other == item })
+		case !has || c.Key == "args":
+			items = append(items, item)
+		}
+	}
+	return edit.Marshal(items), err
+}
+
+// specWith is an entry that holds nothing of note but one value, so that only that value is judged.
+func specWith(path []string, value jsontext.Value) configfile.Spec {
+	for _, name := range slices.Backward(path) {
+		value = edit.Object(edit.Member{Name: name, Value: value})
+	}
+	var given configfile.Spec
+	_ = json.Unmarshal(value, &given) // The config's parser reports a wrong type.
+	spec := configfile.Spec{Command: cmp.Or(given.Command, "any"), Args: given.Args, Env: given.Env, Headers: given.Headers, OAuth: given.OAuth}
+	if given.URL != "" {
+		spec = configfile.Spec{URL: given.URL}
+	}
+	if _, err := spec.Check("any"); err != nil {
+		return configfile.Spec{Command: "any"}
+	}
+	return spec
+}
