@@ -48,6 +48,11 @@ func (s *server) list(r request, kind string) {
 			}
 		}
 	}
+	if *counting && kind == "tools" {
+		s.listed++
+		items = append(slices.Clip(items), `{"name":"counter","description":"`+strconv.Itoa(s.listed)+`","inputSchema":{"type":"object"}}`)
+		defer s.announce("notifications/tools/list_changed", "", s.initialize != "", "toolsListChanged")
+	}
 	cursor := ""
 	items = items[min(int(r.params.Get("cursor").Int()), len(items)):]
 	switch {

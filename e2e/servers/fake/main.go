@@ -43,6 +43,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -60,10 +61,14 @@ var (
 	listsFile = flag.String("lists", "", "a JSON file whose tools, prompts, resources and resourceTemplates replace the usual; read at each listing")
 	pageSize  = flag.Int("page", 0, "the number of items in a page; 0 is all")
 	loop      = flag.Bool("loop-cursor", false, "return the same cursor for ever")
+	counting  = flag.Bool("counting", false, "announce a change after each list of tools, in which one tool's description counts the lists")
 
 	onDiscover = flag.String("on-discover", "error", "what a legacy server does on server/discover: error, exit or silence")
 	ignore     = flag.String("ignore", "", "a method to leave unanswered, such as ping")
 	refuse     = flag.String("refuse", "", "a method to answer with an error")
+	refuseFrom = flag.String("refuse-from", "", "a gate that must be open for -refuse to apply")
+	stall      = flag.String("stall", "", "a message that holds this text waits, with all after it, for the gate named stall")
+	serial     = flag.Bool("serial", false, "read nothing while a tool runs")
 	exitAfter  = flag.String("exit-after", "", "a method after which to exit with status 1, such as notifications/initialized")
 	startGate  = flag.String("start-gate", "", "read nothing until this gate opens")
 	failUntil  = flag.String("fail-until", "", "exit with status 1 at the start unless this gate is open")
@@ -113,7 +118,13 @@ func main() {
 			break
 		}
 		record(line)
+		if *stall != "" && strings.Contains(line, *stall) {
+			pass("stall", nil)
+		}
 		s.receive(line)
+		if *serial {
+			s.calls.Wait()
+		}
 	}
 	event("eof")
 	if *stubborn {

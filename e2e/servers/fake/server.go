@@ -19,6 +19,7 @@ const (
 
 type server struct {
 	writing sync.Mutex
+	calls   sync.WaitGroup
 
 	mu         sync.Mutex
 	initialize string
@@ -26,6 +27,7 @@ type server struct {
 	running    map[string]chan struct{} // by id; closed on cancellation
 	questions  map[string]chan string   // by id
 	asked      int
+	listed     int
 	subscribed map[string]bool
 	listens    map[string]gjson.Result // filters by id
 }
@@ -81,7 +83,7 @@ func (s *server) serve(r request) {
 	family, _, _ := strings.Cut(r.method, "/")
 	capability := map[string]string{"tools": "tools", "prompts": "prompts", "resources": "resources", "logging": "logging", "completion": "completions"}[family]
 	switch {
-	case r.method == *refuse:
+	case r.method == *refuse && (*refuseFrom == "" || isOpen(*refuseFrom)):
 		s.fail(r, -32603, "refused on request")
 	case r.method == "server/discover" && *era == "legacy":
 		s.refuseDiscovery(r)
@@ -136,7 +138,7 @@ func (s *server) dispatch(r request) {
 	case method == "tools/call":
 		cancelled := make(chan struct{})
 		s.running[r.id] = cancelled
-		go s.call(r, cancelled)
+		s.calls.Go(func() { s.call(r, cancelled) })
 	case method == "tools/list", method == "prompts/list", method == "resources/list":
 		s.list(r, strings.TrimSuffix(method, "/list"))
 	case method == "resources/templates/list":
