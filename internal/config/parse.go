@@ -227,6 +227,8 @@ func explain(cause string) string {
 		return "expected a string in double quotes, a number, true, false or null"
 	case strings.HasPrefix(cause, `invalid character '\''`), strings.ContainsAny(cause, "“”‘’„"):
 		return `strings need plain double quotes (")`
+	case strings.HasPrefix(cause, "invalid character '`'"):
+		return "remove the ``` lines that were copied with the JSON"
 	case strings.HasPrefix(cause, "invalid character '#'"):
 		return "comments start with //, not #"
 	}

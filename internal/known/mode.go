@@ -36,6 +36,11 @@ type Entry struct {
 	UsesWorkspace bool
 }
 
+// EntryOf returns what the rule looks at in an entry of a config file.
+func EntryOf(e *config.Entry) Entry {
+	return Entry{Origin: ConfigFile, Mode: e.Written.Mode, Command: e.Command, Args: e.Args, Env: e.Env, Cwd: e.Cwd}
+}
+
 // Decision is how far a server is shared, and why.
 type Decision struct {
 	Mode config.Mode

@@ -34,6 +34,8 @@ func Differences(a, b *Launch) string {
 		}
 	}
 	const alike = "make the entries, and the variables that they use, the same"
+	note(a.Wrapped != b.Wrapped, "that only one is wrapped", "keep the server either in the client's config or in mcpmux's")
+	note(a.FollowsRoots != b.FollowsRoots && a.Wrapped == b.Wrapped, "roots", `give both entries the same "mode"`)
 	note(a.Command != b.Command, "command", alike)
 	note(!slices.Equal(a.Args, b.Args), "args", alike)
 	note(a.KeepNpx != b.KeepNpx, "keepNpx", alike)
@@ -43,7 +45,10 @@ func Differences(a, b *Launch) string {
 	headers := differing(a.Headers, b.Headers)
 	note(len(headers) > 0, "headers ("+some(headers)+")", alike)
 
-	const onePlace = `keep it as a "shared" server of the user config, if it does not depend on its folder`
+	onePlace := `keep it as a "shared" server of the user config, if it does not depend on its folder`
+	if a.Wrapped {
+		onePlace = `give it full paths and the mode "shared", if it does not depend on its folder`
+	}
 	note(a.Dir != b.Dir, "cwd", onePlace)
 	note(a.Root != b.Root, "project", onePlace)
 
@@ -52,10 +57,17 @@ func Differences(a, b *Launch) string {
 		return slices.Contains(a.declared, name) || slices.Contains(b.declared, name)
 	})
 	remedy := alike
-	if len(inherited) > 0 {
+	switch {
+	case len(inherited) == 0:
+	case a.Wrapped:
+		remedy = fmt.Sprintf(`add %s to "ignoreEnv" in the user config, if the server does not need to tell them apart`, some(inherited))
+	default:
 		remedy = fmt.Sprintf(`add %s to "ignoreEnv" or narrow "inheritEnv", if the server does not need to tell them apart`, some(inherited))
 	}
 	note(len(variables) > 0, "environment ("+some(variables)+")", remedy)
+	if len(what) == 0 {
+		return "their folder was deleted and made anew between their starts; the older one ends with its sessions"
+	}
 	return fmt.Sprintf("they differ in %s; to share, %s", strings.Join(what, ", "), strings.Join(remedies, ", and "))
 }
 

@@ -18,11 +18,8 @@ const knownIdleStop = 5 * time.Minute
 
 // decide returns the mode of an entry, given as it is written and as far as it is expanded.
 func decide(written, expanded *config.Entry) known.Decision {
-	words := func(e *config.Entry) known.Entry {
-		return known.Entry{Origin: known.ConfigFile, Mode: e.Written.Mode, Command: e.Command, Args: e.Args, Env: e.Env, Cwd: e.Cwd}
-	}
-	entry := words(expanded)
-	entry.UsesWorkspace = words(written).NamesWorkspace()
+	entry := known.EntryOf(expanded)
+	entry.UsesWorkspace = known.EntryOf(written).NamesWorkspace()
 	return known.Decide(entry)
 }
 

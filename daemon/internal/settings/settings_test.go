@@ -161,15 +161,15 @@ func TestPathIsComparedByWhereItsLinksLeadNow(t *testing.T) {
 func TestANewFolderOfTheSamePathIsAnotherProject(t *testing.T) {
 	h := newHome(t)
 	h.write("mux/config.json", `{"servers":{"a":{"command":"x","mode":"per-project"}}}`)
-	identity := func() string { return h.plan().Servers[0].Launch.Identity }
+	launch := func() *plan.Launch { return h.plan().Servers[0].Launch }
 	// Birth times are as coarse as the kernel's tick.
 	time.Sleep(20 * time.Millisecond)
-	first := identity()
-	if h.write("p/new-file", ""); identity() != first {
+	first := launch()
+	if h.write("p/new-file", ""); launch().Identity != first.Identity {
 		t.Error("a new file made another project of the folder")
 	}
 	h.check(os.RemoveAll(h.at("p")))
-	if h.write("p/.git/HEAD", ""); identity() == first {
+	if h.write("p/.git/HEAD", ""); !strings.Contains(plan.Differences(first, launch()), "made anew") {
 		t.Error("the new folder would get the process of the deleted one")
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/known"
 	"github.com/mcpmux/mcpmux/internal/trust"
 )
 
@@ -100,8 +101,12 @@ func (e *examination) checkEntry(file *config.File, entry *config.Entry) {
 	path, whose := os.Getenv("PATH"), "your PATH"
 	if own, set := expanded.Env["PATH"]; set {
 		path, whose = own, "the PATH in its env"
-	} else if e.status != nil && file.Path == e.layout.ConfigFile && entry.Mode == config.Shared && entry.InheritEnv == nil {
-		path, whose = e.status.GetDaemon().GetPath(), "the daemon's PATH"
+	} else if e.status != nil && file.Path == e.layout.ConfigFile && entry.InheritEnv == nil {
+		if daemons := e.status.GetDaemon().GetPath(); known.Decide(known.EntryOf(entry)).Mode == config.Shared {
+			path, whose = daemons, "the daemon's PATH"
+		} else if entry.Written.Mode == "" {
+			path, whose = path+string(filepath.ListSeparator)+daemons, "your PATH or the daemon's"
+		}
 	}
 	// The message names the command as written, since a reference in it may stand for a secret.
 	command, shown := expanded.Command, entry.Name+": "+entry.Redacted().Command
