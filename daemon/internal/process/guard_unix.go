@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -28,19 +29,24 @@ type guard struct {
 	trees atomic.Int64
 	table table
 	// lock holds id, and is locked for as long as we or our watcher live. It may be nil.
-	lock    *os.File
-	closed  chan struct{}
-	retired chan struct{}
+	lock *os.File
+	// forks is nil where trees need no following.
+	forks  forks
+	closed chan struct{}
+	tasks  sync.WaitGroup
 
 	mu      sync.Mutex
-	groups  []int
+	groups  map[*tree][]int
 	watcher *os.File // Its stdin.
 }
 
 func newGuard(stateDir string) (*guard, error) {
-	g := &guard{id: rand.Text(), closed: make(chan struct{}), retired: make(chan struct{})}
+	g := &guard{id: rand.Text(), closed: make(chan struct{}), groups: map[*tree][]int{}}
 	var watcher *exec.Cmd
-	err := g.succeed(stateDir)
+	events, err := openForks()
+	if err == nil {
+		err = g.succeed(stateDir)
+	}
 	if err == nil {
 		watcher, err = g.startWatcher()
 	}
@@ -48,7 +54,10 @@ func newGuard(stateDir string) (*guard, error) {
 		_ = g.lock.Close()
 		return nil, err
 	}
-	go g.keep(watcher)
+	g.tasks.Go(func() { g.keep(watcher) })
+	if events != nil {
+		g.follow(events)
+	}
 	return g, nil
 }
 
@@ -110,7 +119,6 @@ func (g *guard) startWatcher() (*exec.Cmd, error) {
 
 // keep replaces a watcher that was killed.
 func (g *guard) keep(watcher *exec.Cmd) {
-	defer close(g.retired)
 	for {
 		pause := grace
 		if watcher != nil {
@@ -142,12 +150,12 @@ func (g *guard) outlive(watcher *exec.Cmd) {
 	}
 }
 
-func (g *guard) watch(group int) {
-	g.update(func() { g.groups = append(g.groups, group) })
+func (g *guard) watch(t *tree, groups []int) {
+	g.update(func() { g.groups[t] = groups })
 }
 
-func (g *guard) forget(group int) {
-	g.update(func() { g.groups = slices.DeleteFunc(g.groups, func(other int) bool { return other == group }) })
+func (g *guard) forget(t *tree) {
+	g.update(func() { delete(g.groups, t) })
 }
 
 func (g *guard) update(change func()) {
@@ -156,13 +164,16 @@ func (g *guard) update(change func()) {
 	change()
 	// If this fails the watcher is dead, and the next one gets the list.
 	_ = g.watcher.SetWriteDeadline(time.Now().Add(grace))
-	_, _ = fmt.Fprintln(g.watcher, strings.Trim(fmt.Sprint(g.groups), "[]"))
+	_, _ = fmt.Fprintln(g.watcher, strings.Trim(fmt.Sprint(slices.Concat(slices.Collect(maps.Values(g.groups))...)), "[]"))
 }
 
 // close is for when every tree has ended.
 func (g *guard) close() {
 	close(g.closed)
-	<-g.retired
+	if g.forks != nil {
+		g.forks.interrupt()
+	}
+	g.tasks.Wait()
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	_ = g.watcher.Close()

@@ -50,6 +50,10 @@ func play(role string) {
 		p, _ := s.Start(context.Background(), roleSpec(os.Getenv("SERVER")))
 		pids = nil
 		adopt(p.Stdout)
+		if os.Getenv("SERVER") == "elusive" && s.guard.forks == nil {
+			s.guard.forks = &toldForks{}
+			s.guard.noteAll()
+		}
 		defer s.Close()
 	case "elusive":
 		beget("stubborn", nil, syscall.SysProcAttr{Setsid: true})
@@ -114,11 +118,11 @@ func TestACrashedServerLeavesNothing(t *testing.T) {
 	eventually(t, "the tree ends", func() bool { return len(left()) == 0 })
 }
 
-// startDaemon runs a supervisor with one stubborn family in another process.
-func startDaemon(t *testing.T, stateDir string) (daemon *os.Process, left func() []int) {
+// startDaemon runs a supervisor with one server in another process.
+func startDaemon(t *testing.T, stateDir, server string) (daemon *os.Process, left func() []int) {
 	t.Helper()
 	spec := roleSpec("daemon")
-	cmd := &exec.Cmd{Path: spec.Command, Env: append(spec.Env, "SERVER=family", "STATE="+stateDir)}
+	cmd := &exec.Cmd{Path: spec.Command, Env: append(spec.Env, "SERVER="+server, "STATE="+stateDir)}
 	out, _ := cmd.StdoutPipe()
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
@@ -139,7 +143,7 @@ func watcherOf(daemon *os.Process) int {
 
 func TestAKilledDaemonLeavesNothing(t *testing.T) {
 	t.Parallel()
-	daemon, left := startDaemon(t, "")
+	daemon, left := startDaemon(t, "", "family")
 	watcher := watcherOf(daemon)
 	if watcher == 0 {
 		t.Fatal("no watcher")
@@ -156,7 +160,7 @@ func TestASuccessorStartsOnACleanSlate(t *testing.T) {
 		t.Run(fmt.Sprint("watcher killed too: ", watcherToo), func(t *testing.T) {
 			t.Parallel()
 			stateDir := t.TempDir()
-			daemon, left := startDaemon(t, stateDir)
+			daemon, left := startDaemon(t, stateDir, "family")
 			if watcher := watcherOf(daemon); watcherToo && watcher != 0 {
 				_ = daemon.Signal(syscall.SIGSTOP)
 				_ = syscall.Kill(watcher, syscall.SIGKILL)

@@ -10,7 +10,7 @@ import (
 
 // output runs c until it exits or ctx ends, and returns the start of its stdout.
 func (s *Supervisor) output(ctx context.Context, c command.Command, stderr io.Writer) string {
-	p, err := s.start(ctx, c, stderr, func() {})
+	p, err := s.start(ctx, job{Command: c, stderr: stderr})
 	if err != nil {
 		return ""
 	}

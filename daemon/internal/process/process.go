@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/command"
+	"github.com/mcpmux/mcpmux/daemon/internal/container"
 	"github.com/mcpmux/mcpmux/daemon/internal/launcher"
 )
 
@@ -66,8 +67,9 @@ func exitOf(state *os.ProcessState, err error) exit {
 
 // Supervisor starts processes, and sees to it that none outlives this program.
 type Supervisor struct {
-	guard     *guard
-	launchers *launcher.Resolver
+	guard      *guard
+	launchers  *launcher.Resolver
+	containers *container.Keeper
 
 	// closing is held for reading by each start, so that Close misses none.
 	closing sync.RWMutex
@@ -82,7 +84,7 @@ func NewSupervisor(stateDir string) (*Supervisor, error) {
 	if err != nil {
 		return nil, fmt.Errorf("setting up the watch over server processes: %w", err)
 	}
-	s := &Supervisor{guard: guard}
+	s := &Supervisor{guard: guard, containers: container.NewKeeper(stateDir)}
 	s.launchers = launcher.NewResolver(stateDir, s.output)
 	return s, nil
 }
@@ -94,13 +96,40 @@ func (s *Supervisor) Start(ctx context.Context, spec Spec) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, err := s.start(ctx, resolved.Command, spec.Stderr, resolved.Release)
+	j := job{Command: resolved.Command, stderr: spec.Stderr, resolved: resolved}
+	if j.container, err = s.containers.Prepare(ctx, j.Command); j.container != nil {
+		j.Command = j.container.Command
+	}
+	var p *Process
+	if err == nil {
+		p, err = s.start(ctx, j)
+	}
 	if err != nil {
-		resolved.Release()
+		j.cleanUp()
 		return nil, err
 	}
 	p.version = resolved.Version
 	return p, nil
+}
+
+// A job is a command with what must be given up when it has ended. All but the command may be nil.
+type job struct {
+	command.Command
+	stderr    io.Writer
+	resolved  *launcher.Resolved
+	container *container.Container
+}
+
+func (j job) cleanUp() {
+	if j.resolved != nil {
+		j.resolved.Release()
+	}
+	if j.container == nil {
+		return
+	}
+	if err := j.container.Remove(); err != nil && j.stderr != nil {
+		_, _ = fmt.Fprintln(j.stderr, "mcpmux:", err)
+	}
 }
 
 // Upgrade installs the version that spec's tag or range means now, for the next start.
@@ -108,9 +137,9 @@ func (s *Supervisor) Upgrade(ctx context.Context, spec Spec) (launcher.Upgrade, 
 	return s.launchers.Upgrade(ctx, spec.command(), spec.KeepNpx)
 }
 
-// start calls ended once the tree is gone, unless it fails.
-func (s *Supervisor) start(ctx context.Context, c command.Command, stderr io.Writer, ended func()) (*Process, error) {
-	path, err := c.Locate()
+// start cleans up after the job, unless it fails.
+func (s *Supervisor) start(ctx context.Context, j job) (*Process, error) {
+	path, err := j.Locate()
 	if err != nil {
 		return nil, err
 	}
@@ -124,17 +153,21 @@ func (s *Supervisor) start(ctx context.Context, c command.Command, stderr io.Wri
 	}
 	ours, theirs, err := openStdio()
 	if err != nil {
-		return nil, fmt.Errorf("making pipes for %q: %w", c.Program, err)
+		return nil, fmt.Errorf("making pipes for %q: %w", j.Program, err)
 	}
-	tree, err := s.guard.spawn(path, c, theirs)
+	// podman starts helpers that serve other containers too, and a mark would end them with this one.
+	tree, err := s.guard.spawn(path, j.Command, j.container == nil, theirs)
 	theirs.close()
 	if err != nil {
 		ours.close()
 		return nil, command.ExplainStart(path, err)
 	}
 	p := &Process{Stdin: ours[0], Stdout: ours[1], tree: tree, exited: make(chan struct{}), stopped: make(chan struct{})}
-	finishStderr := relay(ours[2], stderr)
+	finishStderr := relay(ours[2], j.stderr)
 	p.stop = sync.OnceFunc(func() {
+		if j.container != nil {
+			j.container.Stopping()
+		}
 		tree.note()
 		// Close waits for a blocked write, which the deadline ends.
 		_ = p.Stdin.SetWriteDeadline(time.Now())
@@ -145,7 +178,7 @@ func (s *Supervisor) start(ctx context.Context, c command.Command, stderr io.Wri
 		}
 		tree.end()
 		finishStderr()
-		ended()
+		j.cleanUp()
 	})
 	s.running.Store(p, nil)
 	go func() {
@@ -173,6 +206,7 @@ func (s *Supervisor) Close() {
 		stops.Go(p.(*Process).Stop)
 	}
 	stops.Wait()
+	s.containers.Close()
 	s.guard.close()
 }
 

@@ -204,3 +204,16 @@ func TestStartNamesWhatIsWrong(t *testing.T) {
 		t.Error("a closed supervisor started a process")
 	}
 }
+
+func TestUnreadInputIsKnown(t *testing.T) {
+	t.Parallel()
+	p := start(t, supervisor(t, ""), shell(`trap 'read line; echo' USR1; echo; while :; do sleep 0.01; done`))
+	firstLine(t, p.Stdout)
+	if _, _ = p.Stdin.WriteString("line\n"); !p.Unread() {
+		t.Error("a line that waits counts as read")
+	}
+	_ = syscall.Kill(p.PID(), syscall.SIGUSR1)
+	if firstLine(t, p.Stdout); p.Unread() {
+		t.Error("a line that was read counts as waiting")
+	}
+}

@@ -25,3 +25,12 @@ func readPending(pipe *os.File, buffer []byte) (n int) {
 	}
 	return max(n, 0)
 }
+
+// Unread reports whether the process is known not to have read all that was written to Stdin.
+func (p *Process) Unread() bool {
+	count := 0
+	if raw, err := p.Stdin.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { count = unread(int(fd)) })
+	}
+	return count > 0
+}

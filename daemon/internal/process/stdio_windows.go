@@ -35,3 +35,6 @@ func pipe(weWrite bool) (ours, theirs *os.File, err error) {
 func interrupt(pipe *os.File) { _ = pipe.SetReadDeadline(time.Now().Add(grace)) }
 
 func readPending(*os.File, []byte) int { return 0 }
+
+// Unread is never known here.
+func (*Process) Unread() bool { return false }

@@ -1,7 +1,10 @@
 package process
 
 import (
+	"errors"
 	"os"
+	"slices"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -29,3 +32,49 @@ func listProcesses() []entry {
 
 // awaitExit leaves the waiting to Wait.
 func awaitExit(int) {}
+
+// unread uses that macOS gives the count as the size of either end of a pipe.
+func unread(pipe int) int {
+	var status unix.Stat_t
+	_ = unix.Fstat(pipe, &status)
+	return int(status.Size)
+}
+
+// openForks is needed because restricted programs, such as /bin/bash, hide their environment.
+func openForks() (forks, error) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	fd, err := unix.Kqueue()
+	if err != nil {
+		return nil, err
+	}
+	unix.CloseOnExec(fd)
+	q := kqueue(fd)
+	return q, q.change(unix.Kevent_t{Filter: unix.EVFILT_USER, Flags: unix.EV_ADD})
+}
+
+type kqueue int
+
+func (q kqueue) change(event unix.Kevent_t) error {
+	_, err := unix.Kevent(int(q), []unix.Kevent_t{event}, nil, nil)
+	return err
+}
+
+func (q kqueue) watch(pid int) {
+	_ = q.change(unix.Kevent_t{Ident: uint64(pid), Filter: unix.EVFILT_PROC, Flags: unix.EV_ADD | unix.EV_CLEAR,
+		Fflags: unix.NOTE_FORK | unix.NOTE_EXEC | unix.NOTE_EXIT})
+}
+
+func (q kqueue) interrupt() {
+	_ = q.change(unix.Kevent_t{Filter: unix.EVFILT_USER, Fflags: unix.NOTE_TRIGGER})
+}
+
+func (q kqueue) wait() bool {
+	events := make([]unix.Kevent_t, 64)
+	n, err := unix.Kevent(int(q), nil, events, nil)
+	if errors.Is(err, unix.EINTR) || err == nil && !slices.ContainsFunc(events[:n], func(e unix.Kevent_t) bool { return e.Filter == unix.EVFILT_USER }) {
+		return true
+	}
+	_ = unix.Close(int(q))
+	return false
+}

@@ -56,3 +56,11 @@ func awaitExit(pid int) {
 		})
 	}
 }
+
+func unread(pipe int) int {
+	count, _ := unix.IoctlGetInt(pipe, unix.TIOCINQ)
+	return count
+}
+
+// openForks has none to give: here the mark of every process of ours can be read.
+func openForks() (forks, error) { return nil, nil }

@@ -5,8 +5,8 @@ package process
 import (
 	"fmt"
 	"os/exec"
-	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -26,22 +26,33 @@ type tree struct {
 	pid   int // 0 for the remains of an earlier daemon, which only their mark identifies.
 	cmd   *exec.Cmd
 	mark  string
+
+	mu    sync.Mutex
 	known map[identity]bool
+	// ending says that the tree takes its own readings from now on.
+	ending bool
 }
 
-func (g *guard) spawn(path string, c command.Command, files stdio) (*tree, error) {
+func (g *guard) spawn(path string, c command.Command, marked bool, files stdio) (*tree, error) {
 	mark := fmt.Sprintf("%s.%d.", g.id, g.trees.Add(1))
 	cmd := &exec.Cmd{
 		Path: path, Args: append([]string{path}, c.Args...), Dir: c.Dir,
-		Env:   append(slices.Clip(c.Env), markVariable+"="+mark),
+		Env:   append([]string{}, c.Env...),
 		Stdin: files[0], Stdout: files[1], Stderr: files[2],
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	if marked {
+		cmd.Env = append(cmd.Env, markVariable+"="+mark)
 	}
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	g.watch(cmd.Process.Pid)
-	return &tree{guard: g, pid: cmd.Process.Pid, cmd: cmd, mark: mark}, nil
+	t := &tree{guard: g, pid: cmd.Process.Pid, cmd: cmd, mark: mark}
+	if g.forks != nil {
+		g.forks.watch(t.pid)
+	}
+	g.watch(t, []int{t.pid})
+	return t, nil
 }
 
 // wait reaps the leader, and says how it ended.
@@ -60,7 +71,13 @@ func (t *tree) wait() exit {
 func (t *tree) note() { t.members() }
 
 func (t *tree) members() []entry {
-	table := t.guard.table.read()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.ending = true
+	return t.membersIn(t.guard.table.read())
+}
+
+func (t *tree) membersIn(table []entry) []entry {
 	found := map[identity]bool{}
 	var members []entry
 	children := map[int][]entry{}
@@ -98,7 +115,7 @@ func (t *tree) end() {
 		if t.guard.table.hidden() {
 			_ = syscall.Kill(-t.pid, syscall.SIGKILL)
 		}
-		t.guard.forget(t.pid)
+		t.guard.forget(t)
 	}
 }
 

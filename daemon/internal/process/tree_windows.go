@@ -27,7 +27,7 @@ type tree struct {
 	job windows.Handle
 }
 
-func (*guard) spawn(path string, c command.Command, files stdio) (*tree, error) {
+func (*guard) spawn(path string, c command.Command, _ bool, files stdio) (*tree, error) {
 	cmd := &exec.Cmd{
 		Path: path, Args: append([]string{path}, c.Args...), Dir: c.Dir, Env: append([]string{}, c.Env...),
 		Stdin: files[0], Stdout: files[1], Stderr: files[2],

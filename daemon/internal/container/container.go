@@ -1,0 +1,145 @@
+// Package container labels the containers that servers run in, and removes them:
+// they are no descendants of ours, so ending a process tree does not end them.
+// Running the server's command is left to its caller.
+package container
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/mcpmux/mcpmux/daemon/internal/command"
+)
+
+// Keeper sees to it that no container is left. Its methods may be called concurrently.
+type Keeper struct {
+	notes *notes
+	// swept is closed when what an earlier daemon left has been dealt with.
+	swept  chan struct{}
+	cancel context.CancelFunc
+
+	mu sync.Mutex
+	// taken says which container has a name or port.
+	taken map[exclusive]*Container
+}
+
+// An exclusive is an option that one container of an engine can have at a time.
+type exclusive struct{ engine, option string }
+
+// NewKeeper begins to remove the containers of an earlier keeper of stateDir. With an empty stateDir it keeps no files.
+func NewKeeper(stateDir string) *Keeper {
+	ctx, cancel := context.WithCancel(context.Background())
+	k := &Keeper{notes: openNotes(stateDir), swept: make(chan struct{}), cancel: cancel, taken: map[exclusive]*Container{}}
+	go func() {
+		defer close(k.swept)
+		k.notes.retry(ctx, "")
+	}()
+	return k
+}
+
+// Close is for when every container has been removed.
+func (k *Keeper) Close() {
+	k.cancel()
+	<-k.swept
+}
+
+// Container is one that is about to run, or runs.
+type Container struct {
+	// Command is the one to run in place of the server's own.
+	Command command.Command
+
+	keeper  *Keeper
+	removal removal
+	dismiss func()
+	// stopping is guarded by the keeper's mutex.
+	stopping bool
+	removed  chan struct{}
+}
+
+// Prepare returns nil for a command that runs no container. Otherwise Remove must be called.
+func (k *Keeper) Prepare(ctx context.Context, c command.Command) (*Container, error) {
+	line := parse(c)
+	if line == nil {
+		return nil, nil
+	}
+	var err error
+	if line.engine.Program, err = line.engine.Locate(); err != nil {
+		return nil, nil // The start itself says so.
+	}
+	r := removal{Engine: line.engine, Label: "mcpmux.container=" + rand.Text(), Volumes: slices.Contains(line.parsed.Options, "--rm")}
+	container := &Container{Command: line.labelled(r.Label), keeper: k, removal: r, removed: make(chan struct{})}
+	select {
+	case <-k.swept:
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	if err := k.take(ctx, container, line.exclusives()); err != nil {
+		return nil, err
+	}
+	k.notes.retry(ctx, r.engineID())
+	k.notes.add(r)
+	if container.dismiss, err = r.whenWeDie(); err != nil {
+		k.notes.drop(r)
+		k.free(container)
+		return nil, fmt.Errorf("setting up the watch over its container: %w", err)
+	}
+	return container, nil
+}
+
+// take waits for a container that is on its way out, as in a restart.
+func (k *Keeper) take(ctx context.Context, c *Container, options []string) error {
+	engine := c.removal.engineID()
+	for {
+		k.mu.Lock()
+		at := slices.IndexFunc(options, func(option string) bool { return k.taken[exclusive{engine, option}] != nil })
+		if at < 0 {
+			for _, option := range options {
+				k.taken[exclusive{engine, option}] = c
+			}
+			k.mu.Unlock()
+			return nil
+		}
+		other := k.taken[exclusive{engine, options[at]}]
+		stopping := other.stopping
+		k.mu.Unlock()
+		if !stopping {
+			return fmt.Errorf(`only one container can have %q, and another server process has it; `+
+				`remove that option, or set "mode": "shared" so that sessions use one container`, options[at])
+		}
+		select {
+		case <-other.removed:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (k *Keeper) free(c *Container) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	maps.DeleteFunc(k.taken, func(_ exclusive, other *Container) bool { return other == c })
+	close(c.removed)
+}
+
+// Stopping says that Remove will follow, so that a successor waits for the name and ports.
+func (c *Container) Stopping() {
+	c.keeper.mu.Lock()
+	defer c.keeper.mu.Unlock()
+	c.stopping = true
+}
+
+// Remove is for when the command has ended. If it fails, it is tried again before the engine's next container starts.
+func (c *Container) Remove() error {
+	defer c.keeper.free(c)
+	defer c.dismiss()
+	err := c.removal.do(context.Background())
+	if err != nil {
+		c.keeper.notes.postpone(c.removal)
+		return fmt.Errorf("its container may be left: %w", err)
+	}
+	c.keeper.notes.drop(c.removal)
+	return nil
+}

@@ -1,0 +1,4 @@
+package stdio
+
+// Unread implements transport.Piped.
+func (p *pipes) Unread() bool { return p.process.Unread() }
