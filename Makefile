@@ -83,6 +83,16 @@ conformance: e2e/conformance/node_modules
 .tools/python:
 	micromamba create -q -y -p '$(CURDIR)/$@' -c conda-forge python=3.12 mcp=1.28.1
 
+# The launchers and the version manager that are tested beside npx.
+.tools/launchers:
+	micromamba create -q -y -p '$(CURDIR)/$@' -c conda-forge nodejs=24 pnpm=10 python=3.12 uv=0.12 mise
+
+.PHONY: podman
+
+# Linux only: the tests of containers on the real podman and runc as well.
+podman:
+	go test -tags podman -count=1 -v ./e2e/containers
+
 .PHONY: install uninstall extras dist cross breaking api-snapshot
 
 DIST    ?= dist

@@ -26,7 +26,7 @@ func (p *planner) namedFiles(l *Launch) []string {
 	return files
 }
 
-// build hashes the state of the program, of the files that it is given, and of the project's own copy of its package.
+// build hashes the state of the program, of the files that it is given, and of its package.
 func (p *planner) build(l *Launch, command known.Command, files []string) string {
 	if l.Command == "" {
 		return ""
@@ -42,6 +42,9 @@ func (p *planner) build(l *Launch, command known.Command, files []string) string
 	var d digest
 	for _, file := range files {
 		d.add(p.host.Stamp(file))
+	}
+	if p.host.PackageBuild != nil {
+		d.add(p.host.PackageBuild(l))
 	}
 	return d.sum()
 }

@@ -58,6 +58,8 @@ type Host struct {
 	Executable func(path string) string
 	// Stamp returns a text that changes with a file's content, or "" if there is no such file.
 	Stamp func(path string) string
+	// PackageBuild returns a text that changes when a launcher's package is upgraded. It may be nil.
+	PackageBuild func(*Launch) string
 	// FolderID tells a folder from an earlier one of the same path.
 	FolderID func(dir string) string
 	// Secret returns ErrPending for a lookup that is still under way.
