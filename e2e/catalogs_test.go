@@ -87,14 +87,42 @@ func TestAColdDaemonListsEverythingBeforeAnyServerAnswers(t *testing.T) {
 
 func TestAFailedRefreshKeepsTheStoredCatalog(t *testing.T) {
 	h := newHome(t)
-	oneServer(h, obj{"maxRestarts": 0}, "-fail-until", "works", "-tools", "stored")
-	h.Release("works")
-	warmUp(t, h, "stored")
-	closeGate(t, h, "works")
+	// The tool's name is in no argument, so only a catalog can put it into the state.
+	fake := oneServer(h, obj{"maxRestarts": 0}, "-lists", h.Write("lists.json", listing("kept", "notify")),
+		"-fail-until", "starts", "-start-gate", "up", "-refuse", "tools/list", "-refuse-from", "refuses")
+	h.Release("starts")
+	h.Release("up")
+	warmUp(t, h, "kept")
+	stillStored := func() {
+		t.Helper()
+		h.MustCtl("stop")
+		h.Release("starts")
+		closeGate(t, h, "up")
+		cold := h.Connect(options{})
+		offers(t, cold, "a__kept", "a__notify")
+		h.Release("up")
+		cold.Close()
+		h.MustCtl("stop")
+	}
+
+	// The server exits as it starts.
+	closeGate(t, h, "starts")
 	h.Daemon()
 	h.WaitState("a", "failed")
-	h.MustCtl("stop")
-	contains(t, "the state", fmt.Sprint(stateFiles(h)), "stored")
+	stillStored()
+
+	// The server runs, and fails to list: at its start, and after it has announced a change.
+	h.Release("refuses")
+	c := h.Connect(options{})
+	h.WaitStatus("the failure to be reported", func(s harness.Status) bool {
+		return s.Server("a").GetState() == "ready" && strings.Contains(fmt.Sprint(s.Server("a").GetWarnings()), "refused on request")
+	})
+	before := len(fake.Received("tools/list"))
+	c.MustCall("a__notify", obj{"method": toolsChanged})
+	fake.Wait("tools/list", before+1)
+	offers(t, c, "a__kept", "a__notify")
+	c.Close()
+	stillStored()
 }
 
 func TestStoredResourcesStayWithTheirIdentity(t *testing.T) {
