@@ -143,6 +143,7 @@ func TestBrokenFilesGiveLineAndCause(t *testing.T) {
 		"{\n\"a\":1\n\"b\":2}":              "c.json:3: invalid JSON at column 1",
 		"{\n\"a\":hunter2}":                 "c.json:2: invalid JSON at column 5: expected a string",
 		"{\n\"a\":\"C:\\Users\\hunter2\"}":  `write \ as \\`,
+		"```json\n{}\n```":                  "remove the ``` lines",
 		"{\n'a':1}":                         "plain double quotes",
 		"{\n“a”:1}":                         "plain double quotes",
 		"{\n\"servers\":{\n\n":              "c.json:2: unexpected end",

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/known"
@@ -84,8 +85,8 @@ func (p *planner) decideWrapped(command known.Command, written config.Mode) (dec
 	switch {
 	case decision.HasRelativePath, command.Kind != known.Image && p.namesEntryOfFolder(slices.AppendSeq(slices.Clone(command.Args), maps.Values(env))):
 		reason = "it has a relative path"
-	case p.localPackage(command, p.session.Dir) != "":
-		reason = "its package is installed in the project"
+	case p.projectDecidesWhatRuns(command):
+		reason = "the project has a say in what its command runs"
 	}
 	if reason != "" && written == "" {
 		decision.Mode, decision.Reason = config.PerProject, reason
@@ -99,6 +100,39 @@ func (p *planner) namesEntryOfFolder(words []string) bool {
 		word = optionValue(word)
 		return word != "" && !filepath.IsAbs(word) && p.host.Exists(filepath.Join(p.session.Dir, word))
 	})
+}
+
+// versionFiles tell a version manager which Node.js or Python to run in a folder.
+var versionFiles = strings.Fields(".tool-versions mise.toml .mise.toml .node-version .nvmrc .python-version")
+
+// projectDecidesWhatRuns reports whether the command would run something else, or nothing, outside the shim's folder.
+func (p *planner) projectDecidesWhatRuns(command known.Command) bool {
+	if command.Launcher == known.PnpmExec || command.Launcher == known.UvRun && len(command.OptionValues("--directory", "--project")) == 0 ||
+		p.localPackage(command, p.session.Dir) != "" {
+		return true
+	}
+	program := cmp.Or(p.onPath(p.session.Wrapped.Command, p.variables["PATH"]), p.session.Wrapped.Command)
+	managed := filepath.Base(filepath.Dir(program)) == "shims"
+	return slices.ContainsFunc([]string{p.session.Dir, p.root}, func(dir string) bool {
+		has := func(name string) bool { return p.host.IsFile(filepath.Join(dir, name)) }
+		// What is in the home folder applies everywhere.
+		return dir != Home(p.variables) && (managed && slices.ContainsFunc(versionFiles, has) || has(".npmrc") && p.setsRegistry(dir, command))
+	})
+}
+
+// setsRegistry reports whether a folder's .npmrc says where the command's package comes from.
+func (p *planner) setsRegistry(dir string, command known.Command) bool {
+	if command.Kind != known.NPM || command.Path != "" {
+		return false
+	}
+	npmrc, _ := p.host.ReadFile(filepath.Join(dir, ".npmrc"))
+	scope, _, _ := strings.Cut(command.Name, "/")
+	for line := range strings.Lines(string(npmrc)) {
+		if key := strings.TrimSpace(nameOf(line)); key == "registry" || key == scope+":registry" {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *planner) wrappedLaunch(file *config.File, entry *config.Entry, decision known.Decision, inFolder bool) *Launch {

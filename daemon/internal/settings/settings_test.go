@@ -277,3 +277,27 @@ func BenchmarkPlan(b *testing.B) {
 		h.plan(env...)
 	}
 }
+
+func TestAWrappedServerIsNotTakenOutOfAProjectThatDecidesWhatItRuns(t *testing.T) {
+	const memory = "npx -y @modelcontextprotocol/server-memory"
+	for _, c := range []struct {
+		line, path, file, content string
+		want                      config.Mode
+	}{
+		{memory, "bin", ".npmrc", "save-exact=true\n@ours:registry=https://h\n", config.Shared},
+		{memory, "bin", ".npmrc", "save-exact=true\r\nregistry = https://h\r\n", config.PerProject},
+		{memory, "bin", ".tool-versions", "nodejs 22", config.Shared},
+		{memory, "shims", ".tool-versions", "nodejs 22", config.PerProject},
+		{memory, "shims", "README", "", config.Shared},
+		{"uv run mcp-server-fetch", "bin", "README", "", config.PerProject},
+	} {
+		h := newHome(t)
+		h.write(c.path+"/npx", "#!/bin/sh")
+		h.write("p/"+c.file, c.content)
+		words := strings.Fields(c.line)
+		session := plan.Session{Dir: h.at("p"), Env: []string{"PATH=" + h.at(c.path)}, Wrapped: &plan.Wrapped{Command: words[0], Args: words[1:]}}
+		if got := h.Plan(session).Servers[0]; got.Mode != c.want {
+			t.Errorf("%+v: got %s: %s", c, got.Mode, got.ModeReason)
+		}
+	}
+}
