@@ -56,6 +56,11 @@ func (a Approvals) ReviewIn(file *config.File, root string) []Item {
 	return items
 }
 
+// Approves reports whether the named server may run as it and its envFile are now.
+func (a Approvals) Approves(file *config.File, name string) bool {
+	return slices.ContainsFunc(a.Review(file), func(item Item) bool { return item.Entry != nil && item.Name == name && item.State == Approved })
+}
+
 // Approve approves the named servers, or with no names all that Review lists.
 func Approve(layout paths.Layout, file *config.File, names ...string) error {
 	return ApproveItems(layout, file, slices.DeleteFunc(Approvals(nil).Review(file), func(item Item) bool {

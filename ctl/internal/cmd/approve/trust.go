@@ -22,6 +22,7 @@ import (
 	"github.com/mcpmux/mcpmux/internal/trust"
 )
 
+// TrustCommand returns mcpctl trust.
 func TrustCommand() *cobra.Command {
 	var yes, list, revoke, asJSON bool
 	cmd := &cobra.Command{

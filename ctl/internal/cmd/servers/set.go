@@ -182,9 +182,7 @@ func isEmpty(entry jsontext.Value) bool { return len(edit.Members(edit.With(entr
 
 func (f editedFile) approved(file *config.File, name string) bool {
 	approvals, _ := trust.Load(f.layout)
-	return slices.ContainsFunc(approvals.Review(file), func(item trust.Item) bool {
-		return item.Entry != nil && item.Name == name && item.State == trust.Approved
-	})
+	return approvals.Approves(file, name)
 }
 
 // checkChanged refuses an entry that would not run, and drops a wrapped server's that has no setting left.

@@ -139,7 +139,7 @@ func remoteServer(layout paths.Layout, caller *pb.Caller, name string) (oauth.Se
 		if err != nil {
 			return oauth.Server{}, err
 		}
-		if approvals.For(file.Path).Server(entry) != trust.Approved {
+		if !approvals.Approves(file, name) {
 			return oauth.Server{}, fmt.Errorf("its entry in %s waits for approval; run mcpctl trust", file.Path)
 		}
 	}
