@@ -63,6 +63,8 @@ one set of servers.`,
 
 	addGroup(root, "Approve and sign in:", approve.TrustCommand(), approve.ApproveCommand(), signin.LoginCommand(), signin.LogoutCommand(), signin.SecretCommand())
 
+	root.AddCommand(connect.FollowCommand())
+
 	cli.MarkRunErrors(root)
 	return root
 }

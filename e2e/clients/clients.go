@@ -22,28 +22,31 @@ type Client struct {
 	// Program is its name in node_modules/.bin.
 	Program string
 	api     modelAPI
-	// headless returns the arguments and variables of one unattended turn
-	// against the model at url, with the tools of server allowed.
-	headless func(url, server string) (args, env []string)
+	// headless returns the arguments and variables of one unattended turn against the model at url.
+	headless func(url string) (args, env []string)
+	// allow returns the arguments that allow the tools of a server.
+	allow func(server string) []string
 }
 
 // The clients. Each reads its servers from its usual files in the scratch home or project.
 var (
-	Claude = Client{"claude", anthropicAPI{}, func(url, server string) ([]string, []string) {
-		return []string{"-p", "go", "--allowedTools", "mcp__" + server},
+	Claude = Client{"claude", anthropicAPI{}, func(url string) ([]string, []string) {
+		return []string{"-p", "go"},
 			[]string{"ANTHROPIC_BASE_URL=" + url, "ANTHROPIC_API_KEY=dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "ENABLE_TOOL_SEARCH=false"}
-	}}
-	Codex = Client{"codex", openAIAPI{}, func(url, server string) ([]string, []string) {
+	}, func(server string) []string { return []string{"--allowedTools", "mcp__" + server} }}
+	Codex = Client{"codex", openAIAPI{}, func(url string) ([]string, []string) {
 		return []string{
-			"exec", "--skip-git-repo-check", "-m", "stand-in", "-c", "model_provider=local",
+			// The only hooks are those that a test has written.
+			"exec", "go", "--skip-git-repo-check", "--dangerously-bypass-hook-trust", "-m", "stand-in", "-c", "model_provider=local",
 			"-c", fmt.Sprintf(`model_providers.local={name="local",base_url=%q,wire_api="responses"}`, url),
-			"-c", "mcp_servers." + server + `.default_tools_approval_mode="approve"`, "go",
 		}, nil
+	}, func(server string) []string {
+		return []string{"-c", "mcp_servers." + server + `.default_tools_approval_mode="approve"`}
 	}}
-	Gemini = Client{"gemini", googleAPI{}, func(url, _ string) ([]string, []string) {
-		return []string{"-p", "go", "-m", "gemini-2.5-flash", "--approval-mode", "yolo"},
+	Gemini = Client{"gemini", googleAPI{}, func(url string) ([]string, []string) {
+		return []string{"-p", "go", "-m", "gemini-2.5-flash"},
 			[]string{"GOOGLE_GEMINI_BASE_URL=" + url, "GEMINI_API_KEY=dummy", "GEMINI_CLI_TRUST_WORKSPACE=true"}
-	}}
+	}, func(string) []string { return []string{"--approval-mode", "yolo"} }}
 )
 
 // Sandbox is where a client runs.
@@ -55,7 +58,7 @@ type Sandbox struct {
 
 // Call is what the stand-in model asks the client to do.
 type Call struct {
-	// Server is the entry in the client's config, and Tool the end of the tool's name.
+	// Server is the entry in the client's config whose tools are allowed, if any, and Tool the end of the tool's name.
 	Server, Tool string
 	// Arguments is a JSON object.
 	Arguments string
@@ -92,21 +95,39 @@ func (c Client) Run(t testing.TB, box Sandbox, args ...string) string {
 	return string(output)
 }
 
-// CallTool has the client make one tool call, and returns the JSON in which it
-// passed the result on to the model.
-func (c Client) CallTool(t testing.TB, box Sandbox, call Call) string {
+// turn has the model ask for one call, if the tool is offered. It returns the JSON in which the
+// client passed the result on to the model, the tools that it offered, and what it printed.
+func (c Client) turn(t testing.TB, box Sandbox, call Call) (result string, offered []tool, output string) {
 	t.Helper()
 	standIn := &model{api: c.api, call: call}
 	server := httptest.NewServer(standIn)
 	defer server.Close()
-	args, env := c.headless(server.URL, call.Server)
+	args, env := c.headless(server.URL)
+	if call.Server != "" {
+		args = append(args, c.allow(call.Server)...)
+	}
 	box.Env = append(env, box.Env...)
-	output := c.Run(t, box, args...)
-	result, offered := standIn.outcome()
+	output = c.Run(t, box, args...)
+	result, offered = standIn.outcome()
+	return result, offered, output
+}
+
+// CallTool has the client make one tool call, and returns the JSON in which it
+// passed the result on to the model.
+func (c Client) CallTool(t testing.TB, box Sandbox, call Call) string {
+	t.Helper()
+	result, offered, output := c.turn(t, box, call)
 	if result == "" {
-		t.Fatalf("%s gave the model no result of %s; it offered %q and printed:\n%s", c.Program, call.Tool, offered, output)
+		t.Fatalf("%s gave the model no result of %s; it offered %q and printed:\n%s", c.Program, call.Tool, names(offered), output)
 	}
 	return result
+}
+
+func names(tools []tool) (names []string) {
+	for _, t := range tools {
+		names = append(names, t.namespace+t.name)
+	}
+	return names
 }
 
 func offline() bool {

@@ -20,7 +20,11 @@ type modelAPI interface {
 	doneEvents() []string
 }
 
-type tool struct{ namespace, name string }
+type tool struct {
+	namespace, name string
+	// definition is all that the model is told about it.
+	definition jsonrpc.Raw
+}
 
 // model calls one tool when it is offered, and ends the turn once it has the result.
 type model struct {
@@ -28,7 +32,7 @@ type model struct {
 	call Call
 
 	mu      sync.Mutex
-	offered []string
+	offered []tool
 	result  jsonrpc.Raw
 }
 
@@ -55,8 +59,10 @@ func (m *model) answer(request jsonrpc.Raw) []string {
 		m.result = result
 		return m.api.doneEvents()
 	}
+	if len(tools) > 0 {
+		m.offered = tools
+	}
 	for _, t := range tools {
-		m.offered = append(m.offered, t.name)
 		if strings.HasSuffix(t.name, m.call.Tool) {
 			return m.api.callEvents(t, m.call.Arguments)
 		}
@@ -64,7 +70,7 @@ func (m *model) answer(request jsonrpc.Raw) []string {
 	return m.api.doneEvents()
 }
 
-func (m *model) outcome() (result string, offered []string) {
+func (m *model) outcome() (result string, offered []tool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return string(m.result), m.offered
@@ -74,7 +80,7 @@ type anthropicAPI struct{}
 
 func (anthropicAPI) read(request jsonrpc.Raw) (tools []tool, result jsonrpc.Raw) {
 	for _, t := range request.Get("tools").Elements() {
-		tools = append(tools, tool{name: t.Get("name").Text()})
+		tools = append(tools, tool{name: t.Get("name").Text(), definition: t})
 	}
 	for _, message := range request.Get("messages").Elements() {
 		for _, block := range message.Get("content").Elements() {
@@ -112,7 +118,7 @@ type openAIAPI struct{}
 func (openAIAPI) read(request jsonrpc.Raw) (tools []tool, result jsonrpc.Raw) {
 	for _, namespace := range request.Get("tools").Elements() {
 		for _, t := range namespace.Get("tools").Elements() {
-			tools = append(tools, tool{namespace.Get("name").Text(), t.Get("name").Text()})
+			tools = append(tools, tool{namespace.Get("name").Text(), t.Get("name").Text(), t})
 		}
 	}
 	for _, item := range request.Get("input").Elements() {
@@ -145,7 +151,7 @@ type googleAPI struct{}
 func (googleAPI) read(request jsonrpc.Raw) (tools []tool, result jsonrpc.Raw) {
 	for _, group := range request.Get("tools").Elements() {
 		for _, t := range group.Get("functionDeclarations").Elements() {
-			tools = append(tools, tool{name: t.Get("name").Text()})
+			tools = append(tools, tool{name: t.Get("name").Text(), definition: t})
 		}
 	}
 	for _, content := range request.Get("contents").Elements() {

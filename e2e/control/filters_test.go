@@ -103,15 +103,6 @@ func TestStatusNamesPatternsThatMatchNothing(t *testing.T) {
 	}
 }
 
-func TestImportedFiltersHold(t *testing.T) {
-	t.Parallel()
-	h := harness.New(t)
-	entry := h.Fake("docs", "-tools", "read,write,drop").Entry(obj{"includeTools": []string{"read", "drop"}, "excludeTools": []string{"drop"}})
-	h.Write(h.Dir+"/.gemini/settings.json", obj{"mcpServers": obj{"docs": entry}})
-	h.MustCtl("import", "--yes")
-	awaitTools(t, h.Connect(harness.Options{}), "docs__read")
-}
-
 func TestToolsShowsWhatSessionsPay(t *testing.T) {
 	t.Parallel()
 	h := harness.New(t)

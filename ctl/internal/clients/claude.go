@@ -1,95 +1,201 @@
 package clients
 
 import (
-	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
-	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 )
 
-// claudeSettings is a settings.json, or a project's part of .claude.json.
-type claudeSettings struct {
-	Trusted     bool     `json:"hasTrustDialogAccepted"`
-	ApproveAll  bool     `json:"enableAllProjectMcpServers"`
-	Approved    []string `json:"enabledMcpjsonServers"`
-	Rejected    []string `json:"disabledMcpjsonServers"`
-	SwitchedOff []string `json:"disabledMcpServers"`
-	Permissions struct {
-		Deny []string `json:"deny"`
-		Ask  []string `json:"ask"`
-	} `json:"permissions"`
-	Env map[string]scalar `json:"env"`
+// An override is an entry of Claude Code's local scope that stands for the entry of its name in a tracked .mcp.json.
+// Claude Code starts it without asking, so it holds no command: Follow finds that at each start, by Claude Code's own
+// rules. Those are the ones that version 2.1.358 was seen to apply, and e2e/clients compares the two.
 
-	// project is where they apply, or "" for everywhere.
-	project string
-	// shipped says that they lie in a project that the user has not trusted.
-	shipped bool
+const claudeProjectFile = ".mcp.json"
+
+// claudeApprovals is what a settings file, or a project's part of .claude.json, says of a .mcp.json's entries.
+type claudeApprovals struct {
+	All      *bool    `json:"enableAllProjectMcpServers"`
+	Approved []string `json:"enabledMcpjsonServers"`
+	Rejected []string `json:"disabledMcpjsonServers"`
 }
 
-func (m Machine) claudeSettings(user *Scope, only string) ([]claudeSettings, error) {
-	projects, err := user.claudeProjects()
-	all := []claudeSettings{{}}
-	folder := cmp.Or(m.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(m.Home, ".claude"))
-	if err := cmp.Or(err, readSettings(filepath.Join(folder, "settings.json"), &all[0])); err != nil {
+// ClaudeProject is Claude Code as it is when started in one folder.
+type ClaudeProject struct {
+	// Local is the list that wins over all others there, in every worktree of the repository.
+	Local *Scope
+	// approvals are those of all its settings.
+	approvals claudeApprovals
+	// settings are the files that apply there.
+	settings []string
+}
+
+// ClaudeProject reads the settings that apply in dir, given Claude Code's user-level scope.
+func (m Machine) ClaudeProject(user *Scope, dir string) (*ClaudeProject, error) {
+	root := mainCheckout(dir)
+	if root == "" {
+		return nil, errors.New("its repository has no main checkout")
+	}
+	p := &ClaudeProject{Local: user.local(filepath.ToSlash(root))}
+	if p.Local.Err != nil {
+		return nil, p.Local.Err
+	}
+	var own struct {
+		Trusted   bool            `json:"hasTrustDialogAccepted"`
+		Approvals claudeApprovals `json:",embed"`
+	}
+	if err := user.Doc.Decode(&own, p.Local.Path[:2]...); err != nil {
 		return nil, err
 	}
-	folders := map[string]bool{cmp.Or(only, edit.Resolve(m.Dir)): true}
-	var trusted []string
-	for written, settings := range projects {
-		settings.project = edit.Resolve(filepath.Clean(written))
-		if settings.Trusted {
-			trusted = append(trusted, settings.project)
-		}
-		if _, err := os.Stat(written); err == nil && (only == "" || only == settings.project) {
-			all, folders[settings.project] = append(all, settings), true
-		}
+	userFile, managed := join(m.claudeHome(), "settings.json"), m.claudeManagedFiles()
+	p.settings = slices.Concat([]string{userFile, join(dir, ".claude/settings.json"), join(root, ".claude/settings.local.json"), join(dir, ".claude/settings.local.json")}, managed)
+	for _, file := range p.settings {
+		// A file in the project may have come with a clone, and approves nothing until the user trusts the project.
+		p.read(file, own.Trusted || file == userFile || slices.Contains(managed, file))
 	}
-	for project := range folders {
-		for _, name := range []string{"settings.json", "settings.local.json"} {
-			settings := claudeSettings{project: project}
-			settings.shipped = !slices.ContainsFunc(trusted, func(folder string) bool { return Within(project, folder) })
-			// Claude Code skips a project's settings that it cannot read.
-			if file := filepath.Join(project, ".claude", name); file != filepath.Join(edit.Resolve(folder), "settings.json") && readSettings(file, &settings) == nil {
-				all = append(all, settings)
-			}
-		}
+	// Claude Code used to keep the approvals here, and moves them to the settings unless those say otherwise.
+	if p.approvals.All != nil {
+		own.Approvals.All = nil
 	}
-	slices.SortStableFunc(all, func(a, b claudeSettings) int { return strings.Compare(a.project, b.project) })
-	return all, nil
+	p.add(own.Approvals)
+	return p, nil
 }
 
-var notInToolName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
+// read passes over a file that does not parse, as Claude Code does.
+func (p *ClaudeProject) read(file string, mayApprove bool) {
+	var settings claudeApprovals
+	doc, err := edit.Open(file)
+	if err != nil || doc.Decode(&settings) != nil {
+		return
+	}
+	if !mayApprove || doc.Lenient() {
+		settings = claudeApprovals{Rejected: settings.Rejected}
+	}
+	p.add(settings)
+}
 
-func (m Machine) applyClaude(e *Entry) error {
-	all, err := m.claudeSettings(e.user, e.Project)
-	if err != nil {
+func (p *ClaudeProject) add(later claudeApprovals) {
+	if later.All != nil {
+		p.approvals.All = later.All
+	}
+	p.approvals.Approved = append(p.approvals.Approved, later.Approved...)
+	p.approvals.Rejected = append(p.approvals.Rejected, later.Rejected...)
+}
+
+// Followable says why an override cannot stand for an entry of a .mcp.json.
+func (p *ClaudeProject) Followable(e *Entry) error {
+	if err := p.loads(e); err != nil {
 		return err
 	}
-	server := "mcp__" + notInToolName.ReplaceAllString(e.Name, "_")
-	approved, rejected := false, false
-	for _, s := range all {
-		approved = approved || !s.shipped && (s.ApproveAll || slices.Contains(s.Approved, e.Name))
-		rejected = rejected || slices.Contains(s.Rejected, e.Name)
-		if s.project == "" || s.project == e.Project {
-			if start, _ := strconv.Atoi(cmp.Or(string(s.Env["MCP_TIMEOUT"]), m.Getenv("MCP_TIMEOUT"))); start > config.DefaultStartTimeoutMs {
-				e.Spec.StartTimeoutMs = max(e.Spec.StartTimeoutMs, start)
-			}
-		}
-		tools, off := ruledTools(s.Permissions.Deny, server, server+"__")
-		e.restrict(s.project, tools, off || slices.Contains(s.SwitchedOff, e.Name))
-		if tools, all := ruledTools(s.Permissions.Ask, server, server+"__"); all || tools != nil {
-			e.NameBound = `Claude Code's "ask" rules go by its name`
-		}
+	if shim, ok := e.Shim(); ok && shim.Follows() || holdsVariable(e.Name) {
+		return errors.New("an override cannot name it")
 	}
-	if e.InProjectFile() && (rejected || !approved) {
+	if e.Obstacle != "" {
+		return errors.New(e.Obstacle)
+	}
+	return nil
+}
+
+// loads says why Claude Code passes over an entry of a .mcp.json.
+func (p *ClaudeProject) loads(e *Entry) error {
+	a, f := p.approvals, fieldsOf(e.Raw)
+	values := slices.Clone(e.rawArgs)
+	for _, member := range edit.Members(f["env"]) {
+		values = append(values, member.Value)
+	}
+	switch {
+	case e.Doc.Lenient():
+		return errors.New("its file has comments or trailing commas, which Claude Code rejects")
+	case slices.ContainsFunc(values, func(value jsontext.Value) bool { return value.Kind() != '"' }):
+		return errors.New("an argument or a variable of it is no string, which Claude Code rejects")
+	case slices.Contains(a.Rejected, e.Name) || !slices.Contains(a.Approved, e.Name) && (a.All == nil || !*a.All):
 		return errors.New("you have not approved it in Claude Code")
 	}
 	return nil
+}
+
+// Override returns the override for an entry. The keys that Claude Code itself reads, such as "timeout", are copied.
+func (p Program) Override(e *Entry) jsontext.Value {
+	bare := *e
+	bare.Raw = edit.With(edit.With(e.Raw, "env", nil), "type", edit.Marshal("stdio"))
+	return p.start(&bare, quoted([]string{FollowWord, e.Name}))
+}
+
+// Follow returns the entry that Claude Code would start in the current folder if it had no override of that name,
+// with its variables filled in. The error says why it would start none, or why only Claude Code itself can.
+func (m Machine) Follow(name string) (*Entry, error) {
+	user, dir := m.userScopes(ClaudeCode)[0], edit.Resolve(m.Dir)
+	project, err := m.ClaudeProject(user, dir)
+	if err != nil {
+		return nil, err
+	}
+	e, err := nearestClaudeEntry(dir, name)
+	if e != nil {
+		err = project.loads(e)
+	}
+	if err != nil {
+		if e = user.Entry(name); e == nil {
+			return nil, err
+		}
+	}
+	if shim, ok := e.Shim(); ok && shim.Follows() {
+		return nil, fmt.Errorf("its entry in %s is an override too", ui.Path(e.File))
+	}
+	if e.Obstacle != "" {
+		return nil, fmt.Errorf("its entry in %s has changed: %s", ui.Path(e.File), e.Obstacle)
+	}
+	if reason := claudeCommandRules(project.settings).Obstacle(e); reason != "" {
+		return nil, errors.New(reason)
+	}
+	e.Command = expandClaude(e.Command)
+	for i, arg := range e.Args {
+		e.Args[i] = expandClaude(arg)
+	}
+	for variable, value := range e.Env {
+		e.Env[variable] = expandClaude(value)
+	}
+	return e, nil
+}
+
+// nearestClaudeEntry looks in the .mcp.json of dir and of each folder above it.
+func nearestClaudeEntry(dir, name string) (*Entry, error) {
+	missing := fmt.Errorf("no %s has it here", claudeProjectFile)
+	for {
+		scope := openScopes(ClaudeCode, filepath.Join(dir, claudeProjectFile), dir)[0]
+		if e := scope.Entry(name); e != nil {
+			return e, nil
+		}
+		if scope.Err != nil {
+			missing = scope.Err
+		}
+		if filepath.Dir(dir) == dir {
+			return nil, missing
+		}
+		dir = filepath.Dir(dir)
+	}
+}
+
+var claudeVariable = regexp.MustCompile(`\$\{([^}]+)\}`)
+
+// expandClaude fills in ${NAME} and ${NAME:-default} from this process's environment, which is Claude Code's
+// but for CLAUDE_PROJECT_DIR. An empty variable counts as set, and an unset one without a default stays as written.
+func expandClaude(written string) string {
+	return claudeVariable.ReplaceAllStringFunc(written, func(reference string) string {
+		name, fallback, hasFallback := strings.Cut(reference[len("${"):len(reference)-1], ":-")
+		if value, set := os.LookupEnv(name); set && name != "CLAUDE_PROJECT_DIR" {
+			return value
+		}
+		if hasFallback {
+			return fallback
+		}
+		return reference
+	})
 }

@@ -1,94 +1,159 @@
-// Package clients knows the MCP clients: where each keeps its servers, what its entries
-// mean in mcpmux's terms, and how it is pointed at the shim. It reads files and writes none.
+// Package clients knows the MCP clients: where each keeps its servers, how it writes a
+// command line, and which of its settings go by a server's name. It reads files and writes none.
 package clients
 
 import (
 	"cmp"
 	"fmt"
-	"os"
-	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Passing says how much of its environment a client gives to the servers that it starts.
-type Passing int
-
-// The ways of passing the environment.
-const (
-	PassesAll        Passing = iota
-	PassesNoSecrets          // all but token-like names, unless the entry asks for them
-	PassesOnlyListed         // the basics, and what the entry lists
-	PassesOnlyBasics
-)
-
-// Client is one kind of MCP client.
+// Client is one kind of MCP client: its places, and the shape of its entries.
 type Client struct {
 	// ID is its name on the command line.
 	ID, Name string
-	Passing  Passing
-	// Editor says that it starts a user-level server outside the open project, and
-	// that it keeps switches for servers and tools in a database of its own.
-	Editor bool
+	// WithholdsVariables says that a server gets only a part of the client's environment.
+	WithholdsVariables bool
+	// ScreensPackages says that it looks up the package behind npx or uvx in a list of malware.
+	ScreensPackages bool
 
-	aliases     []string
-	userFile    func(Machine) string
-	projectFile string
-	key         string
-	// typed says that its entries spell out "type": "stdio".
-	typed bool
-	// ownKeys are keys of an entry that concern the client alone.
-	ownKeys []string
+	aliases []string
+	// userFiles are those that it may read. The first is the one to make if none exists.
+	userFiles    func(Machine) []string
+	projectFiles []string
+	// key names the list of servers in a file.
+	key string
+	// shapes are those of its entries, if not the usual one. The first is for a new entry.
+	shapes []shape
+	// template holds what a new entry needs beside its command line.
+	template string
+	// splitsCommand says that "command" may hold a whole command line.
+	splitsCommand bool
+	// mergesKeys says that entries of one name in several files are merged key by key.
+	mergesKeys bool
+	// ruleFiles is nil for a client that keeps rules or switches where they cannot be read.
+	ruleFiles func(m Machine, projects []string) []string
 }
 
-// The clients.
+// A shape says where an entry has its command line.
+type shape struct {
+	// inside is the member that holds the others, if the entry itself does not.
+	inside string
+	// args is empty if the arguments follow the program in one list.
+	program, args, env string
+}
+
+var usualShape = shape{program: "command", args: "args", env: "env"}
+
+// The clients that other code tells apart.
 var (
 	ClaudeCode = &Client{
 		ID: "claude-code", Name: "Claude Code", aliases: []string{"claude"},
-		key: "mcpServers", projectFile: ".mcp.json", typed: true, ownKeys: []string{"alwaysLoad"},
-		userFile: func(m Machine) string {
-			return filepath.Join(cmp.Or(m.Getenv("CLAUDE_CONFIG_DIR"), m.Home), ".claude.json")
+		userFiles: func(m Machine) []string {
+			return []string{join(cmp.Or(m.Getenv("CLAUDE_CONFIG_DIR"), m.Home), ".claude.json")}
 		},
+		projectFiles: []string{claudeProjectFile}, key: "mcpServers", template: `{"type":"stdio"}`, ruleFiles: Machine.claudeRuleFiles,
 	}
 	ClaudeDesktop = &Client{
-		ID: "claude-desktop", Name: "Claude Desktop", aliases: []string{"desktop"}, Passing: PassesOnlyBasics, key: "mcpServers",
-		userFile: func(m Machine) string { return filepath.Join(m.appData(), "Claude", "claude_desktop_config.json") },
+		ID: "claude-desktop", Name: "Claude Desktop", aliases: []string{"desktop"}, WithholdsVariables: true, key: "mcpServers",
+		userFiles: func(m Machine) []string {
+			files := []string{join(m.appData(), "Claude/claude_desktop_config.json")}
+			if m.OS != "windows" {
+				return files
+			}
+			local := cmp.Or(m.Getenv("LOCALAPPDATA"), join(m.Home, "AppData/Local"))
+			for _, installed := range glob(local, "Packages/Claude_*") {
+				files = slices.Insert(files, 0, join(installed, "LocalCache/Roaming/Claude/claude_desktop_config.json"))
+			}
+			return files
+		},
 	}
 	Cursor = &Client{
-		ID: "cursor", Name: "Cursor", Editor: true, key: "mcpServers", projectFile: ".cursor/mcp.json",
-		userFile: func(m Machine) string { return filepath.Join(m.Home, ".cursor", "mcp.json") },
+		ID: "cursor", Name: "Cursor", userFiles: inHome(".cursor/mcp.json"), projectFiles: []string{".cursor/mcp.json"},
+		key: "mcpServers", splitsCommand: true,
 	}
 	VSCode = &Client{
-		ID: "vscode", Name: "VS Code", aliases: []string{"vs-code", "code"}, Editor: true,
-		key: "servers", projectFile: ".vscode/mcp.json", typed: true, ownKeys: []string{"gallery", "version"},
-		userFile: func(m Machine) string { return filepath.Join(m.appData(), "Code", "User", "mcp.json") },
+		ID: "vscode", Name: "VS Code", aliases: []string{"vs-code", "code", "vscode-insiders"},
+		userFiles: func(m Machine) (files []string) {
+			for _, editor := range vscodeBuilds {
+				user := join(m.appData(), editor+"/User")
+				files = append(append(files, join(user, "mcp.json")), glob(user, "profiles/*/mcp.json")...)
+			}
+			return files
+		},
+		projectFiles: []string{".vscode/mcp.json"}, key: "servers", template: `{"type":"stdio"}`,
 	}
 	Codex = &Client{
-		ID: "codex", Name: "Codex", Passing: PassesOnlyListed, key: "mcp_servers", projectFile: ".codex/config.toml",
-		ownKeys: []string{"required", "supports_parallel_tool_calls", "default_tools_approval_mode", "tools"},
-		userFile: func(m Machine) string {
-			return filepath.Join(cmp.Or(m.Getenv("CODEX_HOME"), filepath.Join(m.Home, ".codex")), "config.toml")
-		},
+		ID: "codex", Name: "Codex", WithholdsVariables: true,
+		userFiles:    func(m Machine) []string { return []string{join(m.codexHome(), "config.toml")} },
+		projectFiles: []string{".codex/config.toml"}, key: "mcp_servers", mergesKeys: true, ruleFiles: Machine.codexRuleFiles,
+		// Otherwise Codex waits one second for the tools, and then goes on without them.
+		template: `{"command":"","required":true}`,
 	}
 	Gemini = &Client{
-		ID: "gemini", Name: "Gemini CLI", aliases: []string{"gemini-cli"}, Passing: PassesNoSecrets,
-		key: "mcpServers", projectFile: ".gemini/settings.json", ownKeys: []string{"trust"},
-		userFile: func(m Machine) string {
-			return filepath.Join(cmp.Or(m.Getenv("GEMINI_CLI_HOME"), m.Home), ".gemini", "settings.json")
-		},
+		ID: "gemini", Name: "Gemini CLI", aliases: []string{"gemini-cli"}, WithholdsVariables: true,
+		userFiles:    func(m Machine) []string { return []string{join(m.geminiHome(), "settings.json")} },
+		projectFiles: []string{".gemini/settings.json"}, key: "mcpServers", ruleFiles: Machine.geminiRuleFiles,
 	}
 	Windsurf = &Client{
-		ID: "windsurf", Name: "Windsurf", key: "mcpServers", ownKeys: []string{"registry"},
-		userFile: func(m Machine) string { return filepath.Join(m.Home, ".codeium", "windsurf", "mcp_config.json") },
+		ID: "windsurf", Name: "Windsurf", aliases: []string{"devin"},
+		userFiles: inHome(".codeium/windsurf/mcp_config.json", ".config/devin/mcp_config.json"), key: "mcpServers", ruleFiles: Machine.windsurfRuleFiles,
 	}
-
-	// All is in the order in which clients get to keep a contested name.
-	All = []*Client{ClaudeCode, ClaudeDesktop, Cursor, VSCode, Codex, Gemini, Windsurf}
+	OpenCode = &Client{
+		ID: "opencode", Name: "OpenCode",
+		userFiles: func(m Machine) []string {
+			return []string{join(m.xdgConfig(), "opencode/opencode.json"), join(m.xdgConfig(), "opencode/opencode.jsonc")}
+		},
+		projectFiles: []string{"opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"},
+		key:          "mcp", shapes: []shape{{program: "command", env: "environment"}}, template: `{"type":"local"}`,
+	}
+	Copilot = &Client{
+		ID: "copilot", Name: "Copilot CLI", aliases: []string{"copilot-cli"}, WithholdsVariables: true,
+		userFiles: func(m Machine) []string {
+			return []string{join(cmp.Or(m.Getenv("COPILOT_HOME"), join(m.Home, ".copilot")), "mcp-config.json")}
+		},
+		projectFiles: []string{claudeProjectFile, ".github/mcp.json"}, key: "mcpServers", template: `{"type":"local","command":"","args":[],"tools":["*"]}`,
+	}
 )
 
-// KnowsProjects reports whether the client works in a project's folder.
-func (c *Client) KnowsProjects() bool { return c.projectFile != "" }
+// All lists the clients.
+var All = []*Client{
+	ClaudeCode, ClaudeDesktop, Cursor, VSCode, Codex, Gemini, Windsurf,
+	{
+		ID: "cline", Name: "Cline", key: "mcpServers",
+		userFiles: func(m Machine) []string {
+			data := cmp.Or(m.Getenv("CLINE_DATA_DIR"), join(cmp.Or(m.Getenv("CLINE_DIR"), join(m.Home, ".cline")), "data"))
+			return append([]string{join(data, "settings/cline_mcp_settings.json")}, m.extensionFiles("saoudrizwan.claude-dev/settings/cline_mcp_settings.json")...)
+		},
+		shapes: []shape{usualShape, {inside: "transport", program: "command", args: "args", env: "env"}},
+	},
+	{
+		ID: "roo", Name: "Roo Code", aliases: []string{"roo-code"}, projectFiles: []string{".roo/mcp.json"}, key: "mcpServers",
+		userFiles: func(m Machine) []string {
+			return m.extensionFiles("rooveterinaryinc.roo-cline/settings/mcp_settings.json")
+		},
+	},
+	{
+		ID: "zed", Name: "Zed", projectFiles: []string{".zed/settings.json"}, key: "context_servers", splitsCommand: true,
+		userFiles: func(m Machine) []string {
+			return []string{join(m.bySystem(m.xdgConfig()+"/zed", m.Home+"/.config/zed", m.appData()+"/Zed"), "settings.json")}
+		},
+		shapes: []shape{usualShape, {inside: "command", program: "path", args: "args", env: "env"}}, template: `{"command":"","args":[]}`,
+	},
+	OpenCode,
+	{
+		ID: "goose", Name: "Goose", key: "extensions", ScreensPackages: true,
+		userFiles: func(m Machine) []string {
+			return []string{join(m.bySystem(m.xdgConfig()+"/goose", m.xdgConfig()+"/goose", m.appData()+"/Block/goose/config"), "config.yaml")}
+		},
+		shapes: []shape{{program: "cmd", args: "args", env: "envs"}}, template: `{"enabled":true,"type":"stdio","name":"mcpmux","description":"","cmd":"","args":[]}`,
+	},
+	{ID: "kiro", Name: "Kiro", userFiles: inHome(".kiro/settings/mcp.json"), projectFiles: []string{".kiro/settings/mcp.json"}, key: "mcpServers"},
+	Copilot,
+}
 
 // IDs lists the names that Named takes.
 func IDs() []string {
@@ -110,33 +175,11 @@ func Named(name string) (*Client, error) {
 	return nil, fmt.Errorf("there is no client %q; the clients are %s", name, strings.Join(IDs(), ", "))
 }
 
-// Machine holds what decides where the clients' files are.
-type Machine struct {
-	// Home is the home folder, and Dir the current one.
-	Home, Dir string
-	OS        string
-	Getenv    func(string) string
+func (c *Client) entryShapes() []shape {
+	if c.shapes == nil {
+		return []shape{usualShape}
+	}
+	return c.shapes
 }
 
-// Here describes the machine as this process sees it.
-func Here() (Machine, error) {
-	home, err := os.UserHomeDir()
-	if err != nil {
-		return Machine{}, fmt.Errorf("finding the home folder: %w", err)
-	}
-	dir, err := os.Getwd()
-	if err != nil {
-		return Machine{}, fmt.Errorf("finding the current folder: %w", err)
-	}
-	return Machine{Home: home, Dir: dir, OS: runtime.GOOS, Getenv: os.Getenv}, nil
-}
-
-func (m Machine) appData() string {
-	switch m.OS {
-	case "darwin":
-		return filepath.Join(m.Home, "Library", "Application Support")
-	case "windows":
-		return cmp.Or(m.Getenv("APPDATA"), filepath.Join(m.Home, "AppData", "Roaming"))
-	}
-	return cmp.Or(m.Getenv("XDG_CONFIG_HOME"), filepath.Join(m.Home, ".config"))
-}
+func (c *Client) newEntry() jsontext.Value { return jsontext.Value(cmp.Or(c.template, "{}")) }

@@ -2,278 +2,203 @@ package clients
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"math"
-	"net"
-	"net/url"
-	"path/filepath"
+	"os"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
-	"github.com/mcpmux/mcpmux/internal/config"
-	"github.com/mcpmux/mcpmux/internal/redact"
 )
 
-// Entry is one server of a client.
+// Entry is one server of a client. Its strings are as written, with the client's own variables in them.
 type Entry struct {
 	*Scope
 	Name string
 	Raw  jsontext.Value
-	// Spec is the entry in mcpmux's terms, but for its mode. Its InheritEnv says what the client passed on.
-	Spec configfile.Spec
-	// Needs is what the shim's entry must provide for it.
-	Needs Needs
-	// Obstacle says why it cannot move faithfully, if so.
+	// Command is empty unless the client starts a process for the entry.
+	Command string
+	Args    []string
+	Env     map[string]string
+	Cwd     string
+	URL     string
+	// Disabled says that the entry itself switches the server off.
+	Disabled bool
+	// Obstacle says why no program can be put before its command, if so.
 	Obstacle string
-	// NameBound says which of the client's rules would stop applying if it lost its name.
-	NameBound string
-	// MayLogIn marks a remote server with no credentials in the entry: the client may hold a login for it.
-	MayLogIn bool
+
+	shape shape
+	// rawArgs are Args with their spelling, which for a number is no string.
+	rawArgs []jsontext.Value
 }
 
-// remarks change nothing about a server. Approvals in advance are among them, as losing one is safe.
-var remarks = strings.Fields("name description title icon autoApprove alwaysAllow comment note notes")
+// fields are the members of an object.
+type fields map[string]jsontext.Value
 
-const geminiTimeoutMs = 600_000
-
-// Entries returns the servers of a scope, without the entries that start the shim.
-func (m Machine) Entries(scope *Scope, scopes []*Scope) []*Entry {
-	shims := scope.Shims()
-	var entries []*Entry
-	for _, member := range scope.members() {
-		if !slices.ContainsFunc(shims, func(s Shim) bool { return s.Name == member.Name }) {
-			entries = append(entries, m.Entry(scope, scopes, member.Name))
+func fieldsOf(object jsontext.Value) fields {
+	f := fields{}
+	for _, member := range edit.Members(object) {
+		if member.Value.Kind() != 'n' {
+			f[member.Name] = member.Value
 		}
 	}
-	return entries
+	return f
 }
 
-// Entry reads one entry, with what the client's other settings say about it.
-func (m Machine) Entry(scope *Scope, scopes []*Scope, name string) *Entry {
-	e := &Entry{Scope: scope, Name: name, Raw: scope.Doc.Get(scope.At(name)...)}
-	err := e.read()
-	if err = cmp.Or(m.applySettings(e, scopes), err, configfile.ValidName(name)); err == nil {
-		_, err = e.Spec.Check(name)
+// text returns a string's content, and anything else as it is spelt.
+func text(value jsontext.Value) string {
+	if value.Kind() != '"' {
+		return string(value)
 	}
-	if err != nil {
-		e.Obstacle = err.Error()
+	unquoted, _ := jsontext.AppendUnquote(nil, value)
+	return string(unquoted)
+}
+
+func (f fields) text(name string) string { return text(f[name]) }
+
+func (s *Scope) read(name string, raw jsontext.Value) *Entry {
+	outer := fieldsOf(raw)
+	e := &Entry{Scope: s, Name: name, Raw: raw, Disabled: outer.text("disabled") == "true" || outer.text("enabled") == "false"}
+	f := outer
+	for _, e.shape = range s.Client.entryShapes() {
+		if f = outer; e.shape.inside != "" {
+			f = fieldsOf(outer[e.shape.inside])
+		}
+		if f[e.shape.program].Kind() == '"' {
+			break
+		}
+	}
+	e.URL = cmp.Or(outer.text("url"), outer.text("httpUrl"), outer.text("serverUrl"), outer.text("uri"), f.text("url"))
+	kind := strings.ToLower(cmp.Or(outer.text("type"), f.text("type")))
+	switch {
+	case raw.Kind() != '{':
+		e.Obstacle = "it is not an object"
+	case kind != "stdio" && kind != "local" && e.URL != "":
+		e.Obstacle = "it is remote, and costs no process"
+	case kind != "stdio" && kind != "local" && kind != "":
+		e.Obstacle = "its type is not stdio"
+	default:
+		e.Obstacle = cmp.Or(e.readCommand(f), runsElsewhere(outer))
 	}
 	return e
 }
 
-// An entryReader fills an entry's Spec from its members.
-type entryReader struct {
-	translator
-	entry *Entry
-	// key and value are the member being read.
-	key   string
-	value jsontext.Value
+// isServer is false for what else a client keeps in its list: built-in tools, settings and remarks.
+func (e *Entry) isServer() bool {
+	kind := text(edit.Lookup(e.Raw, "type"))
+	switch {
+	case e.Command != "" || e.URL != "":
+		return true
+	case e.Client == OpenCode || len(e.Path) == 0:
+		return kind == "local"
+	}
+	return !slices.Contains([]string{"builtin", "platform", "frontend"}, kind) && strings.IndexAny(e.Name, "_/#$") != 0
 }
 
-func (e *Entry) read() error {
-	if e.Raw.Kind() != '{' {
-		return errors.New("it is not an object")
-	}
-	r := entryReader{translator: translator{scope: e.Scope}, entry: e}
-	e.Spec.InheritEnv = &config.Inherit{All: e.Client.Passing == PassesAll || e.Client.Passing == PassesNoSecrets}
-	for _, member := range edit.Members(e.Raw) {
-		if r.key, r.value = member.Name, member.Value; r.value.Kind() == 'n' {
-			continue
-		}
-		known := r.readCommon() || e.Client == Codex && r.readCodex() || slices.Contains(e.Client.ownKeys, r.key)
-		if !known && !slices.Contains(remarks, r.key) && strings.IndexAny(r.key, "_/#$") != 0 {
-			r.fail("mcpmux has nothing like its %q", r.key)
+func (e *Entry) readCommand(f fields) (obstacle string) {
+	program, args := f[e.shape.program], edit.Elements(f[e.shape.args])
+	if e.shape.args == "" {
+		if program, args = nil, edit.Elements(program); len(args) > 0 {
+			program, args = args[0], args[1:]
 		}
 	}
-	r.settleTimeouts()
-	r.settlePaths()
-	if e.Spec.URL != "" {
-		r.settleRemote()
+	if program.Kind() != '"' || strings.TrimSpace(text(program)) == "" {
+		return "it has no command"
 	}
-	e.Needs.Variables = r.used
-	return r.err
+	e.Command, e.Cwd, e.Env = text(program), f.text("cwd"), map[string]string{}
+	for name, value := range fieldsOf(f[e.shape.env]) {
+		e.Env[name] = text(value)
+	}
+	if written := f[e.shape.args]; written != nil && written.Kind() != '[' {
+		obstacle = "its arguments are not a list"
+	}
+	if _, err := os.Stat(e.Command); e.Client.splitsCommand && err != nil {
+		words, plain := splitCommand(e.Command)
+		if !plain {
+			obstacle = "its command is one that only a shell can read"
+		}
+		e.Command = words[0]
+		for _, word := range words[1:] {
+			e.rawArgs = append(e.rawArgs, edit.Marshal(word))
+		}
+	}
+	e.rawArgs = append(e.rawArgs, args...)
+	for _, arg := range e.rawArgs {
+		e.Args = append(e.Args, text(arg))
+	}
+	return obstacle
 }
 
-func (r *entryReader) fail(format string, args ...any) {
-	r.err = cmp.Or(r.err, fmt.Errorf(format, args...))
+var (
+	commandWord = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|\$\{[^}]*\}|\S)+`)
+	quotedPart  = regexp.MustCompile(`"([^"]*)"|'([^']*)'`)
+	literalPart = regexp.MustCompile(`"[^"$` + "`" + `]*"|'[^']*'|\$\{[^}]*\}`)
+	shellSyntax = regexp.MustCompile(`^\s*\w+=|(?:^|\s)~|\\\s|[$|&;<>()*'` + "`" + `]`)
+)
+
+// splitCommand takes a command line apart at spaces outside quotes. A backslash is part of a
+// path on Windows, and escapes nothing. The line is plain if a shell would do no more than that.
+func splitCommand(line string) (words []string, plain bool) {
+	for _, word := range commandWord.FindAllString(line, -1) {
+		words = append(words, quotedPart.ReplaceAllString(word, "$1$2"))
+	}
+	return words, !shellSyntax.MatchString(literalPart.ReplaceAllString(line, "x"))
 }
 
-func (r *entryReader) readCommon() bool {
-	spec := &r.entry.Spec
-	switch r.key {
-	case "type", "transport", "transportType":
-		switch kind := decode[string](r); strings.ToLower(strings.ReplaceAll(kind, "-", "")) {
-		case "stdio", "http", "streamablehttp", "streamable_http":
-		case "sse":
-			spec.Type = config.SSE
-		default:
-			r.fail("mcpmux has no transport %q", kind)
-		}
-	case "command":
-		spec.Command = r.text(decode[string](r))
-	case "args":
-		for _, arg := range decode[[]scalar](r) {
-			spec.Args = append(spec.Args, r.text(string(arg)))
-		}
-	case "env":
-		spec.Env = r.table(spec.Env, r.text)
-	case "envFile":
-		spec.EnvFile = r.text(decode[string](r))
-	case "cwd":
-		spec.Cwd = r.text(decode[string](r))
-	case "url", "serverUrl", "httpUrl":
-		if spec.URL != "" {
-			r.fail("it has two URLs")
-		}
-		spec.URL = r.text(decode[string](r))
-		// Gemini's "url" used to mean SSE, and now tries both, as mcpmux does.
-		if r.scope.Client == Gemini && r.key == "url" && strings.HasSuffix(spec.URL, "/sse") && edit.Lookup(r.entry.Raw, "type") == nil {
-			spec.Type = config.SSE
-		}
-	case "headers", "http_headers":
-		spec.Headers = r.table(spec.Headers, r.text)
-	case "oauth", "auth":
-		r.readOAuth()
-	case "disabled":
-		spec.Disabled = decode[bool](r) || spec.Disabled
-	case "enabled":
-		spec.Disabled = !decode[bool](r) || spec.Disabled
-	case "includeTools", "enabled_tools":
-		spec.IncludeTools = []string{}
-		for _, tool := range decode[[]string](r) {
-			// Gemini lets a name be followed by its arguments.
-			name, _, _ := strings.Cut(tool, "(")
-			spec.IncludeTools = append(spec.IncludeTools, name)
-		}
-	case "excludeTools", "disabledTools", "disabled_tools":
-		spec.ExcludeTools = append(spec.ExcludeTools, decode[[]string](r)...)
-	case "timeout":
-		// The other clients ignore it, and it is often pasted from one that counts in seconds.
-		if r.scope.Client == ClaudeCode || r.scope.Client == Gemini {
-			r.entry.Needs.CallMs = r.duration(1)
-		}
-	default:
-		return false
+// runsElsewhere says why the daemon, which is not confined and runs on this machine, must not start an entry.
+func runsElsewhere(f fields) string {
+	environment := cmp.Or(f.text("experimental_environment"), f.text("environment_id"), "local")
+	switch {
+	case f.text("sandboxEnabled") == "true":
+		return "its client runs it in a sandbox, which the daemon is not in"
+	case f.text("remote") == "true" || environment != "local":
+		return "its client may run it on another machine"
 	}
-	return true
+	return ""
 }
 
-func (r *entryReader) readOAuth() {
-	oauth, outer := &r.entry.Spec.OAuth, r.key
-	r.entry.MayLogIn = true
-	if r.value.Kind() != '{' {
-		r.fail("mcpmux has nothing like its %q", outer)
+// within applies change to the object that holds the entry's command line.
+func (e *Entry) within(change func(jsontext.Value) jsontext.Value) jsontext.Value {
+	if e.shape.inside == "" {
+		return change(e.Raw)
 	}
-	for _, member := range edit.Members(r.value) {
-		r.key, r.value = outer+"."+member.Name, member.Value
-		switch strings.ToLower(strings.ReplaceAll(member.Name, "_", "")) {
-		case "clientid":
-			oauth.ClientID = r.text(decode[string](r))
-		case "clientsecret":
-			oauth.ClientSecret = r.text(decode[string](r))
-		case "callbackport":
-			oauth.CallbackPort = decode[int](r)
-		case "scopes":
-			if r.value.Kind() == '"' {
-				oauth.Scopes = strings.Fields(decode[string](r))
-			} else {
-				oauth.Scopes = decode[[]string](r)
-			}
-		case "enabled":
-		default:
-			r.fail("mcpmux has nothing like its %q", r.key)
+	return edit.With(e.Raw, e.shape.inside, change(edit.Lookup(e.Raw, e.shape.inside)))
+}
+
+// withCommand returns the entry with another command line, and all else as it is.
+func (e *Entry) withCommand(program string, args []jsontext.Value) *Entry {
+	return e.read(e.Name, e.within(func(object jsontext.Value) jsontext.Value {
+		if e.shape.args == "" {
+			return edit.With(object, e.shape.program, edit.Marshal(slices.Insert(slices.Clip(args), 0, edit.Marshal(program))))
 		}
-	}
-}
-
-// settleTimeouts sets no limit on a call where the entry has none, since the client's own still applies to the shim.
-func (r *entryReader) settleTimeouts() {
-	spec, needs := &r.entry.Spec, r.entry.Needs
-	spec.RequestTimeoutMs = new(0)
-	if needs.CallMs > 0 {
-		*spec.RequestTimeoutMs = max(needs.CallMs, config.DefaultRequestTimeoutMs)
-	}
-	start := needs.StartMs
-	if r.scope.Client == Gemini {
-		start = cmp.Or(needs.CallMs, geminiTimeoutMs)
-	}
-	if start > config.DefaultStartTimeoutMs {
-		spec.StartTimeoutMs = start
-	}
-}
-
-// settlePaths allows for mcpmux taking a relative path from the config file's folder.
-func (r *entryReader) settlePaths() {
-	spec := &r.entry.Spec
-	if spec.Cwd == "${workspaceFolder}" || filepath.Clean(spec.Cwd) == "." && spec.Cwd != "" {
-		// That is the default of the modes that such a server gets.
-		spec.Cwd, r.entry.Needs.ProjectFolder = "", true
-	}
-	for _, path := range []string{spec.Cwd, spec.EnvFile} {
-		if r.scope.Project == "" && path != "" && !filepath.IsAbs(path) && strings.IndexAny(path, "~$") != 0 {
-			r.fail("it has a relative path, which starts wherever %s does", r.scope.Client.Name)
+		if object = edit.With(object, e.shape.program, edit.Marshal(program)); len(args) == 0 && edit.Lookup(object, e.shape.args) == nil {
+			return object
 		}
-	}
+		return edit.With(object, e.shape.args, edit.Marshal(args))
+	}))
 }
 
-func (r *entryReader) settleRemote() {
-	spec := &r.entry.Spec
-	spec.InheritEnv = nil
-	credentials := redact.HasCredential(spec.URL)
-	for name := range spec.Headers {
-		credentials = credentials || redact.IsCredentialName(name)
-	}
-	if address, err := url.Parse(spec.URL); err == nil && (address.Hostname() == "localhost" || net.ParseIP(address.Hostname()).IsLoopback()) {
-		credentials = true
-	}
-	r.entry.MayLogIn = r.entry.MayLogIn || spec.OAuth.Scopes != nil || !credentials
+func (e *Entry) withVariable(name, value string) jsontext.Value {
+	return e.within(func(object jsontext.Value) jsontext.Value {
+		return edit.With(object, e.shape.env, edit.With(edit.Lookup(object, e.shape.env), name, edit.Marshal(value)))
+	})
 }
 
-func (r *entryReader) table(into map[string]string, translate func(string) string) map[string]string {
-	for name, value := range decode[map[string]*scalar](r) {
-		if into == nil {
-			into = map[string]string{}
-		}
-		if value == nil {
-			r.fail("mcpmux cannot unset a variable, as its %q does", r.key)
-		} else {
-			into[name] = translate(string(*value))
-		}
-	}
-	return into
+// passes reports whether the entry makes sure that the server gets a variable of the client's.
+func (e *Entry) passes(variable string) bool {
+	_, set := e.Env[variable]
+	return set || slices.ContainsFunc(edit.Elements(edit.Lookup(e.Raw, "env_vars")), func(listed jsontext.Value) bool { return text(listed) == variable })
 }
 
-func (r *entryReader) duration(unitMs float64) int {
-	value, err := strconv.ParseFloat(string(decode[scalar](r)), 64)
-	if err != nil || !(value >= 0) {
-		r.fail("its %q is not a duration", r.key)
-		return 0
-	}
-	return int(min(math.Ceil(value*unitMs), math.MaxInt32))
+// Withheld returns the variables that the client may not pass to the entry's process.
+func (e *Entry) Withheld(variables []string) []string {
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(variables))), func(name string) bool {
+		return !e.Client.WithholdsVariables || name == "HOME" || name == "PATH" || e.passes(name)
+	})
 }
 
-func decode[T any](r *entryReader) (value T) {
-	if json.Unmarshal(r.value, &value, jsontext.AllowDuplicateNames(true)) != nil {
-		r.fail("its %q has a form that mcpmux does not know", r.key)
-	}
-	return value
-}
-
-// A scalar is a string, or a number or boolean as it is spelt.
-type scalar string
-
-// UnmarshalJSON takes any of the three.
-func (s *scalar) UnmarshalJSON(value []byte) error {
-	if kind := jsontext.Value(value).Kind(); kind == '0' || kind == 't' || kind == 'f' {
-		*s = scalar(value)
-		return nil
-	}
-	return json.Unmarshal(value, (*string)(s))
+// Incomplete reports whether the entry has a command or arguments, and leaves the other to an entry of its name in another file.
+func (e *Entry) Incomplete() bool {
+	return e.Client.mergesKeys && (edit.Lookup(e.Raw, "command") == nil) != (edit.Lookup(e.Raw, "args") == nil)
 }

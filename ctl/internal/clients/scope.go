@@ -1,13 +1,15 @@
 package clients
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
+	"strings"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
+	"github.com/mcpmux/mcpmux/internal/trust"
 )
 
 // Scope is one list of servers in one of a client's files.
@@ -20,70 +22,83 @@ type Scope struct {
 	Project string
 	// Current says that the current folder is in Project.
 	Current bool
+	// Local marks Claude Code's list for one project, which lies in its user-level file.
+	Local bool
 	// Doc is the file's content. It is nil if Err says why that cannot be read.
-	Doc *edit.File
-	Err error
-
-	// user is the client's user-level scope. Claude Code's file can be large, so what is read from it is kept.
-	user           *Scope
-	remembered     []string
-	claudeProjects func() (map[string]claudeSettings, error)
+	Doc     *edit.File
+	Err     error
+	Entries []*Entry
 }
 
 // InProjectFile reports whether the list is in the project's folder, so that it may have come with a clone.
-func (s *Scope) InProjectFile() bool { return s.Project != "" && len(s.Path) == 1 }
+func (s *Scope) InProjectFile() bool { return s.Project != "" && !s.Local }
 
 // At returns the path of the entry of that name.
 func (s *Scope) At(name string) []string { return append(slices.Clip(s.Path), name) }
 
-func (s *Scope) members() []edit.Member {
-	if s.Doc == nil {
+// Entry returns the entry of that name, or nil.
+func (s *Scope) Entry(name string) *Entry {
+	if s.Doc == nil || s.Doc.Kind(s.At(name)...) == 0 {
 		return nil
 	}
-	return edit.Members(s.Doc.Get(s.Path...))
+	return s.read(name, s.Doc.Get(s.At(name)...))
 }
 
-// ServerCount is the number of entries that do not start the shim.
-func (s *Scope) ServerCount() int { return len(s.members()) - len(s.Shims()) }
+// Misplaced says so if the file has its servers where the client does not look for them.
+func (s *Scope) Misplaced() string {
+	if s.Doc == nil || s.Local || s.Doc.Kind(s.Path...) != 0 {
+		return ""
+	}
+	others := s.Doc.Names()
+	if filepath.Base(s.File) == claudeProjectFile && others != nil || slices.Contains(others, "servers") || slices.Contains(others, "mcpServers") {
+		return fmt.Sprintf("has no %q, so %s reads no server from it", s.Client.key, s.Client.Name)
+	}
+	return ""
+}
 
-// Scopes reads the clients' files. It returns each client's user-level list, even if its
-// file is missing, and after it those of the current project and of the projects that clients remember.
+// Scopes reads the clients' files. It returns each client's user-level lists, one even if its file
+// is missing, and after them those of the current project and of the projects that clients remember.
 func (m Machine) Scopes() []*Scope {
-	users := map[*Client]*Scope{}
+	users := map[*Client][]*Scope{}
 	for _, client := range All {
-		user := openScope(client, client.userFile(m))
-		user.user, user.remembered, users[client] = user, user.projects(), user
-		user.claudeProjects = sync.OnceValues(func() (projects map[string]claudeSettings, err error) {
-			err = user.Doc.Decode(&projects, "projects")
-			return projects, err
-		})
+		users[client] = m.userScopes(client)
 	}
-	current := m.currentFolders()
-	projects := m.Projects([]*Scope{users[ClaudeCode], users[Codex]})
-	var local []*Scope
-	for _, project := range users[ClaudeCode].remembered {
-		scope := *users[ClaudeCode]
-		scope.remembered = nil
-		scope.Path, scope.Project = []string{"projects", project, "mcpServers"}, edit.Resolve(filepath.Clean(project))
-		if scope.Current = slices.Contains(current, scope.Project); len(scope.members()) > 0 {
-			local = append(local, &scope)
-		}
-	}
+	current, projects := m.currentFolders(), m.Projects(slices.Concat(users[ClaudeCode], users[Codex]))
 
 	var scopes []*Scope
 	for _, client := range All {
-		if scopes = append(scopes, users[client]); client == ClaudeCode {
-			scopes = append(scopes, local...)
+		scopes = append(scopes, users[client]...)
+		if client == ClaudeCode {
+			for _, written := range users[client][0].remembered() {
+				if local := users[client][0].local(written); local.Entries != nil {
+					scopes = append(scopes, local)
+				}
+			}
 		}
 		for _, project := range projects {
-			file := filepath.Join(project, filepath.FromSlash(client.projectFile))
-			if _, err := os.Stat(file); err != nil || client.projectFile == "" || edit.Resolve(file) == edit.Resolve(users[client].File) {
-				continue
+			for _, file := range glob(project, client.projectFiles...) {
+				// In the home folder, a project's file can be the user-level one.
+				if !slices.ContainsFunc(users[client], func(user *Scope) bool { return configfile.SameFile(user.File, file) }) {
+					scopes = append(scopes, openScopes(client, file, project)...)
+				}
 			}
-			scope := openScope(client, file)
-			scope.Project, scope.Current, scope.user = project, slices.Contains(current, project), users[client]
-			scopes = append(scopes, scope)
 		}
+	}
+	for _, scope := range scopes {
+		scope.Current = slices.Contains(current, scope.Project)
+	}
+	return scopes
+}
+
+func (m Machine) userScopes(client *Client) (scopes []*Scope) {
+	files := client.userFiles(m)
+	for _, file := range files {
+		if _, err := os.Lstat(file); err == nil {
+			scopes = append(scopes, openScopes(client, file, "")...)
+		}
+	}
+	if scopes == nil {
+		return openScopes(client, files[0], "")
 	}
 	return scopes
 }
@@ -92,7 +107,7 @@ func (m Machine) Scopes() []*Scope {
 func (m Machine) Projects(scopes []*Scope) []string {
 	projects := m.currentFolders()
 	for _, scope := range scopes {
-		for _, project := range scope.remembered {
+		for _, project := range scope.remembered() {
 			projects = append(projects, edit.Resolve(filepath.Clean(project)))
 		}
 	}
@@ -100,37 +115,85 @@ func (m Machine) Projects(scopes []*Scope) []string {
 	return slices.Compact(projects)
 }
 
-// projects returns the folders, as written, that a user-level file has settings for and that still exist.
-func (s *Scope) projects() []string {
-	if s.Doc == nil {
+// remembered returns the folders, as written, that a user-level file has settings for and that still exist.
+func (s *Scope) remembered() []string {
+	if s.Doc == nil || s.Project != "" {
 		return nil
 	}
-	var folders []string
-	for _, project := range edit.Members(s.Doc.Get("projects")) {
-		if info, err := os.Stat(project.Name); err == nil && info.IsDir() && filepath.IsAbs(project.Name) {
-			folders = append(folders, project.Name)
+	return slices.DeleteFunc(s.Doc.Names("projects"), func(folder string) bool {
+		info, err := os.Stat(folder)
+		return err != nil || !info.IsDir() || !filepath.IsAbs(folder)
+	})
+}
+
+// local returns the list that Claude Code's user-level file has, or would have, for a folder.
+func (s *Scope) local(written string) *Scope {
+	local := &Scope{Client: s.Client, File: s.File, Project: edit.Resolve(filepath.Clean(written)), Local: true, Doc: s.Doc, Err: s.Err}
+	return local.withList("projects", written, s.Client.key)
+}
+
+// openScopes returns the lists of one file: a single one, but for the cases below.
+func openScopes(client *Client, file, project string) []*Scope {
+	scope := Scope{Client: client, File: file, Project: project}
+	scope.Doc, scope.Err = edit.Open(file)
+	has := func(path ...string) bool { return scope.Doc != nil && scope.Doc.Kind(path...) == '{' }
+	switch {
+	case client == Copilot && project != "" && scope.Doc != nil && !has(client.key) && !has("servers"):
+		// Copilot CLI also takes a file that is nothing but the list.
+		return []*Scope{scope.withList()}
+	case client == Copilot && filepath.Base(file) == claudeProjectFile:
+		// In any other form the file counts as Claude Code's.
+		return nil
+	case client == OpenCode && has(client.key, "servers") && scope.Doc.Kind(client.key, "servers", "type") != '"':
+		// Its second version has the list one level down, and still reads the first one's.
+		return []*Scope{scope.withList(client.key, "servers"), scope.withList(client.key)}
+	}
+	return []*Scope{scope.withList(client.key)}
+}
+
+// withList returns a copy of the scope for the list at path.
+func (s Scope) withList(path ...string) *Scope {
+	s.Path = path
+	if s.Doc == nil {
+		return &s
+	}
+	if kind := s.Doc.Kind(path...); kind != 0 && kind != 'n' && kind != '{' {
+		s.Doc, s.Err = nil, fmt.Errorf("%s: %q has a value of the wrong type", s.File, strings.Join(path, "."))
+		return &s
+	}
+	for _, name := range s.Doc.Names(path...) {
+		if e := s.Entry(name); e.isServer() {
+			s.Entries = append(s.Entries, e)
 		}
 	}
-	return folders
+	return &s
 }
 
-func openScope(client *Client, file string) *Scope {
-	scope := &Scope{Client: client, File: file, Path: []string{client.key}}
-	if scope.Doc, scope.Err = edit.Open(file); scope.Err == nil {
-		scope.Err = scope.Doc.Decode(&struct{}{}, client.key)
-	}
-	if scope.Err != nil {
-		scope.Doc = nil
-	}
-	return scope
-}
-
-// currentFolders returns the current folder and, within a checkout, those above it.
+// currentFolders returns the current folder and, within a checkout, those above it and the repository's main checkout.
 func (m Machine) currentFolders() []string {
 	dir := edit.Resolve(m.Dir)
 	folders := []string{dir}
 	for root := configfile.Checkout(dir); root != "" && dir != root; folders = append(folders, dir) {
 		dir = filepath.Dir(dir)
 	}
+	if main := mainCheckout(dir); main != "" && main != dir {
+		folders = append(folders, main)
+	}
 	return folders
+}
+
+// mainCheckout returns the checkout that holds dir or, for a linked worktree, the one that it was made from.
+// It returns dir outside any checkout, and "" for the worktree of a bare repository.
+func mainCheckout(dir string) string {
+	root := configfile.Checkout(dir)
+	if root == "" {
+		return dir
+	}
+	switch repository := trust.Locate(root).Repository; {
+	case repository == "":
+		return root
+	case filepath.Base(repository) == ".git":
+		return filepath.Dir(repository)
+	}
+	return ""
 }

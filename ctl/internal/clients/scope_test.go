@@ -41,7 +41,7 @@ func TestScopesFindShimsServersAndFaults(t *testing.T) {
 		if scope.Err == nil && !scope.Doc.Original.Exists {
 			continue
 		}
-		words := []string{scope.Client.ID, filepath.ToSlash(ui.Path(scope.File)) + strings.Repeat(" server", scope.ServerCount())}
+		words := []string{scope.Client.ID, filepath.ToSlash(ui.Path(scope.File)) + strings.Repeat(" server", len(scope.Entries)-len(scope.Shims()))}
 		for _, shim := range scope.Shims() {
 			words = append(words, fmt.Sprintf("gateway=%v found=%v", shim.Gateway(), shim.Found()))
 		}

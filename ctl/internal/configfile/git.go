@@ -3,11 +3,9 @@ package configfile
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
@@ -55,32 +53,6 @@ func InGit(ctx context.Context, path string) Exposure {
 		return Tracked
 	}
 	return Private
-}
-
-var globCharacter = regexp.MustCompile(`[\\*?\[ ]`)
-
-// Exclusion returns the checkout's private ignore file, and the line in it that would hide path.
-func Exclusion(ctx context.Context, path string) (file, line string, err error) {
-	root, relative := inCheckout(path)
-	if file, err = git(ctx, root, "rev-parse", "--git-path", "info/exclude"); err != nil {
-		return "", "", fmt.Errorf("asking git about %s: %w", root, err)
-	}
-	if !filepath.IsAbs(file) {
-		file = filepath.Join(root, file)
-	}
-	return file, "/" + globCharacter.ReplaceAllString(relative, `\$0`), nil
-}
-
-// Worktrees lists the checkouts of the repository at root, itself included.
-func Worktrees(ctx context.Context, root string) []string {
-	listing, _ := git(ctx, root, "worktree", "list", "--porcelain")
-	var dirs []string
-	for line := range strings.SplitSeq(listing, "\n") {
-		if dir, ok := strings.CutPrefix(line, "worktree "); ok && Checkout(filepath.Clean(dir)) == filepath.Clean(dir) {
-			dirs = append(dirs, edit.Resolve(filepath.Clean(dir)))
-		}
-	}
-	return dirs
 }
 
 func inCheckout(path string) (root, relative string) {

@@ -55,7 +55,19 @@ func TestEditsLeaveTheRestAlone(t *testing.T) {
 		{"add.toml", "model = 'x' # mine", "m/a.b", `{"c":"C:\\x","l":["y"],"e":{"K":"v"}}`,
 			"model = 'x' # mine\n\n[m.\"a.b\"]\nc = \"C:\\\\x\"\nl = [\"y\"]\ne = { K = \"v\" }\n"},
 		{"cut.toml", "x = 1\r\n\r\n[m.a]\r\nl = [\r\n 1,\r\n]\r\n\r\n# on b\r\n[m.b]\r\n\r\n[m.'a'.env]\r\nK = '''\r\n[m.b]'''\r\n", "m/a", "", "x = 1\r\n\r\n# on b\r\n[m.b]\r\n"},
-		{"dotted.toml", "[m]\na = { c = 1 }\nb.c = 2\n", "m/a", `{"c":3}`, "[m]\nb.c = 2\n\n[m.a]\nc = 3\n"},
+		{"dotted.toml", "[m]\na = { c = 1 }\nb.c = 2\n", "m/a", `{"c":3}`, "[m]\na = { c = 3 }\nb.c = 2\n"},
+		{"dotted-new.toml", "[m]\nb.c = 2", "m/b", `{"c":3,"d":4}`, "[m]\nb.c = 3\nb.d = 4"},
+		{"members.toml", "[m.a]\nc = 'x' # mine\nl = [\n  'y', # why\n]\nz = 1\n[m.a.e]\nK = 'v'\n", "m/a", `{"c":"s","l":["x","y"],"e":{"K":"v","L":"w"},"n":1}`,
+			"[m.a]\nc = \"s\" # mine\nl = [\"x\",\n  'y', # why\n]\nn = 1\n[m.a.e]\nK = 'v'\nL = \"w\"\n"},
+		{"shorter.toml", "[a]\nl = [\"x\", 'y' # why\n]\n", "a", `{"l":["y"]}`, "[a]\nl = ['y' # why\n]\n"},
+		{"longer.json", "{\"l\": [\n  // why\n  \"y\"\n], \"m\": [1.0]}", "l", `["w","x","y"]`, "{\"l\": [\n  \"w\",\n  \"x\",\n  // why\n  \"y\"\n], \"m\": [1.0]}"},
+		{"shorter.json", `{"l": ["w", "x", "y" /* why */]}`, "l", `["y"]`, `{"l": ["y" /* why */]}`},
+		{"members.yaml", "m:\n  a:\n    c: x # mine\n    l:\n    # why\n    - y\n\n  # on b\n  b: {c: 1}\n", "m/a", `{"c":"s","l":["x","y"],"n":1}`,
+			"m:\n  a:\n    c: \"s\" # mine\n    l: [\"x\", \"y\"]\n    # why\n    n: 1\n\n  # on b\n  b: {c: 1}\n"},
+		{"last.yaml", "m:\r\n  a:\r\n    c: x", "m/a", `{"c":"x","l":[]}`, "m:\r\n  a:\r\n    c: x\r\n    l: []\r\n"},
+		{"empty.yaml", "", "m/a", `{"c":1}`, "m:\n  a:\n    c: 1\n"},
+		{"empty-parent.yaml", "m: {}\nz: 1\n", "m/a", `{"c":1}`, "m:\n  a:\n    c: 1\nz: 1\n"},
+		{"cut.yaml", "m:\n  a:\n    c: |\n      x\n  b: 1\n", "m/a", "", "m:\n  b: 1\n"},
 		{"in-place.toml", "# on a\n[m.a]\nc = 1\n\n[z]\n", "m/a", `{"c":3}`, "# on a\n[m.a]\nc = 3\n\n[z]\n"},
 	} {
 		t.Run(c.file, func(t *testing.T) {
@@ -126,9 +138,9 @@ func TestSourceComesBackAsWritten(t *testing.T) {
 		"f.toml": "y = 2\n\n[m.a]\nx = 1 # mine\n",
 	} {
 		f, path := parse(t, name, text), []string{"m", "a"}
-		source := f.Source(path)
+		back := edit.Edit{Path: path, Value: f.Get(path...), Source: f.Source(path)}
 		must(t, f.Set(path, nil))
-		must(t, f.Restore(path, source))
+		must(t, f.Apply(back))
 		if got := string(f.Snapshot().Content); got != text {
 			t.Errorf("%s: got %q", name, got)
 		}
@@ -154,6 +166,7 @@ func TestFaultsNameThePlaceAndQuoteNothing(t *testing.T) {
 		{"f.json", "[]", "must hold a JSON object"},
 		{"f.json", "{\"k\": \"caf\xe9\"}", "save it as UTF-8"},
 		{"f.toml", "\nk = hunter2", "f.toml:2: not valid TOML"},
+		{"f.yaml", "a: 1\nk: hunter2: x", "f.yaml:2: not a valid YAML"},
 	} {
 		_, err := edit.Parse(c.file, edit.Snapshot{Exists: true, Content: []byte(c.text)})
 		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "hunter2") {
@@ -162,6 +175,11 @@ func TestFaultsNameThePlaceAndQuoteNothing(t *testing.T) {
 	}
 	if err := parse(t, "f.toml", "m = { a = { x = 1 } }").Set([]string{"m", "a"}, nil); err == nil || !strings.Contains(err.Error(), "inline table") {
 		t.Errorf("got %v", err)
+	}
+	for _, text := range []string{"m: {a: {x: 1}}", "m:\n  a: &shared\n    x: 1\n  b: *shared"} {
+		if err := parse(t, "f.yaml", text).Check([]string{"m", "a"}, []byte(`{"x":2}`)); err == nil || !strings.Contains(err.Error(), "as it is laid out") {
+			t.Errorf("%q: got %v", text, err)
+		}
 	}
 }
 

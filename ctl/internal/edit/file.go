@@ -1,4 +1,4 @@
-// Package edit changes single values in JSON and TOML files that belong to people or
+// Package edit changes single values in JSON, TOML and YAML files that belong to people or
 // to other programs, and leaves every other byte as it is. It knows nothing of their meaning.
 package edit
 
@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -16,17 +17,27 @@ import (
 	"golang.org/x/text/encoding/unicode"
 )
 
-// A document is parsed text. Its edits return new text, and leave it as it is.
-type document interface {
-	get(path []string) jsontext.Value
-	source(path []string) string
-	set(path []string, value jsontext.Value) (string, error)
-	restore(path []string, source string) (string, error)
-	remove(path []string) (string, error)
+// Edit stores a JSON value at a path, and makes the parents that it needs. A path names
+// members from the top down; in a JSON array it names the object whose "name" it is.
+type Edit struct {
+	Path []string
+	// Value of nil removes what is there. In TOML a new value must be an object.
+	Value jsontext.Value
+	// Source is Value as File.Source once returned it, or empty.
+	Source string
 }
 
-// File is a file being edited. A path names members from the top down; in a JSON
-// array it names the object whose "name" it is.
+// A document is parsed text in one of the formats.
+type document interface {
+	// values is what the text means.
+	values() *node
+	source(path []string) string
+	check(Edit) error
+	apply([]Edit) error
+	bytes() []byte
+}
+
+// File is a file being edited.
 type File struct {
 	Path string
 	// Original is the file as it was read.
@@ -34,12 +45,13 @@ type File struct {
 	// Mode is the mode that it will be saved with.
 	Mode fs.FileMode
 
+	// encoding is nil for UTF-8 without a byte-order mark.
 	encoding encoding.Encoding
-	text     string
 	doc      document
+	changed  bool
 }
 
-// Open reads a file: TOML if its name says so, otherwise JSON with comments. A missing file is empty.
+// Open reads a file: TOML or YAML if its name says so, otherwise JSON with comments. A missing file is empty.
 func Open(path string) (*File, error) {
 	original, err := Read(path)
 	if err != nil {
@@ -49,17 +61,29 @@ func Open(path string) (*File, error) {
 }
 
 // Parse is Open for a file that has been read already.
-func Parse(path string, original Snapshot) (*File, error) {
-	f := &File{Path: path, Original: original, Mode: original.Mode, encoding: encodingOf(original.Content)}
-	text, err := f.encoding.NewDecoder().Bytes(original.Content)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+func Parse(path string, original Snapshot) (f *File, err error) {
+	f = &File{Path: path, Original: original, Mode: original.Mode, encoding: encodingOf(original.Content)}
+	text := original.Content
+	if f.encoding != nil {
+		if text, err = f.encoding.NewDecoder().Bytes(text); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
 	}
-	if f.text = string(text); len(original.Content) > 0 && !bytes.Equal(f.Snapshot().Content, original.Content) || strings.Contains(f.text, "\x00") {
+	if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 || !bytes.Equal(f.encode(text), original.Content) {
 		return nil, fmt.Errorf("%s is not valid UTF-8 text; save it as UTF-8", path)
 	}
-	f.doc, err = f.parse(f.text)
-	return f, err
+	switch filepath.Ext(path) {
+	case ".toml":
+		f.doc, err = parseLines(path, string(text), parseTOML)
+	case ".yaml":
+		f.doc, err = parseLines(path, string(text), parseYAML)
+	default:
+		f.doc, err = parseJSON(path, text)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
 }
 
 // encodingOf goes by the byte-order mark, which the encoding then writes back.
@@ -72,71 +96,82 @@ func encodingOf(content []byte) encoding.Encoding {
 	case bytes.HasPrefix(content, []byte{0xFE, 0xFF}):
 		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
 	}
-	return unicode.UTF8
+	return nil
 }
 
-func (f *File) parse(text string) (document, error) {
-	if before, ok := f.doc.(*jsonDocument); ok {
-		if after := before.reparse(text); after != nil {
-			return after, nil
-		}
+func (f *File) encode(text []byte) []byte {
+	if f.encoding != nil {
+		// Any text can be written in a Unicode encoding.
+		text, _ = f.encoding.NewEncoder().Bytes(text)
 	}
-	if filepath.Ext(f.Path) == ".toml" {
-		return parseTOML(f.Path, text)
-	}
-	return parseJSON(f.Path, text)
+	return text
 }
 
 // Get returns the value at path as plain JSON, or nil.
-func (f *File) Get(path ...string) jsontext.Value { return f.doc.get(path) }
+func (f *File) Get(path ...string) jsontext.Value { return f.doc.values().at(path).value() }
+
+// Kind is that of the value at path, or 0 if there is none. Unlike Get, it copies nothing.
+func (f *File) Kind(path ...string) jsontext.Kind { return f.doc.values().at(path).kind() }
+
+// Names returns those of the members of the object at path, in their order.
+func (f *File) Names(path ...string) []string { return f.doc.values().at(path).names() }
+
+// Lenient reports whether a JSON file has comments or trailing commas, which some programs reject.
+func (f *File) Lenient() bool {
+	doc, isJSON := f.doc.(*jsonDocument)
+	return isJSON && doc.lenient
+}
 
 // Decode stores the value at path, if there is one, in out.
 func (f *File) Decode(out any, path ...string) error {
 	if value := f.Get(path...); value != nil {
 		// The decoder's own words could quote a secret.
-		if json.Unmarshal(value, out, jsontext.AllowDuplicateNames(true)) != nil {
+		if json.Unmarshal(value, out, asWritten) != nil {
 			return fmt.Errorf("%s: %q has a value of the wrong type", f.Path, strings.Join(path, "."))
 		}
 	}
 	return nil
 }
 
-// Source returns the value at path as it is written, for Restore. It is empty if
-// that text would not stand on its own.
+// Source returns the value at path as it is written, for an Edit that puts it back.
+// It is empty if that text would not stand on its own.
 func (f *File) Source(path []string) string { return f.doc.source(path) }
 
-// Set stores a JSON value at path, and makes the parents that it needs; nil removes
-// what is there. In TOML the value must be an object.
+// Check says why the file's layout does not allow an edit, and changes nothing.
+func (f *File) Check(path []string, value jsontext.Value) error {
+	return f.doc.check(Edit{Path: path, Value: value})
+}
+
+// Set makes one edit.
 func (f *File) Set(path []string, value jsontext.Value) error {
-	if value == nil {
-		return f.adopt(f.doc.remove(path))
+	return f.Apply(Edit{Path: path, Value: value})
+}
+
+// Apply makes edits of which none lies within another, in a time that is linear in the file's size.
+// After an error the file must not be saved.
+func (f *File) Apply(edits ...Edit) error {
+	var needed []Edit
+	for _, e := range edits {
+		if !Equal(f.Get(e.Path...), e.Value) {
+			needed = append(needed, e)
+		}
 	}
-	return f.adopt(f.doc.set(path, value))
-}
-
-// Restore stores what Source returned.
-func (f *File) Restore(path []string, source string) error {
-	return f.adopt(f.doc.restore(path, source))
-}
-
-// adopt takes on edited text only if it still parses.
-func (f *File) adopt(text string, err error) error {
-	if err != nil {
+	if needed == nil {
+		return nil
+	}
+	f.changed = true
+	if err := f.doc.apply(needed); err != nil {
 		return fmt.Errorf("%s: %w", f.Path, err)
 	}
-	doc, err := f.parse(text)
-	if err != nil {
-		return fmt.Errorf("%s cannot be changed as it is laid out; edit it by hand", f.Path)
-	}
-	f.text, f.doc = text, doc
 	return nil
 }
 
 // Snapshot returns the file as it would be saved.
 func (f *File) Snapshot() Snapshot {
-	// Any text can be written in a Unicode encoding.
-	content, _ := f.encoding.NewEncoder().Bytes([]byte(f.text))
-	return Snapshot{Exists: f.Original.Exists || f.text != "", Content: content, Mode: f.Mode}
+	if !f.changed {
+		return Snapshot{Exists: f.Original.Exists, Content: f.Original.Content, Mode: f.Mode}
+	}
+	return Snapshot{Exists: true, Content: f.encode(f.doc.bytes()), Mode: f.Mode}
 }
 
 // Update opens a file, changes it and saves it. It starts again if another program writes the file meanwhile.
@@ -156,8 +191,8 @@ func Update(path string, change func(*File) error) error {
 	}
 }
 
-func lineEnding(text string) string {
-	if strings.Contains(text, "\r\n") {
+func lineEnding(text []byte) string {
+	if bytes.Contains(text, []byte("\r\n")) {
 		return "\r\n"
 	}
 	return "\n"

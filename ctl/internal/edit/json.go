@@ -1,6 +1,7 @@
 package edit
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -12,275 +13,218 @@ import (
 	"github.com/tailscale/hujson"
 )
 
-// jsonDocument splices text at the offsets that hujson finds. Its own Patch and
-// Format would lay the file out anew and add trailing commas, which clients reject.
+// jsonDocument changes a tree that holds every byte of the text. hujson's own Patch
+// and Format would lay the file out anew and add trailing commas, which clients reject.
 type jsonDocument struct {
-	text string
-	root hujson.Value
-	// appended is what text needs, after its comments if any, to be a document.
-	appended string
+	head, tail []byte
+	root       *node
+	newline    string
+	// unit is one step of indentation.
+	unit    string
+	lenient bool
 }
 
 var (
-	onlyComments  = regexp.MustCompile(`^(?:\s|//[^\n]*|(?s:/\*.*?\*/))*$`)
+	onlyComments  = regexp.MustCompile(`^(?:\s|//[^\n]*|/\*(?:[^*]|\*+[^*/])*\*+/)*$`)
 	faultPosition = regexp.MustCompile(`line (\d+), column (\d+)`)
 )
 
-func parseJSON(path, text string) (*jsonDocument, error) {
-	d := &jsonDocument{text: text}
-	// The line end closes a comment on the last line.
-	root, err := hujson.Parse([]byte(text + "\n"))
-	if err != nil && onlyComments.MatchString(text) {
-		if d.appended = "{}" + lineEnding(text); lineStart(text, len(text)) < len(text) {
-			d.appended = lineEnding(text) + d.appended
-		}
-		root, err = hujson.Parse([]byte(text + d.appended))
+// standardize returns text with blanks in place of comments and trailing commas, and whether it had any.
+func standardize(text []byte) (plain []byte, lenient bool, err error) {
+	if jsontext.Value(text).IsValid(asWritten) {
+		return text, false, nil
 	}
+	// The line end closes a comment on the last line.
+	if plain, err = hujson.Standardize(append(slices.Clip(text), '\n')); err != nil {
+		return nil, true, err
+	}
+	if !jsontext.Value(plain).IsValid(asWritten) {
+		return nil, true, errors.New("it is nested too deeply")
+	}
+	return plain[:len(text)], true, nil
+}
+
+func parseJSON(path string, text []byte) (*jsonDocument, error) {
+	d := &jsonDocument{newline: lineEnding(text), unit: "  "}
+	if onlyComments.Match(text) {
+		if text = slices.Clip(text); len(text) > 0 && !bytes.HasSuffix(text, []byte("\n")) {
+			text = append(text, d.newline...)
+		}
+		text = append(text, "{}"+d.newline...)
+	}
+	plain, lenient, err := standardize(text)
 	if errors.Is(err, io.ErrUnexpectedEOF) {
-		return nil, fmt.Errorf("%s:%d: the JSON ends too early; a bracket, quote or comment is not closed", path, strings.Count(strings.TrimRight(text, " \t\r\n"), "\n")+1)
+		return nil, fmt.Errorf("%s:%d: the JSON ends too early; a bracket, quote or comment is not closed", path, bytes.Count(bytes.TrimRight(text, " \t\r\n"), []byte("\n"))+1)
 	}
 	if err != nil {
 		// The parser's own words could quote a secret.
-		at := faultPosition.FindStringSubmatch(err.Error())
-		return nil, fmt.Errorf("%s:%s: not valid JSON at column %s; look for a missing comma or quote, or a single backslash", path, at[1], at[2])
+		if at := faultPosition.FindStringSubmatch(err.Error()); at != nil {
+			return nil, fmt.Errorf("%s:%s: not valid JSON at column %s; look for a missing comma or quote, or a single backslash", path, at[1], at[2])
+		}
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	if root.Value.Kind() != '{' {
+	if jsontext.Value(plain).Kind() != '{' {
 		return nil, fmt.Errorf("%s:1: the file must hold a JSON object", path)
 	}
-	d.text, d.root = text+d.appended, root
+	start, end := bytes.IndexByte(plain, '{'), bytes.LastIndexByte(plain, '}')+1
+	d.head, d.tail, d.lenient = text[:start], text[end:], lenient
+	d.root = &node{text: text[start:end], plain: plain[start:end]}
+	d.root.split()
+	if i := slices.IndexFunc(d.root.items, func(it *item) bool { return it.value.indent != "" }); i >= 0 {
+		d.unit = d.root.items[i].value.indent
+	}
 	return d, nil
 }
 
-// An item is a member of an object or an element of an array.
-type item struct {
-	name  string
-	first *hujson.Value // the member's name, or else the value
-	value *hujson.Value
-}
+func (d *jsonDocument) values() *node { return d.root }
 
-func items(container *hujson.Value) []item {
-	var found []item
-	switch c := container.Value.(type) {
-	case *hujson.Object:
-		for i := range c.Members {
-			member := &c.Members[i]
-			found = append(found, item{literal(&member.Name), &member.Name, &member.Value})
-		}
-	case *hujson.Array:
-		for i := range c.Elements {
-			element := &c.Elements[i]
-			found = append(found, item{literal(element.Find("/name")), element, element})
-		}
-	}
-	return found
-}
-
-func literal(value *hujson.Value) string {
-	if value == nil {
-		return ""
-	}
-	text, _ := value.Value.(hujson.Literal)
-	return text.String()
-}
-
-func lastNamed(list []item, name string) int {
-	for i, candidate := range slices.Backward(list) {
-		if candidate.name == name {
-			return i
-		}
-	}
-	return -1
-}
-
-// descend follows path as far as it exists, and returns the rest of it.
-func (d *jsonDocument) descend(path []string) (*hujson.Value, []string) {
-	value := &d.root
-	for ; len(path) > 0; path = path[1:] {
-		list := items(value)
-		i := lastNamed(list, path[0])
-		if i < 0 {
-			break
-		}
-		value = list[i].value
-	}
-	return value, path
-}
-
-func (d *jsonDocument) get(path []string) jsontext.Value {
-	value, rest := d.descend(path)
-	if len(rest) > 0 {
-		return nil
-	}
-	// Most files are plain JSON, which needs no copy of its tree.
-	if plain := jsontext.Value(d.text[value.StartOffset:value.EndOffset]); plain.Compact() == nil {
-		return plain
-	}
-	plain := value.Clone()
-	plain.Minimize()
-	return plain.Pack()
+func (d *jsonDocument) bytes() []byte {
+	room := len(d.head) + len(d.root.text) + len(d.root.text)/8 + len(d.tail)
+	return append(d.root.appendTo(append(make([]byte, 0, room), d.head...)), d.tail...)
 }
 
 func (d *jsonDocument) source(path []string) string {
-	value, rest := d.descend(path)
-	if len(rest) > 0 {
-		return ""
+	if n := d.root.at(path); n != nil {
+		return string(n.appendTo(nil))
 	}
-	return d.text[value.StartOffset:value.EndOffset]
+	return ""
 }
 
-func (d *jsonDocument) set(path []string, value jsontext.Value) (string, error) {
-	old := d.get(path)
+func (d *jsonDocument) check(e Edit) error {
+	for i := 1; i < len(e.Path); i++ {
+		if parent := d.root.at(e.Path[:i]); parent != nil && parent.kind() != 'n' && !parent.isContainer() {
+			return fmt.Errorf("%q must be an object", strings.Join(e.Path[:i], "."))
+		}
+	}
+	return nil
+}
+
+func (d *jsonDocument) apply(edits []Edit) error {
+	for _, e := range edits {
+		if err := d.check(e); err != nil {
+			return err
+		}
+		parent, rest := d.root, e.Path
+		for ; len(rest) > 1 && parent.at(rest[:1]).isContainer(); rest = rest[1:] {
+			parent = parent.at(rest[:1])
+		}
+		plain, _, err := standardize([]byte(e.Source))
+		if e.Source == "" || err != nil {
+			d.set(parent, rest[0], nest(rest[1:], e.Value))
+			continue
+		}
+		if d.root.at(e.Path) == nil {
+			d.set(parent, rest[0], nest(rest[1:], Object()))
+		}
+		placed := d.root.at(e.Path)
+		*placed = node{text: []byte(e.Source), plain: plain, indent: placed.indent}
+	}
+	return nil
+}
+
+// set touches only the members and the leading elements that differ, which keeps the comments among the others.
+func (d *jsonDocument) set(parent *node, name string, value jsontext.Value) {
+	it := parent.find(name)
 	switch {
-	case Equal(old, value):
-		return d.text, nil
-	case old.Kind() == '{' && value.Kind() == '{':
-		return d.setMembers(path, Members(old), Members(value))
+	case value == nil:
+		// An earlier item of the same name would come into force.
+		for i, earlier := range slices.Backward(parent.items) {
+			if earlier.name == name {
+				parent.remove(i)
+			}
+		}
+		delete(parent.byName, name)
+	case it == nil:
+		d.add(parent, name, value)
+	case it.value.kind() == '{' && value.Kind() == '{':
+		for _, member := range changedMembers(it.value.value(), value) {
+			d.set(it.value, member.Name, member.Value)
+		}
+	default:
+		dropped, added, common := SplitCommonEnd(it.value.value(), value)
+		if common == 0 {
+			it.value = d.render(value, it.value.indent)
+			return
+		}
+		it.value.split()
+		for range dropped {
+			it.value.remove(0)
+		}
+		for _, element := range slices.Backward(added) {
+			d.prepend(it.value, element)
+		}
 	}
-	target, rest := d.descend(path)
-	if len(rest) > 1 || len(rest) == 1 && literal(target) == "null" {
-		return d.set(path[:len(path)-1], Object(Member{path[len(path)-1], value}))
-	}
-	if len(rest) == 1 && target.Value.Kind() == '[' {
-		value = Object(append([]Member{{"name", Marshal(rest[0])}}, Members(value)...)...)
-	}
-	return d.put(path, func(indent string) string { return d.render(value, indent) })
 }
 
-// setMembers touches only the members that differ, which keeps the comments among them.
-func (d *jsonDocument) setMembers(path []string, old, wanted []Member) (string, error) {
-	for _, member := range old {
-		if !slices.ContainsFunc(wanted, func(m Member) bool { return m.Name == member.Name }) {
-			wanted = append(wanted, Member{Name: member.Name})
+// add puts an item at the end of a container, behind any comments there.
+func (d *jsonDocument) add(parent *node, name string, value jsontext.Value) {
+	added, indent := &item{name: name, key: string(Marshal(name)) + ": "}, parent.indent+d.unit
+	if parent.kind() == '[' {
+		added.key, value = "", Object(append([]Member{{"name", Marshal(name)}}, Members(With(value, "name", nil))...)...)
+	}
+	if len(parent.items) > 0 {
+		last := parent.items[len(parent.items)-1]
+		if added.comma, last.comma = last.comma, true; strings.Contains(last.lead, "\n") {
+			indent = last.value.indent
 		}
 	}
-	f := &File{text: d.text, doc: d}
-	for _, member := range wanted {
-		if err := f.Set(append(slices.Clip(path), member.Name), member.Value); err != nil {
-			return "", err
-		}
+	comments := strings.TrimRight(parent.tail, " \t\r\n")
+	added.value, added.lead, parent.tail = d.render(value, indent), comments+d.newline+indent, parent.tail[len(comments):]
+	switch {
+	case strings.Contains(parent.tail, "\n"):
+	case len(parent.items) > 0 && len(Members(value)) == 0:
+		added.lead = comments + " "
+	default:
+		parent.tail = d.newline + parent.indent
 	}
-	return f.text, nil
+	parent.items, parent.byName[name] = append(parent.items, added), added
 }
 
-func (d *jsonDocument) restore(path []string, source string) (string, error) {
-	f := &File{text: d.text, doc: d}
-	if d.get(path) == nil {
-		if err := f.Set(path, Object()); err != nil {
-			return "", err
-		}
+// prepend puts an element before the first one of an array, on a line of its own if that has one.
+func (d *jsonDocument) prepend(array *node, value jsontext.Value) {
+	first := array.items[0]
+	added := &item{value: d.render(value, first.value.indent), comma: true}
+	if strings.Contains(first.lead, "\n") {
+		added.lead = d.newline + first.value.indent
+	} else {
+		added.lead, first.lead = first.lead, " "
 	}
-	placed, err := parseJSON("", f.text)
-	if err != nil {
-		return "", err
-	}
-	return placed.put(path, func(string) string { return source })
+	array.items = slices.Insert(array.items, 0, added)
 }
 
-// put replaces the value at path, or adds it to a parent that exists.
-func (d *jsonDocument) put(path []string, render func(indent string) string) (string, error) {
-	target, rest := d.descend(path)
-	if len(rest) == 0 {
-		return d.text[:target.StartOffset] + render(d.indentAt(target.StartOffset)) + d.text[target.EndOffset:], nil
+// remove takes an item out, with its line if nothing else is on it. The comments around it stay.
+func (n *node) remove(i int) {
+	gone, following := n.items[i], &n.tail
+	if i+1 < len(n.items) {
+		following = &n.items[i+1].lead
+	} else if i > 0 && !gone.comma {
+		n.items[i-1].comma = false
 	}
-	switch target.Value.Kind() {
-	case '{':
-		return d.insert(target, func(indent string) string { return string(Marshal(rest[0])) + ": " + render(indent) }), nil
-	case '[':
-		return d.insert(target, render), nil
-	}
-	return "", fmt.Errorf("%q must be an object", strings.Join(path[:len(path)-1], "."))
-}
-
-// insert adds an item at the end of a container, behind any comments there.
-func (d *jsonDocument) insert(container *hujson.Value, render func(indent string) string) string {
-	list, closing := items(container), container.EndOffset-1
-	end := len(strings.TrimRight(d.text[:closing], " \t\r\n"))
-	outer, newline := d.indentAt(container.StartOffset), lineEnding(d.text)
-	head, indent, comma, tail := d.text[:end], outer+d.indentUnit(), "", d.text[end:]
-	if len(list) > 0 {
-		last := list[len(list)-1]
-		if last.value.AfterExtra != nil {
-			comma = ","
-		} else {
-			head = d.text[:last.value.EndOffset] + "," + d.text[last.value.EndOffset:end]
-		}
-		if lineStart(d.text, last.first.StartOffset) > container.StartOffset {
-			indent = d.indentAt(last.first.StartOffset)
-		}
-	}
-	if !strings.Contains(d.text[end:closing], "\n") {
-		if added := render(indent); len(list) > 0 && !strings.Contains(added, "\n") {
-			return head + " " + added + comma + tail
-		}
-		tail = newline + outer + d.text[closing:]
-	}
-	return head + newline + indent + render(indent) + comma + tail
-}
-
-func (d *jsonDocument) remove(path []string) (string, error) {
-	parent, rest := d.descend(path[:len(path)-1])
-	list := items(parent)
-	i := lastNamed(list, path[len(path)-1])
-	if len(rest) > 0 || i < 0 {
-		return strings.TrimSuffix(d.text, d.appended), nil
-	}
-	start, end := list[i].first.StartOffset, list[i].value.EndOffset
-	before, after := d.text[:start], d.text[end:]
-	// hujson marks a trailing comma by an AfterExtra that is not nil.
-	if gap := len(list[i].value.AfterExtra); i < len(list)-1 || list[i].value.AfterExtra != nil {
-		after = after[:gap] + after[gap+1:]
-	} else if i > 0 {
-		comma := list[i-1].value.EndOffset + len(list[i-1].value.AfterExtra)
-		before = before[:comma] + before[comma+1:]
-	}
-	switch from, to := lineStart(before, len(before)), lineEnd(after, 0); {
-	case blank(before[from:]) && blank(after[:to]):
+	before, after := gone.lead, gone.trail+*following
+	from, to := lineStart(before, len(before)), lineEnd(after, 0)
+	switch startsLine := from > 0 && blank(before[from:]); {
+	case startsLine && strings.Contains(after, "\n") && blank(after[:to]):
 		before, after = before[:from], after[to:]
-	case blank(before[from:]) || i == 0:
+	case startsLine || i == 0:
 		after = strings.TrimLeft(after, " \t")
 	default:
 		before = strings.TrimRight(before, " \t")
 	}
-	if inside := parent.EndOffset - 1 - (len(d.text) - len(after)); len(list) == 1 && blank(before[parent.StartOffset+1:]+after[:inside]) {
-		before, after = before[:parent.StartOffset+1], after[inside:]
+	*following = before + after
+	if n.items = slices.Delete(n.items, i, i+1); len(n.items) == 0 && blank(n.tail) {
+		n.tail = ""
 	}
-	if lastNamed(list[:i], list[i].name) < 0 {
-		return before + after, nil
-	}
-	// An earlier item of the same name would now come into force.
-	rested, err := parseJSON("", before+after)
-	if err != nil {
-		return "", err
-	}
-	return rested.remove(path)
-}
-
-func (d *jsonDocument) indentAt(offset int) string {
-	line := d.text[lineStart(d.text, offset):offset]
-	return line[:len(line)-len(strings.TrimLeft(line, " \t"))]
-}
-
-func (d *jsonDocument) indentUnit() string {
-	for _, top := range items(&d.root) {
-		if indent := d.indentAt(top.first.StartOffset); indent != "" {
-			return indent
-		}
-	}
-	return "  "
 }
 
 // render gives an object a line for each member, and keeps anything else on one line.
-func (d *jsonDocument) render(value jsontext.Value, indent string) string {
-	members := Members(value)
-	if len(members) == 0 {
-		value = value.Clone()
-		_ = value.Format(jsontext.SpaceAfterComma(true), jsontext.SpaceAfterColon(true), jsontext.Multiline(false))
-		return string(value)
+func (d *jsonDocument) render(value jsontext.Value, indent string) *node {
+	text := oneLine(value)
+	if members := Members(value); len(members) > 0 {
+		lines := make([]string, len(members))
+		for i, member := range members {
+			lines[i] = indent + d.unit + string(Marshal(member.Name)) + ": " + string(d.render(member.Value, indent+d.unit).text)
+		}
+		text = "{" + d.newline + strings.Join(lines, ","+d.newline) + d.newline + indent + "}"
 	}
-	newline, inner := lineEnding(d.text), indent+d.indentUnit()
-	lines := make([]string, len(members))
-	for i, member := range members {
-		lines[i] = inner + string(Marshal(member.Name)) + ": " + d.render(member.Value, inner)
-	}
-	return "{" + newline + strings.Join(lines, ","+newline) + newline + indent + "}"
+	return &node{text: []byte(text), plain: []byte(text), indent: indent}
 }

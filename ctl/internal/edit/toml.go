@@ -1,6 +1,7 @@
 package edit
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -13,11 +14,11 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 )
 
-// tomlDocument edits whole lines. Lines of comment always stay.
-type tomlDocument struct {
-	text        string
-	plain       jsontext.Value
-	expressions []expression
+// tomlLayout replaces values, and adds and removes whole lines. Lines of comment always stay.
+type tomlLayout struct {
+	lineText
+	// under holds, by the spelling of a key, the expressions at and below it.
+	under map[string][]*expression
 }
 
 // An expression is a table's header or a key with its value, on whole lines.
@@ -25,30 +26,33 @@ type expression struct {
 	key        []string // from the top of the document
 	header     bool
 	tableDepth int // how much of key comes from the header above
-	start, end int
+	// gap is where the expression before it ends.
+	gap, start, end      int
+	valueStart, valueEnd int
 }
 
-func parseTOML(path, text string) (*tomlDocument, error) {
+func parseTOML(path string, t lineText) (jsontext.Value, lineLayout, error) {
 	var tree map[string]any
-	if err := toml.Unmarshal([]byte(text), &tree); err != nil {
+	if err := toml.Unmarshal([]byte(t.text), &tree); err != nil {
 		line, column := 1, 1
 		if fault, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, column = fault.Position()
 		}
 		// The parser's own words could quote a secret.
-		return nil, fmt.Errorf("%s:%d: not valid TOML at column %d; look for a missing quote, a single backslash or a repeated key", path, line, column)
+		return nil, nil, fmt.Errorf("%s:%d: not valid TOML at column %d; look for a missing quote, a single backslash or a repeated key", path, line, column)
 	}
 	plain, err := json.Marshal(tree, json.Deterministic(true))
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, nil, fmt.Errorf("%s: %w", path, err)
 	}
-	d := &tomlDocument{text: text, plain: plain}
+	layout := &tomlLayout{lineText: t, under: map[string][]*expression{}}
 
 	var parser unstable.Parser
 	var table []string
-	for parser.Reset([]byte(text)); parser.NextExpression(); {
+	done := 0
+	for parser.Reset([]byte(t.text)); parser.NextExpression(); {
 		node := parser.Expression()
-		e, span := expression{header: node.Kind != unstable.KeyValue}, node.Raw
+		e, span := &expression{header: node.Kind != unstable.KeyValue, gap: done}, node.Raw
 		if e.header {
 			span = node.Child().Raw
 		} else {
@@ -56,86 +60,128 @@ func parseTOML(path, text string) (*tomlDocument, error) {
 		}
 		for parts := node.Key(); parts.Next(); {
 			e.key = append(e.key, string(parts.Node().Data))
+			e.valueStart = len(t.text) - len(strings.TrimLeft(t.text[parts.Node().Raw.Offset+parts.Node().Raw.Length:], " \t="))
 		}
 		if e.header {
 			table = e.key
 		}
-		e.start, e.end = lineStart(text, int(span.Offset)), lineEnd(text, int(span.Offset+span.Length))
-		d.expressions = append(d.expressions, e)
-	}
-	return d, parser.Error()
-}
-
-func under(key, path []string) bool {
-	return len(key) >= len(path) && slices.Equal(key[:len(path)], path)
-}
-
-func (d *tomlDocument) get(path []string) jsontext.Value {
-	value := d.plain
-	for _, name := range path {
-		value = Lookup(value, name)
-	}
-	return value
-}
-
-func (d *tomlDocument) source(path []string) string {
-	var lines strings.Builder
-	for _, e := range d.expressions {
-		if !under(e.key, path) {
-			continue
+		e.valueEnd = int(span.Offset + span.Length)
+		e.start, e.end = lineStart(t.text, int(span.Offset)), lineEnd(t.text, e.valueEnd)
+		done = e.end
+		for i := range e.key {
+			key := tomlKey(e.key[:i+1])
+			layout.under[key] = append(layout.under[key], e)
 		}
+	}
+	return plain, layout, parser.Error()
+}
+
+func (l *tomlLayout) source(path []string) string {
+	var lines strings.Builder
+	for _, e := range l.under[tomlKey(path)] {
 		if !e.header && e.tableDepth < len(path) {
 			return ""
 		}
-		lines.WriteString(strings.TrimRight(d.text[e.start:e.end], "\r\n") + lineEnding(d.text))
+		lines.WriteString(strings.TrimRight(l.text[e.start:e.end], "\r\n") + l.newline)
 	}
 	return lines.String()
 }
 
-func (d *tomlDocument) remove(path []string) (string, error) { return d.restore(path, "") }
-
-// restore puts source where the table stood, or else at the end.
-func (d *tomlDocument) restore(path []string, source string) (string, error) {
-	var out strings.Builder
-	copied := 0
-	for _, e := range d.expressions {
-		if !e.header && len(e.key) < len(path) && under(path, e.key) {
-			return "", fmt.Errorf("%q is an inline table; write each of its entries as a [%s.NAME] table", tomlKey(e.key), tomlKey(e.key))
-		}
-		if !under(e.key, path) {
-			continue
-		}
-		kept := d.text[copied:e.start]
-		copied = e.end
-		switch {
-		case e.header && source != "":
-			kept, source = kept+source, ""
-		case blank(kept):
-			kept = ""
-		case e.header:
-			// The empty line that set the table apart goes with it.
-			if last := lineStart(kept, len(kept)-1); blank(kept[last:]) {
-				kept = kept[:last]
-			}
-		}
-		out.WriteString(kept)
+// pair returns the expression that gives path its whole value, or nil.
+func (l *tomlLayout) pair(path []string) *expression {
+	if found := l.under[tomlKey(path)]; len(found) == 1 && !found[0].header && len(found[0].key) == len(path) {
+		return found[0]
 	}
-	text, newline := out.String()+d.text[copied:], lineEnding(d.text)
-	if source == "" {
-		return text, nil
-	}
-	for text != "" && !strings.HasSuffix(text, "\n"+newline) {
-		text += newline
-	}
-	return text + source, nil
+	return nil
 }
 
-func (d *tomlDocument) set(path []string, value jsontext.Value) (string, error) {
-	if Equal(d.get(path), value) {
-		return d.text, nil
+func (l *tomlLayout) splices(e Edit, old jsontext.Value) ([]splice, error) {
+	for i := 1; i < len(e.Path); i++ {
+		if l.pair(e.Path[:i]) != nil {
+			return nil, fmt.Errorf("%q is an inline table; write each of its entries as a [%[1]s.NAME] table", tomlKey(e.Path[:i]))
+		}
 	}
-	lines := append([]string{"[" + tomlKey(path) + "]"}, tomlPairs(value)...)
-	return d.restore(path, strings.Join(append(lines, ""), lineEnding(d.text)))
+	if old != nil || e.Value == nil {
+		return l.change(e.Path, old, e.Value)
+	}
+	lines := append([]string{"[" + tomlKey(e.Path) + "]"}, tomlPairs(e.Value)...)
+	return []splice{{section: true, text: cmp.Or(e.Source, strings.Join(lines, l.newline)+l.newline)}}, nil
+}
+
+func (l *tomlLayout) change(path []string, old, value jsontext.Value) (splices []splice, err error) {
+	switch pair := l.pair(path); {
+	case value == nil:
+		for _, e := range l.under[tomlKey(path)] {
+			splices = append(splices, l.remove(e))
+		}
+		return splices, nil
+	case pair != nil:
+		return []splice{l.replace(pair, old, value)}, nil
+	case old.Kind() != '{' || value.Kind() != '{':
+		return nil, errLayout
+	}
+	// A new key goes behind the last line of the table that stays.
+	var last *expression
+	for _, e := range l.under[tomlKey(path)] {
+		if e.header && len(e.key) == len(path) || !e.header && e.tableDepth <= len(path) && Lookup(value, e.key[len(path)]) != nil {
+			last = e
+		}
+	}
+	for _, member := range changedMembers(old, value) {
+		key, had := append(slices.Clip(path), member.Name), Lookup(old, member.Name)
+		var more []splice
+		switch {
+		case had != nil:
+			more, err = l.change(key, had, member.Value)
+		case last == nil:
+			err = errLayout
+		case last.header:
+			more = []splice{l.addLines(last.end, tomlPairs(Object(member))...)}
+		default:
+			more = []splice{l.addLines(last.end, indentAfter("\n"+l.text[last.start:last.valueStart], "")+tomlKey(key[last.tableDepth:])+" = "+tomlValue(member.Value))}
+		}
+		if err != nil {
+			return nil, err
+		}
+		splices = append(splices, more...)
+	}
+	return splices, nil
+}
+
+// addLines returns the splice that adds lines behind the one that ends at end, which may be the last and lack its line end.
+func (l *tomlLayout) addLines(end int, lines ...string) splice {
+	end = len(strings.TrimSuffix(strings.TrimSuffix(l.text[:end], "\n"), "\r"))
+	return splice{start: end, end: end, text: l.newline + strings.Join(lines, l.newline)}
+}
+
+// remove takes along the empty lines that set the expression apart.
+func (l *tomlLayout) remove(e *expression) splice {
+	if blank(l.text[e.gap:e.start]) {
+		return splice{start: e.gap, end: e.end}
+	}
+	if above := lineStart(l.text, e.start-1); e.header && blank(l.text[above:e.start]) {
+		return splice{start: above, end: e.end}
+	}
+	return splice{start: e.start, end: e.end}
+}
+
+// replace leaves the text of an array's elements alone if others only come or go before them.
+func (l *tomlLayout) replace(e *expression, old, value jsontext.Value) splice {
+	dropped, added, common := SplitCommonEnd(old, value)
+	inside := e.valueStart + len("[")
+	if common > 0 {
+		written, separator := l.text[inside:e.valueEnd], ", "
+		if rest, found := strings.CutPrefix(written, tomlList(dropped)+","); found && len(added) == 0 {
+			return splice{start: inside, end: e.valueEnd - len(strings.TrimPrefix(rest, " "))}
+		}
+		if strings.HasPrefix(written, l.newline) {
+			separator = ","
+		}
+		if len(dropped) == 0 && len(added) > 0 {
+			return splice{start: inside, end: inside, text: tomlList(added) + separator}
+		}
+	}
+	return splice{start: e.valueStart, end: e.valueEnd, text: tomlValue(value)}
 }
 
 var bareKey = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
@@ -162,14 +208,17 @@ func tomlValue(value jsontext.Value) string {
 	if value.Kind() == '{' {
 		return "{ " + strings.Join(tomlPairs(value), ", ") + " }"
 	}
-	var elements []jsontext.Value
-	if value.Kind() == '[' && json.Unmarshal(value, &elements) == nil {
-		parts := make([]string, len(elements))
-		for i, element := range elements {
-			parts[i] = tomlValue(element)
-		}
-		return "[" + strings.Join(parts, ", ") + "]"
+	if value.Kind() == '[' {
+		return "[" + tomlList(Elements(value)) + "]"
 	}
 	// JSON's scalars are TOML's too, except that TOML forbids a bare DEL.
 	return strings.ReplaceAll(string(value), "\x7f", `\u007f`)
+}
+
+func tomlList(elements []jsontext.Value) string {
+	parts := make([]string, len(elements))
+	for i, element := range elements {
+		parts[i] = tomlValue(element)
+	}
+	return strings.Join(parts, ", ")
 }

@@ -3,6 +3,7 @@ package edit
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -10,19 +11,22 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
+// asWritten takes what JavaScript's parser takes: repeated names, and half of a surrogate pair.
+var asWritten = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
 // Equal reports whether two JSON values mean the same. Nil equals only nil.
 func Equal(a, b jsontext.Value) bool {
 	canonical := func(value jsontext.Value) []byte {
 		value = value.Clone()
-		_ = value.Canonicalize(jsontext.AllowDuplicateNames(true), jsontext.CanonicalizeRawInts(false))
+		_ = value.Canonicalize(asWritten, jsontext.CanonicalizeRawInts(false))
 		return value
 	}
-	return bytes.Equal(canonical(a), canonical(b))
+	return bytes.Equal(a, b) || bytes.Equal(canonical(a), canonical(b))
 }
 
 // Marshal encodes strings, numbers, and the lists, maps and structs made of them.
 func Marshal(value any) jsontext.Value {
-	encoded, err := json.Marshal(value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	encoded, err := json.Marshal(value, json.Deterministic(true), asWritten)
 	if err != nil {
 		panic(fmt.Sprintf("edit: encoding a %T: %v", value, err))
 	}
@@ -41,7 +45,7 @@ func Members(object jsontext.Value) []Member {
 	if object.Kind() != '{' {
 		return nil
 	}
-	decoder := jsontext.NewDecoder(bytes.NewReader(object), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(object), asWritten)
 	_, err := decoder.ReadToken()
 	var members []Member
 	positions := map[string]int{}
@@ -92,4 +96,55 @@ func Lookup(object jsontext.Value, name string) jsontext.Value {
 		}
 	}
 	return nil
+}
+
+// Elements returns those of a plain JSON array, and nil for any other value.
+func Elements(array jsontext.Value) (elements []jsontext.Value) {
+	if json.Unmarshal(array, &elements, asWritten) != nil {
+		return nil
+	}
+	return elements
+}
+
+// SplitCommonEnd returns what two arrays hold before the elements in which both end, and the number of those.
+func SplitCommonEnd(a, b jsontext.Value) (startA, startB []jsontext.Value, common int) {
+	startA, startB = Elements(a), Elements(b)
+	for len(startA) > 0 && len(startB) > 0 && Equal(startA[len(startA)-1], startB[len(startB)-1]) {
+		startA, startB, common = startA[:len(startA)-1], startB[:len(startB)-1], common+1
+	}
+	return startA, startB, common
+}
+
+// changedMembers returns the members that turn one object into another. Those to be removed have no value.
+func changedMembers(old, wanted jsontext.Value) []Member {
+	had := map[string]jsontext.Value{}
+	for _, member := range Members(old) {
+		had[member.Name] = member.Value
+	}
+	var changed []Member
+	for _, member := range Members(wanted) {
+		if !Equal(had[member.Name], member.Value) {
+			changed = append(changed, member)
+		}
+		delete(had, member.Name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(had)) {
+		changed = append(changed, Member{Name: name})
+	}
+	return changed
+}
+
+// nest puts value into an object for each name of path.
+func nest(path []string, value jsontext.Value) jsontext.Value {
+	for _, name := range slices.Backward(path) {
+		value = Object(Member{name, value})
+	}
+	return value
+}
+
+// oneLine writes a value as people do.
+func oneLine(value jsontext.Value) string {
+	value = value.Clone()
+	_ = value.Format(asWritten, jsontext.SpaceAfterComma(true), jsontext.SpaceAfterColon(true), jsontext.Multiline(false))
+	return string(value)
 }

@@ -1,12 +1,12 @@
-// Package importer decides which of the clients' servers move into mcpmux, how, and
-// what that changes in which file. It writes nothing: package journal carries out its plan.
+// Package importer decides what happens to each of the clients' entries, and what that
+// changes in which file. It writes nothing: package journal carries out its plan.
 package importer
 
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -14,69 +14,80 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
 	"github.com/mcpmux/mcpmux/ctl/internal/journal"
+	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/config"
 )
 
-// Options say what to import, and where to.
+// Options say which clients to change, and how.
 type Options struct {
 	Machine    clients.Machine
 	ConfigFile string
 	Shim       clients.Program
 	Clients    []*clients.Client
-	// KeepNames gives each server a --passthrough entry of its own.
-	KeepNames bool
 	// Tracked allows changes to files that git tracks.
 	Tracked bool
-	// Logins moves remote servers that will need a new login too.
-	Logins bool
+	// Merge makes Import move entries into the user config, where nothing depends on their names.
+	Merge bool
+	// Only is the --only that Connect gives the gateway's entry. Without it an entry keeps the one that it has.
+	Only []string
 }
 
-// Server is an entry of mcpmux, and the clients' entries that it replaces.
-type Server struct {
-	Name string
+// Action is what an import does with an entry.
+type Action string
+
+// The actions.
+const (
+	// Wrap puts the shim before the entry's command.
+	Wrap Action = "wrap"
+	// Override leaves a tracked entry as it is, and has a private one follow it.
+	Override Action = "override"
+	// Merge moves the entry into the user config.
+	Merge Action = "merge"
+	// Repair points an entry whose shim is gone at this one.
+	Repair Action = "repair"
+	// Remove takes out an override that has nothing to follow any more.
+	Remove Action = "remove"
+)
+
+// Move is an entry that changes.
+type Move struct {
+	Entry  *clients.Entry
+	Action Action
+	// File is the one in which the result is written.
 	File string
-	// Project is empty for the user config.
-	Project string
-	// Spec is what is written, and Why the reason for its mode.
-	Spec    configfile.Spec
-	Why     string
-	Sources []*clients.Entry
-	// Existing is the entry that mcpmux has already, if any.
-	Existing *config.Entry
-	// Variant says that its own name was taken by a different server.
-	Variant bool
+	// Mode is how far the server will be shared, and Why the reason for that. Without a mode, Why is that for the action.
+	Mode config.Mode
+	Why  string
 }
 
-// Stay is an entry that does not move.
+// Stay is an entry that stays outside mcpmux.
 type Stay struct {
 	Entry  *clients.Entry
 	Reason string
 }
 
-// Approval names the entries that import wrote into a project file.
-type Approval struct {
-	File  *config.File
-	Names []string
-}
-
-// Plan is all that an import would do.
+// Plan is all that a command would do.
 type Plan struct {
-	Servers []*Server
-	Stays   []Stay
+	Moves []Move
+	Stays []Stay
+	// Already counts the entries that go through mcpmux as they are.
+	Already int
 	// Notes are the effects that the user has to know of.
 	Notes []string
 	// Faults are the clients' files that could not be read.
 	Faults []error
 	// Changes put a server into mcpmux before they take it from a client.
-	Changes   []*journal.Change
-	Approvals []Approval
+	Changes []*journal.Change
 }
 
-// A target is a config file of mcpmux.
-type target struct {
-	doc  *edit.File
-	file *config.File
-	err  error
+// Imported counts the servers that the plan puts behind mcpmux.
+func (p *Plan) Imported() (servers int) {
+	for _, move := range p.Moves {
+		if move.Mode != "" {
+			servers++
+		}
+	}
+	return servers
 }
 
 type planner struct {
@@ -84,140 +95,109 @@ type planner struct {
 	Plan
 	scopes   []*clients.Scope
 	projects []string
-	entries  []*clients.Entry
-	// stays holds the reason of each entry that does not move.
-	stays    map[*clients.Entry]string
-	targets  map[string]*target
+
+	// userDoc and userConfig are mcpmux's user config. If userErr says why that cannot be read, it has no servers.
+	userDoc    *edit.File
+	userConfig *config.File
+	userErr    error
+
 	exposure func(path string) configfile.Exposure
+	// realPath tells which files are one, as two clients may share a file through a link.
+	realPath     func(path string) string
+	commandRules func(*clients.Client) clients.CommandRules
+	changes      map[string]*journal.Change
+	// edited holds the entries that have been given a new value, and noted the notes.
+	edited map[place]bool
+	noted  map[string]bool
 }
+
+// A place is an entry's real file and its path in that.
+type place struct{ file, path string }
 
 func newPlanner(ctx context.Context, options Options) *planner {
-	exposures := map[string]configfile.Exposure{}
 	scopes := options.Machine.Scopes()
-	return &planner{
+	p := &planner{
 		Options: options, scopes: scopes, projects: options.Machine.Projects(scopes),
-		stays: map[*clients.Entry]string{}, targets: map[string]*target{},
-		exposure: func(path string) configfile.Exposure {
-			if _, known := exposures[path]; !known {
-				exposures[path] = configfile.InGit(ctx, path)
-			}
-			return exposures[path]
-		},
+		exposure: remember(func(path string) configfile.Exposure { return configfile.InGit(ctx, path) }), realPath: remember(edit.Resolve),
+		changes: map[string]*journal.Change{}, edited: map[place]bool{}, noted: map[string]bool{},
+	}
+	p.commandRules = remember(func(client *clients.Client) clients.CommandRules { return p.Machine.CommandRules(client, p.projects) })
+	if p.userDoc, p.userErr = edit.Open(p.ConfigFile); p.userErr == nil {
+		p.userConfig, p.userErr = configfile.Read(p.userDoc)
+	}
+	if p.userErr != nil {
+		p.userConfig = &config.File{}
+	}
+	return p
+}
+
+func remember[K comparable, V any](find func(K) V) func(K) V {
+	found := map[K]V{}
+	return func(key K) V {
+		if _, known := found[key]; !known {
+			found[key] = find(key)
+		}
+		return found[key]
 	}
 }
 
-// Import plans to move the servers of the chosen clients.
-func Import(ctx context.Context, options Options) (*Plan, error) {
-	p := newPlanner(ctx, options)
-	if err := p.target("").err; err != nil {
-		return nil, err
-	}
-	for _, scope := range p.scopes {
-		chosen := slices.Contains(p.Clients, scope.Client)
-		if chosen && scope.Err != nil && (scope.Project == "" || scope.Current) {
-			p.Faults = append(p.Faults, scope.Err)
-		}
-		// A client that is connected already is affected by what others bring in.
-		if chosen || p.connected(scope.Client) {
-			p.entries = append(p.entries, p.Machine.Entries(scope, p.scopes)...)
-		}
-	}
-	for _, e := range p.entries {
-		p.keep(e, p.obstacle(ctx, e))
-	}
-	// One entry that stays can hold back others, which can free a name for a third.
-	for settled := -1; settled != len(p.stays); {
-		settled = len(p.stays)
-		if p.keepTogether(); settled == len(p.stays) {
-			p.merge()
-			p.keepUnsafe()
-		}
-	}
-	for _, e := range p.entries {
-		if reason := p.stays[e]; reason != "" && slices.Contains(p.Clients, e.Client) {
-			p.Stays = append(p.Stays, Stay{e, reason})
-		}
-	}
-	if err := p.writeServers(ctx); err != nil {
-		return nil, err
-	}
-	for _, client := range clients.All {
-		p.wire(client)
-	}
-	p.noteEffects()
-	return &p.Plan, p.rehearse()
-}
-
-// keep gives an entry its first reason to stay. An empty one is none.
-func (p *planner) keep(e *clients.Entry, reason string) {
-	if reason != "" && p.stays[e] == "" {
-		p.stays[e] = reason
-	}
-}
-
-func (p *planner) moving(e *clients.Entry) bool { return p.stays[e] == "" }
+func (p *planner) chosen(scope *clients.Scope) bool { return slices.Contains(p.Clients, scope.Client) }
 
 func (p *planner) note(format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); !slices.Contains(p.Notes, text) {
-		p.Notes = append(p.Notes, text)
+	if text := fmt.Sprintf(format, args...); !p.noted[text] {
+		p.noted[text], p.Notes = true, append(p.Notes, text)
 	}
 }
 
-func (p *planner) targetFile(project string) string {
-	if project == "" {
-		return p.ConfigFile
+// locked says why a file cannot be changed.
+func (p *planner) locked(doc *edit.File) string {
+	switch {
+	case doc.Original.ReadOnly():
+		return ui.Path(doc.Path) + " is read-only"
+	case !p.Tracked && p.exposure(doc.Path) == configfile.Tracked:
+		return fmt.Sprintf("git tracks %s; --tracked allows changing it", ui.Path(doc.Path))
 	}
-	return filepath.Join(project, config.ProjectFileName)
+	return ""
 }
 
-func (p *planner) target(project string) *target {
-	if p.targets[project] == nil {
-		t := &target{}
-		if t.doc, t.err = edit.Open(p.targetFile(project)); t.err == nil {
-			t.file, t.err = configfile.Read(t.doc)
-		}
-		p.targets[project] = t
+// refusal says why an entry of a client cannot be given that value.
+func (p *planner) refusal(scope *clients.Scope, name string, value jsontext.Value) string {
+	if scope.Err != nil {
+		return scope.Err.Error()
 	}
-	return p.targets[project]
+	if p.realPath(scope.File) == p.realPath(p.ConfigFile) {
+		return "its file is mcpmux's own config, through a link"
+	}
+	if err := scope.Doc.Check(scope.At(name), value); err != nil {
+		return ui.Path(scope.File) + ": " + err.Error()
+	}
+	return p.locked(scope.Doc)
 }
 
-// change returns the change of a file, which two clients may share through a link.
-func (p *planner) change(file string) *journal.Change {
-	i := slices.IndexFunc(p.Changes, func(c *journal.Change) bool { return edit.Resolve(c.File) == edit.Resolve(file) })
-	if i < 0 {
-		i, p.Changes = len(p.Changes), append(p.Changes, &journal.Change{File: file})
-	}
-	return p.Changes[i]
+func (p *planner) placeOf(file string, path []string) place {
+	return place{p.realPath(file), strings.Join(path, "\x00")}
 }
 
+// set plans an edit, unless the entry has that value or has been given another.
 func (p *planner) set(doc *edit.File, path []string, value jsontext.Value) {
-	if before := doc.Get(path...); !edit.Equal(before, value) {
-		change := p.change(doc.Path)
-		change.Edits = slices.DeleteFunc(change.Edits, func(e journal.Edit) bool { return slices.Equal(e.Path, path) })
-		change.Edits = append(change.Edits, journal.Edit{Path: path, Before: before, After: value})
+	at, before := p.placeOf(doc.Path, path), doc.Get(path...)
+	if p.edited[at] || edit.Equal(before, value) {
+		return
 	}
+	if p.edited[at] = true; p.changes[at.file] == nil {
+		p.changes[at.file] = &journal.Change{File: doc.Path}
+		p.Changes = append(p.Changes, p.changes[at.file])
+	}
+	p.changes[at.file].Edits = append(p.changes[at.file].Edits, journal.Edit{Path: path, Before: before, After: value})
 }
 
-// rehearse makes the changes in memory, which shows that they can be made and what is to be approved.
-func (p *planner) rehearse() error {
-	for _, change := range p.Changes {
+// rehearse makes the changes in memory, which shows that they can be made.
+func (p *planner) rehearse() (*Plan, error) {
+	plan := p.Plan
+	for _, change := range plan.Changes {
 		if err := change.Prepare(); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	for _, server := range p.Servers {
-		if server.Project == "" {
-			continue
-		}
-		i := slices.IndexFunc(p.Approvals, func(a Approval) bool { return a.File.Path == server.File })
-		if i < 0 {
-			file := p.target(server.Project).file
-			if at := slices.IndexFunc(p.Changes, func(c *journal.Change) bool { return c.File == server.File }); at >= 0 {
-				file = config.Parse(server.File, p.Changes[at].After.Content)
-			}
-			i, p.Approvals = len(p.Approvals), append(p.Approvals, Approval{File: file})
-		}
-		p.Approvals[i].Names = append(p.Approvals[i].Names, server.Name)
-	}
-	return nil
+	return &plan, nil
 }

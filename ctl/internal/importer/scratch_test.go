@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -29,22 +30,22 @@ const (
 	gemini   = ".gemini/settings.json"
 	windsurf = ".codeium/windsurf/mcp_config.json"
 	user     = ".config/mcpmux/config.json"
-	project  = "app/.mcp-mux.json"
+	team     = "app/.mcp.json"
 )
 
 // files maps names to contents, in which @HOME stands for the home folder and @SHIM for the shim.
 type files map[string]string
 
 type scratch struct {
-	*testing.T
+	testing.TB
 	home    string
 	layout  paths.Layout
 	options importer.Options
 }
 
-func newScratch(t *testing.T, content files) *scratch {
+func newScratch(t testing.TB, content files) *scratch {
 	t.Helper()
-	s := &scratch{T: t, home: edit.Resolve(t.TempDir())}
+	s := &scratch{TB: t, home: edit.Resolve(t.TempDir())}
 	t.Setenv("HOME", s.home)
 	t.Setenv("XDG_CONFIG_HOME", "")
 	s.layout = paths.Layout{ConfigFile: filepath.Join(s.home, user), StateDir: t.TempDir()}
@@ -109,22 +110,22 @@ func (s *scratch) run() (*importer.Plan, string) {
 		s.must(err)
 	}
 	var lines []string
-	for _, server := range plan.Servers {
-		lines = append(lines, fmt.Sprintf("moves %s %s %d", server.Name, server.Spec.Mode, len(server.Sources)))
+	for _, move := range plan.Moves {
+		lines = append(lines, fmt.Sprintf("%s %s %s %s", move.Action, move.Entry.Client.ID, move.Entry.Name, move.Mode))
 	}
 	for _, stay := range plan.Stays {
 		lines = append(lines, fmt.Sprintf("stays %s %s: %s", stay.Entry.Client.ID, stay.Entry.Name, stay.Reason))
 	}
-	for _, approval := range plan.Approvals {
-		lines = append(lines, fmt.Sprintf("approves %v", approval.Names))
-	}
 	return plan, strings.Join(append(lines, plan.Notes...), "\n") + fmt.Sprintf("\nfaults %v", plan.Faults)
 }
+
+var endOfFileName = regexp.MustCompile(`\.\w+ `)
 
 // value returns the JSON at "FILE key/key".
 func (s *scratch) value(at string) string {
 	s.Helper()
-	file, path, _ := strings.Cut(at, " ")
+	end := endOfFileName.FindStringIndex(at)[1]
+	file, path := at[:end-1], at[end:]
 	doc, err := edit.Open(filepath.Join(s.home, file))
 	s.must(err)
 	return strings.NewReplacer(s.options.Shim.Path, "@SHIM", s.home, "@HOME").Replace(string(doc.Get(strings.Split(path, "/")...)))
@@ -182,4 +183,22 @@ func removeAll(home string, names ...string) (err error) {
 		err = errors.Join(err, os.RemoveAll(filepath.Join(home, name)))
 	}
 	return err
+}
+
+func servers(members string) string { return `{"mcpServers": {` + members + `}}` }
+
+// wrapped returns the members that wrap a command which has no arguments.
+func wrapped(name, command string) string {
+	return fmt.Sprintf(`"command":"@SHIM","args":["--name",%q,"--",%q]`, name, command)
+}
+
+func track(names ...string) func(*scratch) {
+	return func(s *scratch) { s.git(append([]string{"-C", "app", "add"}, names...)...) }
+}
+
+func link(name, target string) func(*scratch) {
+	return func(s *scratch) {
+		s.must(os.MkdirAll(filepath.Dir(filepath.Join(s.home, name)), 0o700))
+		s.must(os.Symlink(filepath.Join(s.home, target), filepath.Join(s.home, name)))
+	}
 }

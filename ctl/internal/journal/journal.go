@@ -2,11 +2,9 @@
 package journal
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -32,10 +30,11 @@ type Edit struct {
 	Source string `json:"source,omitzero"`
 }
 
-// Change is what happens to one file: Edits, or else Lines added to plain text.
+// Change is what happens to one file.
 type Change struct {
-	File  string   `json:"file"`
-	Edits []Edit   `json:"edits,omitzero"`
+	File  string `json:"file"`
+	Edits []Edit `json:"edits,omitzero"`
+	// Lines are the ignore rules that a backup of version 0.1.0 has in place of Edits.
 	Lines []string `json:"lines,omitzero"`
 	// Private takes the file from the sight of other users.
 	Private bool `json:"private,omitzero"`
@@ -53,38 +52,34 @@ type Step struct {
 
 // Prepare works out Before and After from the file as it is now. Clients rewrite their files
 // at any time, so the rest of it may differ from when the edits were planned; their entries may not.
-func (c *Change) Prepare() (err error) {
-	if c.Before, err = edit.Read(c.File); err != nil {
+func (c *Change) Prepare() error {
+	now, err := edit.Read(c.File)
+	if err != nil || c.After.Exists && now.Same(c.Before) && now.Mode == c.Before.Mode {
 		return err
 	}
-	if c.Lines != nil {
-		content := slices.Clone(c.Before.Content)
-		if len(content) > 0 && !bytes.HasSuffix(content, []byte("\n")) {
-			content = append(content, '\n')
-		}
-		c.After = edit.Snapshot{Exists: true, Content: append(content, strings.Join(c.Lines, "\n")+"\n"...), Mode: c.Before.Mode}
-		return nil
-	}
-	doc, err := edit.Parse(c.File, c.Before)
+	doc, err := edit.Parse(c.File, now)
 	if err != nil {
 		return err
 	}
+	edits := make([]edit.Edit, len(c.Edits))
 	for i := range c.Edits {
 		e := &c.Edits[i]
 		if !edit.Equal(doc.Get(e.Path...), e.Before) {
 			return fmt.Errorf("%s: the entry %q has changed meanwhile; run the command again", c.File, e.name())
 		}
-		e.Source = doc.Source(e.Path)
-		if err := doc.Set(e.Path, e.After); err != nil {
-			return err
-		}
+		e.Source, edits[i] = doc.Source(e.Path), edit.Edit{Path: e.Path, Value: e.After}
+	}
+	if err := doc.Apply(edits...); err != nil {
+		return err
+	}
+	for i, e := range c.Edits {
 		// In an array, the entry has gained its name.
-		e.After = doc.Get(e.Path...)
+		c.Edits[i].After = doc.Get(e.Path...)
 	}
 	if c.Private {
 		doc.Mode &^= 0o077
 	}
-	c.After = doc.Snapshot()
+	c.Before, c.After = now, doc.Snapshot()
 	return nil
 }
 

@@ -108,44 +108,53 @@ func (c *Change) reverse(now edit.Snapshot) (Restored, edit.Snapshot, error) {
 	}
 	doc, err := edit.Parse(c.File, now)
 	if err != nil {
-		return restored, now, fmt.Errorf("%w; mend that, and undo again", err)
+		return restored, now, fmt.Errorf("%w; correct that, and undo again", err)
 	}
+	var edits []edit.Edit
 	for _, e := range c.Edits {
 		switch current := doc.Get(e.Path...); {
 		case edit.Equal(current, e.Before):
-		case current != nil && !edit.Equal(current, e.After):
-			if merged := e.reverseMembers(current); merged != nil {
-				err = doc.Set(e.Path, merged)
+		case edit.Equal(current, e.After):
+			edits = append(edits, edit.Edit{Path: e.Path, Value: e.Before, Source: e.Source})
+		default:
+			if merged, ok := reverseValue(e.Before, e.After, current); ok {
+				edits = append(edits, edit.Edit{Path: e.Path, Value: merged})
 			} else {
 				restored.Left = append(restored.Left, e.name())
 			}
-		case e.Source != "":
-			err = doc.Restore(e.Path, e.Source)
-		default:
-			err = doc.Set(e.Path, e.Before)
 		}
-		if err != nil {
-			return restored, now, err
-		}
+	}
+	if err := doc.Apply(edits...); err != nil {
+		return restored, now, err
 	}
 	return restored, doc.Snapshot(), nil
 }
 
-// reverseMembers takes back the members that the edit changed, and keeps those changed since, as
-// when a client has noted an approval in the entry. It returns nil if both changed the same member.
-func (e *Edit) reverseMembers(current jsontext.Value) jsontext.Value {
-	if e.Before.Kind() != '{' || e.After.Kind() != '{' || current.Kind() != '{' {
-		return nil
-	}
-	for _, member := range slices.Concat(edit.Members(e.Before), edit.Members(e.After)) {
-		before, after, now := edit.Lookup(e.Before, member.Name), edit.Lookup(e.After, member.Name), edit.Lookup(current, member.Name)
-		switch {
-		case edit.Equal(before, after) || edit.Equal(now, before):
-		case edit.Equal(now, after):
-			current = edit.With(current, member.Name, before)
-		default:
-			return nil
+// reverseValue takes back what an edit changed and keeps what has changed since, as when a client has noted
+// an approval in the entry, or the user has given a wrapped server another argument. It fails if both changed the same.
+func reverseValue(before, after, now jsontext.Value) (jsontext.Value, bool) {
+	switch {
+	case edit.Equal(before, after) || edit.Equal(now, before):
+		return now, true
+	case edit.Equal(now, after):
+		return before, true
+	case after.Kind() == '[' && now.Kind() == '[':
+		dropped, added, _ := edit.SplitCommonEnd(before, after)
+		elements := edit.Elements(now)
+		if len(elements) < len(added) || !slices.EqualFunc(elements[:len(added)], added, edit.Equal) {
+			return nil, false
 		}
+		return edit.Marshal(slices.Concat(dropped, elements[len(added):])), true
+	case before.Kind() != '{' || after.Kind() != '{' || now.Kind() != '{':
+		return nil, false
 	}
-	return current
+	result := now
+	for _, member := range slices.Concat(edit.Members(before), edit.Members(after)) {
+		value, ok := reverseValue(edit.Lookup(before, member.Name), edit.Lookup(after, member.Name), edit.Lookup(now, member.Name))
+		if !ok {
+			return nil, false
+		}
+		result = edit.With(result, member.Name, value)
+	}
+	return result, true
 }

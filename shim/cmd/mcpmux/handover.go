@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 
+	"github.com/mcpmux/mcpmux/internal/handover"
 	"github.com/mcpmux/mcpmux/shim"
 )
 
@@ -18,7 +19,7 @@ func handOver(args []string) error {
 			program = beside
 		}
 	}
-	err := become(exec.Command(program, args...))
+	err := handover.Become(exec.Command(program, args...))
 	if _, ran := errors.AsType[*exec.ExitError](err); err != nil && !ran {
 		return fmt.Errorf("running mcpctl, which belongs beside mcpmux: %w", err)
 	}

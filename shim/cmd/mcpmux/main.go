@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/mcpmux/mcpmux/internal/autostart"
+	"github.com/mcpmux/mcpmux/internal/handover"
 	"github.com/mcpmux/mcpmux/internal/ipc"
 	"github.com/mcpmux/mcpmux/internal/paths"
 	"github.com/mcpmux/mcpmux/internal/rawio"
@@ -63,7 +64,7 @@ func run(args []string) error {
 			// Stdio is as the client gave it, and nothing has been read.
 			cmd, err := shim.DirectCommand(server, err, os.Stderr)
 			if err == nil {
-				err = become(cmd)
+				err = handover.Become(cmd)
 			}
 			return shim.StatusOf(err, os.Stderr)
 		}

@@ -4,21 +4,11 @@ package main
 
 import (
 	"errors"
-	"io/fs"
 	"os"
-	"os/exec"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
-
-// become replaces this process with cmd. It returns only if that fails.
-func become(cmd *exec.Cmd) error {
-	if cmd.Err != nil {
-		return cmd.Err
-	}
-	return &fs.PathError{Op: "running", Path: cmd.Path, Err: syscall.Exec(cmd.Path, cmd.Args, os.Environ())}
-}
 
 // pollableStdio puts pipes and sockets on Go's poller, which spares a thread switch for each message.
 func pollableStdio() (stdin, stdout *os.File, restore func()) {

@@ -1,15 +1,6 @@
 package main
 
-import (
-	"os"
-	"os/exec"
-)
-
-// become gives stdio to cmd and waits for it, since Windows cannot replace a process.
-func become(cmd *exec.Cmd) error {
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	return cmd.Run()
-}
+import "os"
 
 func pollableStdio() (stdin, stdout *os.File, restore func()) { return os.Stdin, os.Stdout, func() {} }
 

@@ -16,12 +16,8 @@ import (
 // shell and never cut, so that two different entries never read the same.
 type reviewField struct{ label, value string }
 
-// PrintReview shows what the waiting items of a file would run.
-func PrintReview(out *ui.Printer, file *config.File, waiting []trust.Item, _ bool) {
-	printReview(out, file, waiting)
-}
-
-// printReview masks nothing: the file's author chooses what looks like a secret, so a mask could cover code.
+// printReview shows what the waiting items of a file would run.
+// It masks nothing: the file's author chooses what looks like a secret, so a mask could cover code.
 func printReview(out *ui.Printer, file *config.File, waiting []trust.Item) {
 	out.Printf("%s asks to run:\n", ui.Bold(ui.Path(file.Path)))
 	for _, item := range waiting {

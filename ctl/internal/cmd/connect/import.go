@@ -2,10 +2,6 @@ package connect
 
 import (
 	"context"
-	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -13,24 +9,24 @@ import (
 
 	"github.com/mcpmux/mcpmux/ctl/internal/cli"
 	"github.com/mcpmux/mcpmux/ctl/internal/clients"
-	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/importer"
 	"github.com/mcpmux/mcpmux/ctl/internal/journal"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/paths"
-	"github.com/mcpmux/mcpmux/internal/trust"
 )
 
+// ImportCommand returns mcpctl import.
 func ImportCommand() *cobra.Command {
 	var options importer.Options
-	var dryRun, yes, undo, asJSON, reveal bool
+	var dryRun, yes, undo, asJSON bool
 	cmd := &cobra.Command{
 		Use:   "import [CLIENT...]",
-		Short: "Move your clients' servers into mcpmux",
-		Long: `Find the servers of your MCP clients, show a plan, and then move them into
-mcpmux and point each client at it. What cannot move faithfully stays, with the
-reason. Every file is backed up first, and --undo puts it back.
+		Short: "Put your clients' servers behind mcpmux",
+		Long: `Find the servers of your MCP clients, show a plan, and then put the shim before
+the command of each. An entry keeps its place, its name and its settings, so the
+client's rules and hooks go on applying. Every file is backed up first. --undo
+puts it back; run that before you uninstall mcpmux.
 
 The clients: ` + strings.Join(clients.IDs(), " "),
 		Example: `  mcpctl import --dry-run
@@ -60,7 +56,7 @@ The clients: ` + strings.Join(clients.IDs(), " "),
 			if asJSON {
 				err = c.Out.JSON(describeImport(plan))
 			} else {
-				printImport(c.Out, plan, reveal)
+				printImport(c.Out, plan)
 				err = runImport(cmd.Context(), c, layout, plan, dryRun, yes)
 			}
 			for _, fault := range plan.Faults {
@@ -77,13 +73,11 @@ The clients: ` + strings.Join(clients.IDs(), " "),
 	flags.BoolVarP(&yes, "yes", "y", false, "go ahead without asking")
 	flags.BoolVar(&undo, "undo", false, "take back the last import or connect")
 	flags.BoolVar(&asJSON, "json", false, "with --dry-run, print the plan as JSON")
-	flags.BoolVar(&options.KeepNames, "keep-names", false, "keep tool names, with an entry for each server")
+	flags.Bool("keep-names", false, "wrap each entry under its own name (the default)")
+	flags.BoolVar(&options.Merge, "merge", false, "move entries into mcpmux's config where that is safe")
 	flags.BoolVar(&options.Tracked, "tracked", false, "change files that git tracks too")
-	flags.BoolVar(&options.Logins, "logins", false, "move remote servers that may need a new login too")
-	flags.BoolVar(&reveal, "show-secrets", false, "mask nothing in the project entries to approve")
-	for _, other := range []string{"keep-names", "json", "logins"} {
-		cmd.MarkFlagsMutuallyExclusive("undo", other)
-	}
+	cmd.MarkFlagsMutuallyExclusive("undo", "keep-names", "merge")
+	cmd.MarkFlagsMutuallyExclusive("undo", "json")
 	return cmd
 }
 
@@ -105,33 +99,20 @@ func completeImportOptions(options *importer.Options, layout paths.Layout, names
 	if len(names) == 0 {
 		options.Clients = clients.All
 	}
-	if options.ConfigFile = layout.ConfigFile; layout.Separate {
-		options.Shim.Home = layout.StateDir
-	}
-	if options.Shim.Path, err = shimPath(); err != nil {
+	options.ConfigFile = layout.ConfigFile
+	if options.Shim, err = clients.FindProgram(layout); err != nil {
 		return err
 	}
 	options.Machine, err = clients.Here()
 	return err
 }
 
-// shimPath is absolute, since a client started from the desktop has a PATH of its own.
-func shimPath() (string, error) {
-	self, _ := os.Executable()
-	beside, errBeside := exec.LookPath(filepath.Join(filepath.Dir(self), clients.ShimName))
-	// A link on PATH outlasts its target, which Homebrew and Nix move with each version.
-	if onPath, err := exec.LookPath(clients.ShimName); err == nil && (errBeside != nil || configfile.SameFile(onPath, beside)) {
-		return onPath, nil
-	}
-	if errBeside == nil {
-		return beside, nil
-	}
-	return "", fmt.Errorf("mcpmux is neither beside %s nor on PATH; install mcpmuxd, mcpmux and mcpctl in one folder", self)
-}
-
 func runImport(ctx context.Context, c *ui.Console, layout paths.Layout, plan *importer.Plan, dryRun, yes bool) error {
 	switch {
-	case len(plan.Changes) == 0 && len(plan.Stays) == 0:
+	case len(plan.Changes) == 0 && plan.Already > 0:
+		c.Out.Printf("Nothing to import: mcpmux already has %s.\n", ui.Count(plan.Already, "server"))
+		return nil
+	case len(plan.Changes) == 0 && len(plan.Stays)+len(plan.Notes)+len(plan.Faults) == 0:
 		c.Out.Printf("Nothing to import: no client has servers of its own.\nmcpctl add adds a server, and mcpctl connect points a client at mcpmux.\n")
 		return nil
 	case len(plan.Changes) == 0:
@@ -141,21 +122,19 @@ func runImport(ctx context.Context, c *ui.Console, layout paths.Layout, plan *im
 		c.Out.Printf("Nothing was changed, as this is a dry run.\n")
 		return nil
 	}
-	if err := c.Confirm(ctx, "Import "+ui.Count(len(plan.Servers), "server")+"?", yes); err != nil {
-		return err
+	question, outcome := "Change these entries?", "Changed the entries."
+	if servers := ui.Count(plan.Imported(), "server"); plan.Imported() > 0 {
+		question, outcome = "Import "+servers+"?", "Imported "+servers+"."
 	}
-	// An approval is of an entry's exact content, so one given before a write that fails allows nothing new.
-	for _, approval := range plan.Approvals {
-		if err := trust.Approve(layout, approval.File, approval.Names...); err != nil {
-			return err
-		}
+	if err := c.Confirm(ctx, question, yes); err != nil {
+		return err
 	}
 	backup, err := journal.Apply(layout, "import", plan.Changes)
 	if err != nil {
 		return err
 	}
-	c.Out.Printf("%s Restart your clients to use them.\nmcpctl import --undo puts everything back, from this backup:\n  %s\n",
-		ui.Green("Imported "+ui.Count(len(plan.Servers), "server")+"."), ui.Path(backup))
+	c.Out.Printf("%s Restart your clients to use them.\nBefore you uninstall mcpmux, run mcpctl import --undo. It puts everything back, from this backup:\n  %s\n",
+		ui.Green(outcome), ui.Path(backup))
 	return control.ReloadIfRunning(ctx)
 }
 

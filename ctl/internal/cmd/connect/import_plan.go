@@ -1,16 +1,12 @@
 package connect
 
 import (
-	"slices"
-	"strings"
+	"cmp"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/clients"
-	"github.com/mcpmux/mcpmux/ctl/internal/cmd/approve"
-	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/importer"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/config"
-	"github.com/mcpmux/mcpmux/internal/trust"
 )
 
 // importJSON is a stable interface.
@@ -22,12 +18,14 @@ type importJSON struct {
 }
 
 type moveJSON struct {
-	Name     string      `json:"name"`
-	File     string      `json:"file"`
-	Mode     config.Mode `json:"mode"`
-	Why      string      `json:"why"`
-	Disabled bool        `json:"disabled"`
-	Clients  []string    `json:"clients"`
+	Name     string          `json:"name"`
+	Action   importer.Action `json:"action"`
+	File     string          `json:"file"`
+	Project  string          `json:"project,omitzero"`
+	Mode     config.Mode     `json:"mode"`
+	Why      string          `json:"why"`
+	Disabled bool            `json:"disabled"`
+	Clients  []string        `json:"clients"`
 }
 
 type stayJSON struct {
@@ -40,8 +38,9 @@ type stayJSON struct {
 
 func describeImport(plan *importer.Plan) importJSON {
 	described := importJSON{Notes: plan.Notes}
-	for _, s := range plan.Servers {
-		described.Moves = append(described.Moves, moveJSON{s.Name, s.File, s.Spec.Mode, s.Why, s.Spec.Disabled, sourceIDs(s)})
+	for _, move := range plan.Moves {
+		e := move.Entry
+		described.Moves = append(described.Moves, moveJSON{e.Name, move.Action, move.File, e.Project, move.Mode, move.Why, e.Disabled, []string{e.Client.ID}})
 	}
 	for _, stay := range plan.Stays {
 		e := stay.Entry
@@ -53,85 +52,59 @@ func describeImport(plan *importer.Plan) importJSON {
 	return described
 }
 
-func sourceIDs(s *importer.Server) []string {
-	var ids []string
-	for _, e := range s.Sources {
-		ids = append(ids, e.Client.ID)
-	}
-	return slices.Compact(ids)
+var actionHeadings = []struct {
+	action  importer.Action
+	heading string
+}{
+	{importer.Wrap, "Wrapped in place"},
+	{importer.Override, "Overridden in Claude Code's local scope, which follows the .mcp.json"},
+	{importer.Merge, "Moved to mcpmux's config"},
+	{importer.Repair, "Pointed at this shim"},
+	{importer.Remove, "Overrides that are removed"},
 }
 
-func printImport(out *ui.Printer, plan *importer.Plan, reveal bool) {
-	for rest := plan.Servers; len(rest) > 0; {
-		end := slices.IndexFunc(rest, func(s *importer.Server) bool { return s.File != rest[0].File })
-		if end < 0 {
-			end = len(rest)
-		}
-		printMoves(out, rest[:end])
-		rest = rest[end:]
-	}
-	printApprovals(out, plan, reveal)
-	if len(plan.Stays) > 0 {
-		out.Printf("%s\n", ui.Bold("Staying where they are"))
-		for _, stay := range plan.Stays {
-			where := stay.Entry.Client.Name
-			if stay.Entry.Project != "" {
-				where += ", " + ui.Path(stay.Entry.Project)
+func printImport(out *ui.Printer, plan *importer.Plan) {
+	for _, section := range actionHeadings {
+		table, rows := ui.NewTable("  SERVER", "MODE", "FROM", "WHY"), 0
+		table.CutLastFirst = true
+		for _, move := range plan.Moves {
+			if move.Action == section.action {
+				table.Row(ui.Plain("  "+move.Entry.Name), ui.Plain(cmp.Or(string(move.Mode), "-")), ui.Plain(origin(move.Entry)), ui.Plain(move.Why))
+				rows++
 			}
-			out.Printf("  %s (%s)\n", stay.Entry.Name, where)
-			out.Hanging(ui.Plain("    "), ui.Plain(stay.Reason))
 		}
-		out.Printf("\n")
+		printSection(out, section.heading, rows, func() { out.Table(table) })
 	}
-	if len(plan.Changes) > 0 {
-		out.Printf("%s\n", ui.Bold("Files that change"))
+	printSection(out, "Files that change", len(plan.Changes), func() {
 		for _, change := range plan.Changes {
 			out.Printf("  %s\n", ui.Path(change.File))
 		}
-		out.Printf("\n")
-	}
-	if len(plan.Notes) > 0 {
-		out.Printf("%s\n", ui.Bold("Good to know"))
-		printEffects(out, plan.Notes)
+	})
+	printSection(out, "Good to know", len(plan.Notes), func() { printEffects(out, plan.Notes) })
+	printSection(out, "Staying outside", len(plan.Stays), func() {
+		for _, stay := range plan.Stays {
+			out.Hanging(ui.Plain("  "), ui.Plainf("%s (%s): %s", stay.Entry.Name, origin(stay.Entry), stay.Reason))
+		}
+	})
+}
+
+func printSection(out *ui.Printer, heading string, lines int, printLines func()) {
+	if lines > 0 {
+		out.Printf("%s\n", ui.Bold(heading))
+		printLines()
 		out.Printf("\n")
 	}
 }
 
-// printApprovals shows in full what comes from a file in a project, which could be a stranger's.
-func printApprovals(out *ui.Printer, plan *importer.Plan, reveal bool) {
-	for _, approval := range plan.Approvals {
-		items := slices.DeleteFunc(trust.Approvals(nil).Review(approval.File), func(item trust.Item) bool {
-			return !slices.ContainsFunc(plan.Servers, func(s *importer.Server) bool {
-				return s.File == approval.File.Path && s.Name == item.Name && item.Entry != nil && slices.ContainsFunc(s.Sources, (*clients.Entry).InProjectFile)
-			})
-		})
-		if len(items) > 0 {
-			approve.PrintReview(out, approval.File, items, reveal)
-		}
+func origin(e *clients.Entry) string {
+	if e.Project == "" {
+		return e.Client.ID
 	}
+	return e.Client.ID + " in " + ui.Path(e.Project)
 }
 
 func printEffects(out *ui.Printer, notes []string) {
 	for _, note := range notes {
 		out.Hanging(ui.Yellow("- "), ui.Plain(note))
 	}
-}
-
-func printMoves(out *ui.Printer, servers []*importer.Server) {
-	out.Printf("%s\n", ui.Bold("Moving to "+ui.Path(servers[0].File)))
-	table := ui.NewTable("  SERVER", "MODE", "WHY", "FROM")
-	for _, s := range servers {
-		mode, why := string(s.Spec.Mode), s.Why
-		if s.Spec.Disabled {
-			mode, why = control.StateDisabled, "was switched off"
-		}
-		ids := sourceIDs(s)
-		from := strings.Join(ids, ", ")
-		if len(ids) > 2 {
-			from = ui.Count(len(ids), "client")
-		}
-		table.Row(ui.Plain("  "+s.Name), ui.Plain(mode), ui.Plain(why), ui.Plain(from))
-	}
-	out.Table(table)
-	out.Printf("\n")
 }

@@ -38,35 +38,32 @@ func (e *examination) checkClients(ctx context.Context) {
 	}
 	entries := map[*clients.Client]clients.Shim{}
 	anyEntry := false
-	for _, scope := range machine.Scopes() {
+	scopes, moves := machine.Scopes(), e.planImport(ctx, machine)
+	for _, scope := range scopes {
 		if scope.Project != "" && !scope.Current {
 			continue
 		}
 		client, file := scope.Client, ui.Path(scope.File)
 		if scope.Err != nil {
 			e.fail("clients", fmt.Sprintf("%s: %v", client.Name, scope.Err), "correct the file")
-			continue
+		} else if fault := scope.Misplaced(); fault != "" {
+			e.warn("clients", file+" "+fault, "put the servers under that key")
 		}
 		for _, shim := range scope.Shims() {
 			anyEntry = true
 			if !shim.Found() {
-				remedy := "mcpctl connect " + client.ID
-				if !shim.Gateway() || scope.Project != "" {
-					remedy = "write the full path of mcpmux as that entry's command"
-				}
-				e.fail("clients", fmt.Sprintf("%s: the entry %s in %s starts %s, which is missing", client.Name, shim.Name, file, shim.Command), remedy)
+				e.fail("clients", fmt.Sprintf("%s: the entry %s in %s starts %s, which is missing", client.Name, shim.Name, file, shim.Command), missingShimRemedy(shim, moves))
 				continue
 			}
 			e.ok("clients", client.Name+" uses mcpmux ("+file+")")
 			if shim.Gateway() {
 				entries[client] = shim
+				e.checkRules(machine, scopes, shim)
 			}
 		}
-		if own := scope.ServerCount(); own > 0 {
-			e.warn("clients", fmt.Sprintf("%s has %s outside mcpmux (%s)", client.Name, ui.Count(own, "server"), file), "mcpctl import "+client.ID)
-		}
+		e.adviseImport(scope, moves)
 	}
-	if !anyEntry && len(e.status.GetSessions()) == 0 {
+	if !anyEntry && len(moves) == 0 && len(e.status.GetSessions()) == 0 {
 		e.warn("clients", "no known client is set up to use mcpmux", "mcpctl connect CLIENT")
 	}
 	offered := sync.OnceValue(func() []*pb.Tool { return e.listTools(ctx) })
@@ -107,7 +104,7 @@ func (e *examination) checkLimit(limit clientLimit, entry clients.Shim, offered 
 			note(int(s.Tools), s.LongestToolName)
 		}
 	}
-	if tools == 0 && entry.Name != "" && len(entry.Args) == 0 {
+	if tools == 0 && entry.Entry != nil && len(entry.Args) == 0 {
 		tools = 1 // gateway_status
 		for _, tool := range offered() {
 			if tool.Withheld == "" {
@@ -119,10 +116,11 @@ func (e *examination) checkLimit(limit clientLimit, entry clients.Shim, offered 
 		e.warn("limits", fmt.Sprintf("%s takes %d tools, and is offered %d", limit.client.Name, limit.tools, tools),
 			"hide some with excludeTools, or add --search or --only to the args of its mcpmux entry")
 	}
-	if entry.Name == "" {
-		entry.Name = clients.ShimName
+	name := clients.ShimName
+	if entry.Entry != nil {
+		name = entry.Name
 	}
-	if room := limit.nameLength - limit.prefixLength - len(entry.Name); limit.nameLength > 0 && len(longest) > max(room, 0) {
+	if room := limit.nameLength - limit.prefixLength - len(name); limit.nameLength > 0 && len(longest) > max(room, 0) {
 		e.warn("limits", fmt.Sprintf("%s has room for tool names of %d characters, and %s has %d", limit.client.Name, room, longest, len(longest)),
 			fmt.Sprintf(`set "maxNameLength": %d in the config`, room))
 	}

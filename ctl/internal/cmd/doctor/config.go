@@ -20,7 +20,7 @@ import (
 func (e *examination) checkConfig() {
 	files := configfile.InUse(e.layout, string(e.caller.Dir), e.configFile)
 	if len(files) == 0 {
-		e.warn("config", "there is none yet, so clients get no servers", "mcpctl import, or mcpctl add NAME -- COMMAND")
+		e.ok("config", "there is none, and wrapped servers need none; mcpctl add makes one")
 	}
 	for _, file := range files {
 		e.checkFile(file)
@@ -37,7 +37,7 @@ func (e *examination) checkConfig() {
 		waiting := e.checkApprovals(file)
 		for i := range file.Servers {
 			// Expanding an entry reads the files and secrets that it names, so only an approved one is.
-			if entry := &file.Servers[i]; !taken[entry.Name] && !entry.Disabled && entry.Fault == "" && !waiting[entry.Name] {
+			if entry := &file.Servers[i]; !taken[entry.Name] && !entry.Disabled && !entry.SettingsOnly() && entry.Fault == "" && !waiting[entry.Name] {
 				e.checkEntry(file, entry)
 				if entry.Command != "" {
 					commands++

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -71,6 +72,11 @@ func filesToCheck(args []string) ([]*config.File, error) {
 	if len(args) > 0 && (given == "" || len(files) == 0) {
 		files = []*config.File{config.Unreadable(given, fs.ErrNotExist)}
 	}
+	if format := strings.ToUpper(strings.TrimPrefix(filepath.Ext(given), ".")); (format == "TOML" || format == "YAML") && files[0].Broken {
+		if _, err := os.Stat(given); err == nil {
+			files[0] = config.Unreadable(given, fmt.Errorf("it is %s, and mcpmux's config is JSON; mcpctl import --dry-run reads a client's own file", format))
+		}
+	}
 	for _, file := range files {
 		if !configfile.SameFile(file.Path, layout.ConfigFile) {
 			continue
@@ -89,7 +95,7 @@ func filesToCheck(args []string) ([]*config.File, error) {
 
 func printCheck(out *ui.Printer, files []*config.File) {
 	if len(files) == 0 {
-		out.Printf("There is no config yet; mcpctl import or mcpctl add makes one.\n")
+		out.Printf("There is no config yet; mcpctl add makes one.\n")
 	}
 	for _, file := range files {
 		for _, d := range file.Diagnostics {

@@ -142,7 +142,7 @@ func warnIfUnreached(c *ui.Console, name string) {
 	})
 	for _, client := range clients.All {
 		if yes, connected := reached[client]; connected && !yes {
-			c.Warnf("%s will not get %s, since its entries for mcpmux select other servers", client.Name, name)
+			c.Warnf("%s will not get %s, since its entries for mcpmux select other servers; see mcpctl connect --help", client.Name, name)
 		}
 	}
 }

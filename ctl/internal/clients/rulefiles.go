@@ -1,0 +1,115 @@
+package clients
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpmux/mcpmux/ctl/internal/edit"
+	"github.com/mcpmux/mcpmux/ctl/internal/ui"
+)
+
+// inProjects returns the files that match in a folder of each project.
+func inProjects(projects []string, folder string, patterns ...string) (files []string) {
+	for _, project := range projects {
+		files = append(files, glob(join(project, folder), patterns...)...)
+	}
+	return files
+}
+
+func (m Machine) claudeManagedFiles() []string {
+	return glob(m.managed("etc/claude-code", "Library/Application Support/ClaudeCode", "Program Files/ClaudeCode"), "managed-settings.json", "managed-settings.d/*.json")
+}
+
+func (m Machine) claudeSettingsFiles(projects []string) []string {
+	return slices.Concat(glob(m.claudeHome(), "settings.json", "remote-settings.json"), inProjects(projects, ".claude", "settings.json", "settings.local.json"), m.claudeManagedFiles())
+}
+
+func (m Machine) claudeRuleFiles(projects []string) []string {
+	prompts := []string{"agents/*.md", "agents/*/*.md", "commands/*.md", "commands/*/*.md", "skills/*/SKILL.md"}
+	return slices.Concat(m.claudeSettingsFiles(projects), inProjects(projects, ".claude", prompts...),
+		glob(m.claudeHome(), append(prompts, "plugins/cache/*/*/*/hooks/hooks.json")...))
+}
+
+func (m Machine) codexManaged() string {
+	return m.managed("etc/codex", "etc/codex", "ProgramData/OpenAI/Codex")
+}
+
+func (m Machine) codexRuleFiles(projects []string) []string {
+	patterns := []string{"*.toml", "hooks.json", "agents/*.toml"}
+	return slices.Concat(glob(m.codexHome(), patterns...), inProjects(projects, ".codex", patterns...), glob(m.codexManaged(), patterns...))
+}
+
+const geminiSwitchesFile = "mcp-server-enablement.json"
+
+func (m Machine) geminiRuleFiles(projects []string) []string {
+	patterns := []string{"settings.json", geminiSwitchesFile, "policies/*.toml", "agents/*.md", "extensions/*/hooks/hooks.json", "extensions/*/policies/*.toml"}
+	managed := m.managed("etc/gemini-cli", "Library/Application Support/GeminiCli", "ProgramData/gemini-cli")
+	return slices.Concat(glob(m.geminiHome(), patterns...), inProjects(projects, ".gemini", patterns...), glob(managed, patterns...))
+}
+
+func (m Machine) windsurfRuleFiles(projects []string) []string {
+	return slices.Concat(glob(m.Home, ".codeium/windsurf/hooks.json", ".config/devin/config.json"), inProjects(projects, ".", ".windsurf/hooks.json", ".devin/*.json"))
+}
+
+// settingsIn returns what a settings file holds. One that does not parse holds nothing, for its client either.
+func settingsIn(file string) gjson.Result {
+	if doc, err := edit.Open(file); err == nil && filepath.Ext(file) != ".md" {
+		return gjson.ParseBytes(doc.Get())
+	}
+	return gjson.Result{}
+}
+
+// CommandRules allow or deny a client's servers by their command lines, which the shim would hide.
+type CommandRules []commandRule
+
+type commandRule struct {
+	file string
+	// denied is nil for a list of the only commands that are allowed.
+	denied []string
+}
+
+// CommandRules returns those of a client.
+func (m Machine) CommandRules(client *Client, projects []string) (rules CommandRules) {
+	switch client {
+	case ClaudeCode:
+		return claudeCommandRules(m.claudeSettingsFiles(projects))
+	case Codex:
+		for _, file := range glob(m.codexManaged(), "requirements.toml") {
+			if settingsIn(file).Get(Codex.key).Exists() {
+				rules = append(rules, commandRule{file: file})
+			}
+		}
+	}
+	return rules
+}
+
+func claudeCommandRules(files []string) (rules CommandRules) {
+	for _, file := range files {
+		settings := settingsIn(file)
+		if len(settings.Get("allowedMcpServers.#.serverCommand").Array()) > 0 {
+			rules = append(rules, commandRule{file: file})
+		}
+		for _, line := range settings.Get("deniedMcpServers.#.serverCommand").Array() {
+			rule := commandRule{file: file, denied: []string{}}
+			for _, word := range line.Array() {
+				rule.denied = append(rule.denied, word.String())
+			}
+			rules = append(rules, rule)
+		}
+	}
+	return rules
+}
+
+// Obstacle names the rule that would judge an entry differently behind the shim, if there is one.
+func (rules CommandRules) Obstacle(e *Entry) string {
+	mayEqual := func(a, b string) bool { return a == b || holdsVariable(a) || holdsVariable(b) }
+	for _, rule := range rules {
+		if rule.denied == nil || slices.EqualFunc(rule.denied, e.Served(), mayEqual) {
+			return fmt.Sprintf("a rule in %s goes by its command line", ui.Path(rule.file))
+		}
+	}
+	return ""
+}

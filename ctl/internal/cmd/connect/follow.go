@@ -1,0 +1,56 @@
+package connect
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcpmux/mcpmux/ctl/internal/cli"
+	"github.com/mcpmux/mcpmux/ctl/internal/clients"
+	"github.com/mcpmux/mcpmux/internal/handover"
+	"github.com/mcpmux/mcpmux/internal/paths"
+)
+
+// FollowCommand returns what the shim hands an override to, so that it needs no parser of Claude Code's files.
+func FollowCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:                clients.FollowWord + " NAME",
+		Short:              "Start the entry of a .mcp.json behind the shim, if Claude Code would start it",
+		Hidden:             true,
+		DisableFlagParsing: true,
+		Args:               cobra.ExactArgs(1),
+		RunE:               func(_ *cobra.Command, args []string) error { return follow(args[0]) },
+	}
+}
+
+func follow(name string) error {
+	machine, err := clients.Here()
+	if err != nil {
+		return err
+	}
+	e, err := machine.Follow(name)
+	if err != nil {
+		return fmt.Errorf("%s is not started: %w\nIf that is to stay so, mcpctl import claude-code removes its override", name, err)
+	}
+	program, err := clients.FindProgram(paths.Layout{})
+	if err != nil {
+		return err
+	}
+	args := e.Args
+	if _, isShim := e.Shim(); !isShim {
+		args = append([]string{"--name", name, "--", e.Command}, e.Args...)
+	}
+	for variable, value := range e.Env {
+		if err := os.Setenv(variable, value); err != nil {
+			return fmt.Errorf("%s is not started: setting %q: %w", name, variable, err)
+		}
+	}
+	err = handover.Become(exec.Command(program.Path, args...))
+	if exit, ran := errors.AsType[*exec.ExitError](err); ran {
+		return &cli.ExitError{Code: exit.ExitCode()}
+	}
+	return err
+}

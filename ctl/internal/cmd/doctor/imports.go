@@ -1,0 +1,95 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/mcpmux/mcpmux/ctl/internal/clients"
+	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
+	"github.com/mcpmux/mcpmux/ctl/internal/importer"
+	"github.com/mcpmux/mcpmux/ctl/internal/ui"
+)
+
+// planImport returns what an import would change here, so that none is advised that would do nothing.
+func (e *examination) planImport(ctx context.Context, machine clients.Machine) []importer.Move {
+	shim, err := clients.FindProgram(e.layout)
+	if err != nil {
+		// The check of the versions tells of that.
+		return nil
+	}
+	plan, err := importer.Import(ctx, importer.Options{Machine: machine, ConfigFile: e.layout.ConfigFile, Shim: shim, Clients: clients.All})
+	if err != nil {
+		e.warn("clients", "an import would fail: "+err.Error(), "")
+		return nil
+	}
+	return slices.DeleteFunc(plan.Moves, func(move importer.Move) bool { return move.Entry.Project != "" && !move.Entry.Current })
+}
+
+// adviseImport tells of the moves that concern one list.
+func (e *examination) adviseImport(scope *clients.Scope, moves []importer.Move) {
+	remedy, outside := "mcpctl import "+scope.Client.ID, 0
+	for _, move := range moves {
+		switch {
+		case !sameList(move.Entry.Scope, scope):
+		case move.Action == importer.Remove:
+			e.warn("clients", fmt.Sprintf("%s's override %s is not needed: %s", scope.Client.Name, move.Entry.Name, move.Why), remedy)
+		case move.Mode != "":
+			outside++
+		}
+	}
+	if outside > 0 {
+		e.warn("clients", fmt.Sprintf("%s has %s outside mcpmux (%s)", scope.Client.Name, ui.Count(outside, "server"), ui.Path(scope.File)), remedy)
+	}
+}
+
+func sameList(a, b *clients.Scope) bool {
+	return a.Client == b.Client && a.File == b.File && slices.Equal(a.Path, b.Path)
+}
+
+func missingShimRemedy(shim clients.Shim, moves []importer.Move) string {
+	switch {
+	case shim.Gateway() && shim.Project == "":
+		return "mcpctl connect " + shim.Client.ID
+	case slices.ContainsFunc(moves, func(move importer.Move) bool {
+		return move.Entry.Name == shim.Name && sameList(move.Entry.Scope, shim.Scope)
+	}):
+		return "mcpctl import " + shim.Client.ID
+	}
+	return "write the full path of mcpmux as that entry's command"
+}
+
+// checkRules finds the rules and hooks that still go by the name that a server had before it was moved behind a gateway entry.
+func (e *examination) checkRules(machine clients.Machine, scopes []*clients.Scope, gateway clients.Shim) {
+	var own []string
+	for _, scope := range scopes {
+		for _, entry := range scope.Entries {
+			if scope.Client == gateway.Client && (scope.Project == "" || scope.Current) {
+				own = append(own, entry.Name)
+			}
+		}
+	}
+	// Rules of any project can concern a server of the user config.
+	rules := machine.Rules(gateway.Client, scopes, machine.Projects(scopes))
+	only, _ := gateway.Selection()
+	dir, _ := os.Getwd()
+	for _, file := range configfile.InUse(e.layout, dir, "") {
+		for _, server := range file.Servers {
+			if server.Disabled || server.SettingsOnly() || !only.Serves(server.Name) {
+				continue
+			}
+			// Version 0.1.0 added the client to a name that was taken.
+			former, _, _ := strings.Cut(server.Name, "-"+gateway.Client.ID)
+			for _, rule := range rules {
+				if rule.Names(former) && !slices.ContainsFunc(own, rule.Names) && !slices.ContainsFunc(rules, func(other clients.Rule) bool {
+					return other.Renames(rule, former, gateway.Name+"__"+server.Name)
+				}) {
+					e.fail("clients", fmt.Sprintf("%s: %q in %s no longer applies, since the tools of %s are now those of %s", gateway.Client.Name, rule.Text, ui.Path(rule.File), former, gateway.Name),
+						fmt.Sprintf("mcpctl import --undo, and then mcpctl import, which keeps all names; or put %s__ before the server's name there", gateway.Name))
+				}
+			}
+		}
+	}
+}

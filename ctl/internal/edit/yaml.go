@@ -1,0 +1,168 @@
+package edit
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"go.yaml.in/yaml/v3"
+)
+
+// yamlLayout replaces the lines of a block mapping's members. Lines of comment always stay.
+type yamlLayout struct {
+	lineText
+	root *yamlMember
+}
+
+// A yamlMember is a key with its value, on whole lines.
+type yamlMember struct {
+	start, end int
+	indent     string
+	// comment is the one behind its first line.
+	comment string
+	// anchored says that the value may be used elsewhere too.
+	anchored bool
+	// members is nil unless the value is a block mapping, and last is the last of them.
+	members map[string]*yamlMember
+	last    *yamlMember
+}
+
+var (
+	yamlFaultLine = regexp.MustCompile(`line (\d+)`)
+	yamlBareKey   = regexp.MustCompile(`^[A-Za-z_][\w-]*$`)
+)
+
+func parseYAML(path string, t lineText) (jsontext.Value, lineLayout, error) {
+	var document yaml.Node
+	var tree map[string]any
+	err := yaml.Unmarshal([]byte(t.text), &document)
+	if err == nil && len(document.Content) > 0 {
+		err = document.Decode(&tree)
+	}
+	if err != nil {
+		// The parser's own words could quote a secret.
+		line := "1"
+		if at := yamlFaultLine.FindStringSubmatch(err.Error()); at != nil {
+			line = at[1]
+		}
+		return nil, nil, fmt.Errorf("%s:%s: not a valid YAML mapping; look for a tab, a missing quote or a repeated key", path, line)
+	}
+	plain, err := json.Marshal(tree, json.Deterministic(true))
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", path, err)
+	}
+	lineStarts := []int{0}
+	for line := range strings.Lines(t.text) {
+		lineStarts = append(lineStarts, lineStarts[len(lineStarts)-1]+len(line))
+	}
+	layout := &yamlLayout{lineText: t, root: &yamlMember{members: map[string]*yamlMember{}}}
+	if len(tree) > 0 {
+		layout.root = &yamlMember{end: len(t.text)}
+		layout.read(layout.root, document.Content[0], lineStarts)
+	}
+	return plain, layout, nil
+}
+
+// read finds the members of parent's value. The parser tells only where each starts, so it ends where the next does.
+func (l *yamlLayout) read(parent *yamlMember, value *yaml.Node, lineStarts []int) {
+	parent.anchored = value.Anchor != ""
+	if value.Kind != yaml.MappingNode || value.Style&yaml.FlowStyle != 0 {
+		return
+	}
+	parent.members = map[string]*yamlMember{}
+	end := parent.end
+	for i := len(value.Content) - 2; i >= 0; i -= 2 {
+		key, inner := value.Content[i], value.Content[i+1]
+		m := &yamlMember{start: lineStarts[min(key.Line, len(lineStarts))-1], indent: strings.Repeat(" ", key.Column-1), comment: key.LineComment + inner.LineComment}
+		for m.end = end; m.end > lineEnd(l.text, m.start) && !hasYAMLContent(l.text[lineStart(l.text, m.end-1):m.end]); {
+			m.end = lineStart(l.text, m.end-1)
+		}
+		l.read(m, inner, lineStarts)
+		if parent.members[key.Value], end = m, m.start; parent.last == nil {
+			parent.last = m
+		}
+	}
+}
+
+func hasYAMLContent(line string) bool {
+	return !blank(line) && !strings.HasPrefix(strings.TrimSpace(line), "#")
+}
+
+func (*yamlLayout) source([]string) string { return "" }
+
+func (l *yamlLayout) splices(e Edit, old jsontext.Value) ([]splice, error) {
+	parent, rest := l.root, e.Path
+	for ; len(rest) > 1 && parent.members[rest[0]] != nil && parent.members[rest[0]].members != nil; rest = rest[1:] {
+		parent = parent.members[rest[0]]
+	}
+	if len(rest) == 1 {
+		return l.change(parent, rest[0], old, e.Value)
+	}
+	// A parent that is written on one line can give way only if it is empty.
+	if m := parent.members[rest[0]]; e.Value == nil || m != nil && !yamlEmptyMember.MatchString(l.text[m.start:m.end]) {
+		return nil, errLayout
+	}
+	return l.change(parent, rest[0], nil, nest(rest[1:], e.Value))
+}
+
+var yamlEmptyMember = regexp.MustCompile(`^[^:]+:\s*(?:\{\s*\}|null|~)?\s*(?:#.*\s*)?$`)
+
+func (l *yamlLayout) change(parent *yamlMember, name string, old, value jsontext.Value) (splices []splice, err error) {
+	m := parent.members[name]
+	switch {
+	case parent.members == nil || parent.anchored || m != nil && m.anchored || m == nil && value == nil:
+		return nil, errLayout
+	case m == nil && parent.last == nil:
+		return []splice{{section: true, text: strings.Join(yamlLines("", name, value), l.newline) + l.newline}}, nil
+	case m == nil:
+		return []splice{l.addAfter(parent.last, yamlLines(parent.last.indent, name, value))}, nil
+	case m.members != nil && len(Members(value)) > 0:
+		for _, member := range changedMembers(old, value) {
+			more, err := l.change(m, member.Name, Lookup(old, member.Name), member.Value)
+			if err != nil {
+				return nil, err
+			}
+			splices = append(splices, more...)
+		}
+		return splices, nil
+	}
+	var lines []string
+	if value != nil {
+		if lines = yamlLines(m.indent, name, value); m.comment != "" {
+			lines[0] += " " + m.comment
+		}
+	}
+	for line := range strings.Lines(l.text[m.start:m.end]) {
+		if !blank(line) && !hasYAMLContent(line) {
+			lines = append(lines, strings.TrimRight(line, "\r\n"))
+		}
+	}
+	return []splice{{start: m.start, end: m.end, text: strings.Join(append(lines, ""), l.newline)}}, nil
+}
+
+// addAfter leaves every byte of m alone, since m may be replaced in the same step.
+func (l *yamlLayout) addAfter(m *yamlMember, lines []string) splice {
+	if !strings.HasSuffix(l.text[:m.end], "\n") {
+		lines = slices.Insert(lines, 0, "")
+	}
+	return splice{start: m.end, end: m.end, text: strings.Join(lines, l.newline) + l.newline}
+}
+
+// yamlLines writes an object as a block, and anything else as JSON, which is YAML too.
+func yamlLines(indent, name string, value jsontext.Value) []string {
+	if !yamlBareKey.MatchString(name) {
+		name = string(Marshal(name))
+	}
+	members := Members(value)
+	if len(members) == 0 {
+		return []string{indent + name + ": " + oneLine(value)}
+	}
+	lines := []string{indent + name + ":"}
+	for _, member := range members {
+		lines = append(lines, yamlLines(indent+"  ", member.Name, member.Value)...)
+	}
+	return lines
+}
