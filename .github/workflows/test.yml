@@ -30,7 +30,7 @@ jobs:
       - if: runner.os != 'Windows'
         uses: mamba-org/setup-micromamba@v2
       - if: runner.os != 'Windows'
-        run: make .tools/python
+        run: make .tools/python .tools/launchers
 
       - name: Test as root, which a private systemd needs
         if: runner.os == 'Linux'

@@ -83,6 +83,8 @@ func (e Entry) modeOf(c Command, server *Server) (config.Mode, string) {
 		return config.Shared, "its entry names the folders that it serves"
 	case server != nil:
 		return server.Mode, server.Reason
+	case c.IsMCPRemote():
+		return config.Shared, "it is mcp-remote, which only stands in front of a URL"
 	case e.Origin == ConfigFile:
 		return config.Shared, "it is not a known server, and its entry sets no mode"
 	}

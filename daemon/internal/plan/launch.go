@@ -56,7 +56,7 @@ func (p *planner) launch(source Source, entry *config.Entry, decision *known.Dec
 	if servesItself(expanded.Entry, source.InForce.Path) {
 		return nil, errors.New("it is this gateway itself, which would list its own tools without end; remove it from this file")
 	}
-	*decision = p.decideExpanded(entry, expanded.Entry, *decision)
+	*decision = p.decideRemote(p.decideExpanded(entry, expanded.Entry, *decision), entry, entry.Written.Mode, expanded.Env)
 	if p.session == nil && needsSession(source, entry, *decision) {
 		return nil, nil
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/known"
 	"github.com/mcpmux/mcpmux/internal/trust"
 )
 
@@ -60,6 +61,8 @@ type Host struct {
 	Stamp func(path string) string
 	// PackageBuild returns a text that changes when a launcher's package is upgraded. It may be nil.
 	PackageBuild func(*Launch) string
+	// ReplacesMCPRemote reports whether the gateway will connect to the command's URL by itself. It may be nil.
+	ReplacesMCPRemote func(c known.Command, env map[string]string) bool
 	// FolderID tells a folder from an earlier one of the same path.
 	FolderID func(dir string) string
 	// Secret returns ErrPending for a lookup that is still under way.

@@ -29,6 +29,7 @@ func (p *planner) wrapped(file *config.File) Server {
 	entry := wrappedSettings(file, cmp.Or(w.Name, command.DefaultName()))
 	mode, validMode := config.ParseMode(w.Mode)
 	decision, inFolder := p.decideWrapped(command, cmp.Or(mode, entry.Written.Mode))
+	decision = p.decideRemote(decision, &entry, cmp.Or(mode, entry.Written.Mode), nil)
 
 	server := newServer(file, &entry)
 	server.File, server.Mode, server.ModeReason, server.Warnings = "", decision.Mode, decision.Reason, entry.Warnings

@@ -1078,6 +1078,207 @@ func (x *RestartServersResponse) GetServers() []*Server {
 	return nil
 }
 
+// UpgradeServersRequest names the servers to upgrade.
+type UpgradeServersRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Whose servers are meant.
+	Caller *Caller `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	// Empty means all that the caller sees and that npx, pnpm dlx or uvx starts.
+	Names         []string `protobuf:"bytes,2,rep,name=names,proto3" json:"names,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpgradeServersRequest) Reset() {
+	*x = UpgradeServersRequest{}
+	mi := &file_mcpmux_v1_control_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpgradeServersRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpgradeServersRequest) ProtoMessage() {}
+
+func (x *UpgradeServersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_mcpmux_v1_control_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpgradeServersRequest.ProtoReflect.Descriptor instead.
+func (*UpgradeServersRequest) Descriptor() ([]byte, []int) {
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *UpgradeServersRequest) GetCaller() *Caller {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
+}
+
+func (x *UpgradeServersRequest) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+// UpgradeServersResponse tells how the upgrade went.
+type UpgradeServersResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One for each server, or several where its instances differ.
+	Upgrades      []*Upgrade `protobuf:"bytes,1,rep,name=upgrades,proto3" json:"upgrades,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpgradeServersResponse) Reset() {
+	*x = UpgradeServersResponse{}
+	mi := &file_mcpmux_v1_control_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpgradeServersResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpgradeServersResponse) ProtoMessage() {}
+
+func (x *UpgradeServersResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_mcpmux_v1_control_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpgradeServersResponse.ProtoReflect.Descriptor instead.
+func (*UpgradeServersResponse) Descriptor() ([]byte, []int) {
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *UpgradeServersResponse) GetUpgrades() []*Upgrade {
+	if x != nil {
+		return x.Upgrades
+	}
+	return nil
+}
+
+// Upgrade is the outcome for one server's package.
+type Upgrade struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The server's name.
+	Server string `protobuf:"bytes,1,opt,name=server,proto3" json:"server,omitempty"`
+	// The package's name.
+	Package string `protobuf:"bytes,2,opt,name=package,proto3" json:"package,omitempty"`
+	// The version that ran, or else that was installed. Empty if there was none.
+	OldVersion string `protobuf:"bytes,3,opt,name=old_version,json=oldVersion,proto3" json:"old_version,omitempty"`
+	// The version that starts from now on.
+	NewVersion string `protobuf:"bytes,4,opt,name=new_version,json=newVersion,proto3" json:"new_version,omitempty"`
+	// Why the registry was not asked, if it was not.
+	Unchecked string `protobuf:"bytes,5,opt,name=unchecked,proto3" json:"unchecked,omitempty"`
+	// Why the look-up, the installation or the restart failed, if one did.
+	Error string `protobuf:"bytes,6,opt,name=error,proto3" json:"error,omitempty"`
+	// The number of processes that were restarted.
+	Restarted     int32 `protobuf:"varint,7,opt,name=restarted,proto3" json:"restarted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Upgrade) Reset() {
+	*x = Upgrade{}
+	mi := &file_mcpmux_v1_control_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Upgrade) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Upgrade) ProtoMessage() {}
+
+func (x *Upgrade) ProtoReflect() protoreflect.Message {
+	mi := &file_mcpmux_v1_control_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Upgrade.ProtoReflect.Descriptor instead.
+func (*Upgrade) Descriptor() ([]byte, []int) {
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Upgrade) GetServer() string {
+	if x != nil {
+		return x.Server
+	}
+	return ""
+}
+
+func (x *Upgrade) GetPackage() string {
+	if x != nil {
+		return x.Package
+	}
+	return ""
+}
+
+func (x *Upgrade) GetOldVersion() string {
+	if x != nil {
+		return x.OldVersion
+	}
+	return ""
+}
+
+func (x *Upgrade) GetNewVersion() string {
+	if x != nil {
+		return x.NewVersion
+	}
+	return ""
+}
+
+func (x *Upgrade) GetUnchecked() string {
+	if x != nil {
+		return x.Unchecked
+	}
+	return ""
+}
+
+func (x *Upgrade) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
+func (x *Upgrade) GetRestarted() int32 {
+	if x != nil {
+		return x.Restarted
+	}
+	return 0
+}
+
 // ReloadRequest asks for a reload.
 type ReloadRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1087,7 +1288,7 @@ type ReloadRequest struct {
 
 func (x *ReloadRequest) Reset() {
 	*x = ReloadRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[12]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1099,7 +1300,7 @@ func (x *ReloadRequest) String() string {
 func (*ReloadRequest) ProtoMessage() {}
 
 func (x *ReloadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[12]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1112,7 +1313,7 @@ func (x *ReloadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReloadRequest.ProtoReflect.Descriptor instead.
 func (*ReloadRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{12}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{15}
 }
 
 // ReloadResponse tells how the reload went.
@@ -1126,7 +1327,7 @@ type ReloadResponse struct {
 
 func (x *ReloadResponse) Reset() {
 	*x = ReloadResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[13]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1138,7 +1339,7 @@ func (x *ReloadResponse) String() string {
 func (*ReloadResponse) ProtoMessage() {}
 
 func (x *ReloadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[13]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1151,7 +1352,7 @@ func (x *ReloadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReloadResponse.ProtoReflect.Descriptor instead.
 func (*ReloadResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{13}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ReloadResponse) GetProblems() []string {
@@ -1170,7 +1371,7 @@ type KeepRunningRequest struct {
 
 func (x *KeepRunningRequest) Reset() {
 	*x = KeepRunningRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[14]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1182,7 +1383,7 @@ func (x *KeepRunningRequest) String() string {
 func (*KeepRunningRequest) ProtoMessage() {}
 
 func (x *KeepRunningRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[14]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1195,7 +1396,7 @@ func (x *KeepRunningRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeepRunningRequest.ProtoReflect.Descriptor instead.
 func (*KeepRunningRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{14}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{17}
 }
 
 // KeepRunningResponse tells whether the daemon stays.
@@ -1209,7 +1410,7 @@ type KeepRunningResponse struct {
 
 func (x *KeepRunningResponse) Reset() {
 	*x = KeepRunningResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[15]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1221,7 +1422,7 @@ func (x *KeepRunningResponse) String() string {
 func (*KeepRunningResponse) ProtoMessage() {}
 
 func (x *KeepRunningResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[15]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1234,7 +1435,7 @@ func (x *KeepRunningResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeepRunningResponse.ProtoReflect.Descriptor instead.
 func (*KeepRunningResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{15}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *KeepRunningResponse) GetDaemon() *Daemon {
@@ -1255,7 +1456,7 @@ type ShutdownRequest struct {
 
 func (x *ShutdownRequest) Reset() {
 	*x = ShutdownRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[16]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1267,7 +1468,7 @@ func (x *ShutdownRequest) String() string {
 func (*ShutdownRequest) ProtoMessage() {}
 
 func (x *ShutdownRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[16]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1280,7 +1481,7 @@ func (x *ShutdownRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShutdownRequest.ProtoReflect.Descriptor instead.
 func (*ShutdownRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{16}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ShutdownRequest) GetRestart() bool {
@@ -1301,7 +1502,7 @@ type ShutdownResponse struct {
 
 func (x *ShutdownResponse) Reset() {
 	*x = ShutdownResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[17]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1313,7 +1514,7 @@ func (x *ShutdownResponse) String() string {
 func (*ShutdownResponse) ProtoMessage() {}
 
 func (x *ShutdownResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[17]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1326,7 +1527,7 @@ func (x *ShutdownResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShutdownResponse.ProtoReflect.Descriptor instead.
 func (*ShutdownResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{17}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ShutdownResponse) GetDaemon() *Daemon {
@@ -1349,7 +1550,7 @@ type WatchEventsRequest struct {
 
 func (x *WatchEventsRequest) Reset() {
 	*x = WatchEventsRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[18]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1361,7 +1562,7 @@ func (x *WatchEventsRequest) String() string {
 func (*WatchEventsRequest) ProtoMessage() {}
 
 func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[18]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1374,7 +1575,7 @@ func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchEventsRequest.ProtoReflect.Descriptor instead.
 func (*WatchEventsRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{18}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *WatchEventsRequest) GetFollow() bool {
@@ -1414,7 +1615,7 @@ type WatchEventsResponse struct {
 
 func (x *WatchEventsResponse) Reset() {
 	*x = WatchEventsResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[19]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1426,7 +1627,7 @@ func (x *WatchEventsResponse) String() string {
 func (*WatchEventsResponse) ProtoMessage() {}
 
 func (x *WatchEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[19]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1439,7 +1640,7 @@ func (x *WatchEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchEventsResponse.ProtoReflect.Descriptor instead.
 func (*WatchEventsResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{19}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *WatchEventsResponse) GetUnixMs() int64 {
@@ -1504,7 +1705,7 @@ type ListToolsRequest struct {
 
 func (x *ListToolsRequest) Reset() {
 	*x = ListToolsRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[20]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1516,7 +1717,7 @@ func (x *ListToolsRequest) String() string {
 func (*ListToolsRequest) ProtoMessage() {}
 
 func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[20]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1529,7 +1730,7 @@ func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsRequest.ProtoReflect.Descriptor instead.
 func (*ListToolsRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{20}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListToolsRequest) GetCaller() *Caller {
@@ -1559,7 +1760,7 @@ type ListToolsResponse struct {
 
 func (x *ListToolsResponse) Reset() {
 	*x = ListToolsResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[21]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1571,7 +1772,7 @@ func (x *ListToolsResponse) String() string {
 func (*ListToolsResponse) ProtoMessage() {}
 
 func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[21]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1584,7 +1785,7 @@ func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsResponse.ProtoReflect.Descriptor instead.
 func (*ListToolsResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{21}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListToolsResponse) GetServers() []*Server {
@@ -1620,7 +1821,7 @@ type Tool struct {
 
 func (x *Tool) Reset() {
 	*x = Tool{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[22]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1632,7 +1833,7 @@ func (x *Tool) String() string {
 func (*Tool) ProtoMessage() {}
 
 func (x *Tool) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[22]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1645,7 +1846,7 @@ func (x *Tool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tool.ProtoReflect.Descriptor instead.
 func (*Tool) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{22}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Tool) GetServer() string {
@@ -1696,7 +1897,7 @@ type GetPinChangesRequest struct {
 
 func (x *GetPinChangesRequest) Reset() {
 	*x = GetPinChangesRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[23]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1708,7 +1909,7 @@ func (x *GetPinChangesRequest) String() string {
 func (*GetPinChangesRequest) ProtoMessage() {}
 
 func (x *GetPinChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[23]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1721,7 +1922,7 @@ func (x *GetPinChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPinChangesRequest.ProtoReflect.Descriptor instead.
 func (*GetPinChangesRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{23}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *GetPinChangesRequest) GetCaller() *Caller {
@@ -1751,7 +1952,7 @@ type GetPinChangesResponse struct {
 
 func (x *GetPinChangesResponse) Reset() {
 	*x = GetPinChangesResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[24]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1763,7 +1964,7 @@ func (x *GetPinChangesResponse) String() string {
 func (*GetPinChangesResponse) ProtoMessage() {}
 
 func (x *GetPinChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[24]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1776,7 +1977,7 @@ func (x *GetPinChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPinChangesResponse.ProtoReflect.Descriptor instead.
 func (*GetPinChangesResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{24}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *GetPinChangesResponse) GetChanges() []*PinChange {
@@ -1808,7 +2009,7 @@ type PinChange struct {
 
 func (x *PinChange) Reset() {
 	*x = PinChange{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[25]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1820,7 +2021,7 @@ func (x *PinChange) String() string {
 func (*PinChange) ProtoMessage() {}
 
 func (x *PinChange) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[25]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1833,7 +2034,7 @@ func (x *PinChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinChange.ProtoReflect.Descriptor instead.
 func (*PinChange) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{25}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *PinChange) GetTool() string {
@@ -1872,7 +2073,7 @@ type ApprovePinChangesRequest struct {
 
 func (x *ApprovePinChangesRequest) Reset() {
 	*x = ApprovePinChangesRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[26]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1884,7 +2085,7 @@ func (x *ApprovePinChangesRequest) String() string {
 func (*ApprovePinChangesRequest) ProtoMessage() {}
 
 func (x *ApprovePinChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[26]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1897,7 +2098,7 @@ func (x *ApprovePinChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovePinChangesRequest.ProtoReflect.Descriptor instead.
 func (*ApprovePinChangesRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{26}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ApprovePinChangesRequest) GetCaller() *Caller {
@@ -1930,7 +2131,7 @@ type ApprovePinChangesResponse struct {
 
 func (x *ApprovePinChangesResponse) Reset() {
 	*x = ApprovePinChangesResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[27]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1942,7 +2143,7 @@ func (x *ApprovePinChangesResponse) String() string {
 func (*ApprovePinChangesResponse) ProtoMessage() {}
 
 func (x *ApprovePinChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[27]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1955,7 +2156,7 @@ func (x *ApprovePinChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovePinChangesResponse.ProtoReflect.Descriptor instead.
 func (*ApprovePinChangesResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{27}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{30}
 }
 
 var File_mcpmux_v1_control_proto protoreflect.FileDescriptor
@@ -2057,7 +2258,22 @@ const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"\x06caller\x18\x01 \x01(\v2\x11.mcpmux.v1.CallerR\x06caller\x12\x14\n" +
 	"\x05names\x18\x02 \x03(\tR\x05names\"E\n" +
 	"\x16RestartServersResponse\x12+\n" +
-	"\aservers\x18\x01 \x03(\v2\x11.mcpmux.v1.ServerR\aservers\"\x0f\n" +
+	"\aservers\x18\x01 \x03(\v2\x11.mcpmux.v1.ServerR\aservers\"X\n" +
+	"\x15UpgradeServersRequest\x12)\n" +
+	"\x06caller\x18\x01 \x01(\v2\x11.mcpmux.v1.CallerR\x06caller\x12\x14\n" +
+	"\x05names\x18\x02 \x03(\tR\x05names\"H\n" +
+	"\x16UpgradeServersResponse\x12.\n" +
+	"\bupgrades\x18\x01 \x03(\v2\x12.mcpmux.v1.UpgradeR\bupgrades\"\xcf\x01\n" +
+	"\aUpgrade\x12\x16\n" +
+	"\x06server\x18\x01 \x01(\tR\x06server\x12\x18\n" +
+	"\apackage\x18\x02 \x01(\tR\apackage\x12\x1f\n" +
+	"\vold_version\x18\x03 \x01(\tR\n" +
+	"oldVersion\x12\x1f\n" +
+	"\vnew_version\x18\x04 \x01(\tR\n" +
+	"newVersion\x12\x1c\n" +
+	"\tunchecked\x18\x05 \x01(\tR\tunchecked\x12\x14\n" +
+	"\x05error\x18\x06 \x01(\tR\x05error\x12\x1c\n" +
+	"\trestarted\x18\a \x01(\x05R\trestarted\"\x0f\n" +
 	"\rReloadRequest\",\n" +
 	"\x0eReloadResponse\x12\x1a\n" +
 	"\bproblems\x18\x01 \x03(\tR\bproblems\"\x14\n" +
@@ -2109,12 +2325,13 @@ const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"\x06caller\x18\x01 \x01(\v2\x11.mcpmux.v1.CallerR\x06caller\x12\x16\n" +
 	"\x06server\x18\x02 \x01(\tR\x06server\x12\x16\n" +
 	"\x06digest\x18\x03 \x01(\tR\x06digest\"\x1b\n" +
-	"\x19ApprovePinChangesResponse2\xec\x06\n" +
+	"\x19ApprovePinChangesResponse2\xc3\a\n" +
 	"\x0eControlService\x12F\n" +
 	"\tGetStatus\x12\x1b.mcpmux.v1.GetStatusRequest\x1a\x1c.mcpmux.v1.GetStatusResponse\x12O\n" +
 	"\fStartServers\x12\x1e.mcpmux.v1.StartServersRequest\x1a\x1f.mcpmux.v1.StartServersResponse\x12L\n" +
 	"\vStopServers\x12\x1d.mcpmux.v1.StopServersRequest\x1a\x1e.mcpmux.v1.StopServersResponse\x12U\n" +
-	"\x0eRestartServers\x12 .mcpmux.v1.RestartServersRequest\x1a!.mcpmux.v1.RestartServersResponse\x12=\n" +
+	"\x0eRestartServers\x12 .mcpmux.v1.RestartServersRequest\x1a!.mcpmux.v1.RestartServersResponse\x12U\n" +
+	"\x0eUpgradeServers\x12 .mcpmux.v1.UpgradeServersRequest\x1a!.mcpmux.v1.UpgradeServersResponse\x12=\n" +
 	"\x06Reload\x12\x18.mcpmux.v1.ReloadRequest\x1a\x19.mcpmux.v1.ReloadResponse\x12L\n" +
 	"\vKeepRunning\x12\x1d.mcpmux.v1.KeepRunningRequest\x1a\x1e.mcpmux.v1.KeepRunningResponse\x12C\n" +
 	"\bShutdown\x12\x1a.mcpmux.v1.ShutdownRequest\x1a\x1b.mcpmux.v1.ShutdownResponse\x12N\n" +
@@ -2135,7 +2352,7 @@ func file_mcpmux_v1_control_proto_rawDescGZIP() []byte {
 	return file_mcpmux_v1_control_proto_rawDescData
 }
 
-var file_mcpmux_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_mcpmux_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_mcpmux_v1_control_proto_goTypes = []any{
 	(*Daemon)(nil),                    // 0: mcpmux.v1.Daemon
 	(*Server)(nil),                    // 1: mcpmux.v1.Server
@@ -2149,71 +2366,78 @@ var file_mcpmux_v1_control_proto_goTypes = []any{
 	(*StopServersResponse)(nil),       // 9: mcpmux.v1.StopServersResponse
 	(*RestartServersRequest)(nil),     // 10: mcpmux.v1.RestartServersRequest
 	(*RestartServersResponse)(nil),    // 11: mcpmux.v1.RestartServersResponse
-	(*ReloadRequest)(nil),             // 12: mcpmux.v1.ReloadRequest
-	(*ReloadResponse)(nil),            // 13: mcpmux.v1.ReloadResponse
-	(*KeepRunningRequest)(nil),        // 14: mcpmux.v1.KeepRunningRequest
-	(*KeepRunningResponse)(nil),       // 15: mcpmux.v1.KeepRunningResponse
-	(*ShutdownRequest)(nil),           // 16: mcpmux.v1.ShutdownRequest
-	(*ShutdownResponse)(nil),          // 17: mcpmux.v1.ShutdownResponse
-	(*WatchEventsRequest)(nil),        // 18: mcpmux.v1.WatchEventsRequest
-	(*WatchEventsResponse)(nil),       // 19: mcpmux.v1.WatchEventsResponse
-	(*ListToolsRequest)(nil),          // 20: mcpmux.v1.ListToolsRequest
-	(*ListToolsResponse)(nil),         // 21: mcpmux.v1.ListToolsResponse
-	(*Tool)(nil),                      // 22: mcpmux.v1.Tool
-	(*GetPinChangesRequest)(nil),      // 23: mcpmux.v1.GetPinChangesRequest
-	(*GetPinChangesResponse)(nil),     // 24: mcpmux.v1.GetPinChangesResponse
-	(*PinChange)(nil),                 // 25: mcpmux.v1.PinChange
-	(*ApprovePinChangesRequest)(nil),  // 26: mcpmux.v1.ApprovePinChangesRequest
-	(*ApprovePinChangesResponse)(nil), // 27: mcpmux.v1.ApprovePinChangesResponse
-	(*Caller)(nil),                    // 28: mcpmux.v1.Caller
+	(*UpgradeServersRequest)(nil),     // 12: mcpmux.v1.UpgradeServersRequest
+	(*UpgradeServersResponse)(nil),    // 13: mcpmux.v1.UpgradeServersResponse
+	(*Upgrade)(nil),                   // 14: mcpmux.v1.Upgrade
+	(*ReloadRequest)(nil),             // 15: mcpmux.v1.ReloadRequest
+	(*ReloadResponse)(nil),            // 16: mcpmux.v1.ReloadResponse
+	(*KeepRunningRequest)(nil),        // 17: mcpmux.v1.KeepRunningRequest
+	(*KeepRunningResponse)(nil),       // 18: mcpmux.v1.KeepRunningResponse
+	(*ShutdownRequest)(nil),           // 19: mcpmux.v1.ShutdownRequest
+	(*ShutdownResponse)(nil),          // 20: mcpmux.v1.ShutdownResponse
+	(*WatchEventsRequest)(nil),        // 21: mcpmux.v1.WatchEventsRequest
+	(*WatchEventsResponse)(nil),       // 22: mcpmux.v1.WatchEventsResponse
+	(*ListToolsRequest)(nil),          // 23: mcpmux.v1.ListToolsRequest
+	(*ListToolsResponse)(nil),         // 24: mcpmux.v1.ListToolsResponse
+	(*Tool)(nil),                      // 25: mcpmux.v1.Tool
+	(*GetPinChangesRequest)(nil),      // 26: mcpmux.v1.GetPinChangesRequest
+	(*GetPinChangesResponse)(nil),     // 27: mcpmux.v1.GetPinChangesResponse
+	(*PinChange)(nil),                 // 28: mcpmux.v1.PinChange
+	(*ApprovePinChangesRequest)(nil),  // 29: mcpmux.v1.ApprovePinChangesRequest
+	(*ApprovePinChangesResponse)(nil), // 30: mcpmux.v1.ApprovePinChangesResponse
+	(*Caller)(nil),                    // 31: mcpmux.v1.Caller
 }
 var file_mcpmux_v1_control_proto_depIdxs = []int32{
 	2,  // 0: mcpmux.v1.Server.memory_samples:type_name -> mcpmux.v1.MemorySample
-	28, // 1: mcpmux.v1.GetStatusRequest.caller:type_name -> mcpmux.v1.Caller
+	31, // 1: mcpmux.v1.GetStatusRequest.caller:type_name -> mcpmux.v1.Caller
 	0,  // 2: mcpmux.v1.GetStatusResponse.daemon:type_name -> mcpmux.v1.Daemon
 	1,  // 3: mcpmux.v1.GetStatusResponse.servers:type_name -> mcpmux.v1.Server
 	3,  // 4: mcpmux.v1.GetStatusResponse.sessions:type_name -> mcpmux.v1.Session
-	28, // 5: mcpmux.v1.StartServersRequest.caller:type_name -> mcpmux.v1.Caller
+	31, // 5: mcpmux.v1.StartServersRequest.caller:type_name -> mcpmux.v1.Caller
 	1,  // 6: mcpmux.v1.StartServersResponse.servers:type_name -> mcpmux.v1.Server
-	28, // 7: mcpmux.v1.StopServersRequest.caller:type_name -> mcpmux.v1.Caller
+	31, // 7: mcpmux.v1.StopServersRequest.caller:type_name -> mcpmux.v1.Caller
 	1,  // 8: mcpmux.v1.StopServersResponse.servers:type_name -> mcpmux.v1.Server
-	28, // 9: mcpmux.v1.RestartServersRequest.caller:type_name -> mcpmux.v1.Caller
+	31, // 9: mcpmux.v1.RestartServersRequest.caller:type_name -> mcpmux.v1.Caller
 	1,  // 10: mcpmux.v1.RestartServersResponse.servers:type_name -> mcpmux.v1.Server
-	0,  // 11: mcpmux.v1.KeepRunningResponse.daemon:type_name -> mcpmux.v1.Daemon
-	0,  // 12: mcpmux.v1.ShutdownResponse.daemon:type_name -> mcpmux.v1.Daemon
-	28, // 13: mcpmux.v1.ListToolsRequest.caller:type_name -> mcpmux.v1.Caller
-	1,  // 14: mcpmux.v1.ListToolsResponse.servers:type_name -> mcpmux.v1.Server
-	22, // 15: mcpmux.v1.ListToolsResponse.tools:type_name -> mcpmux.v1.Tool
-	28, // 16: mcpmux.v1.GetPinChangesRequest.caller:type_name -> mcpmux.v1.Caller
-	25, // 17: mcpmux.v1.GetPinChangesResponse.changes:type_name -> mcpmux.v1.PinChange
-	28, // 18: mcpmux.v1.ApprovePinChangesRequest.caller:type_name -> mcpmux.v1.Caller
-	4,  // 19: mcpmux.v1.ControlService.GetStatus:input_type -> mcpmux.v1.GetStatusRequest
-	6,  // 20: mcpmux.v1.ControlService.StartServers:input_type -> mcpmux.v1.StartServersRequest
-	8,  // 21: mcpmux.v1.ControlService.StopServers:input_type -> mcpmux.v1.StopServersRequest
-	10, // 22: mcpmux.v1.ControlService.RestartServers:input_type -> mcpmux.v1.RestartServersRequest
-	12, // 23: mcpmux.v1.ControlService.Reload:input_type -> mcpmux.v1.ReloadRequest
-	14, // 24: mcpmux.v1.ControlService.KeepRunning:input_type -> mcpmux.v1.KeepRunningRequest
-	16, // 25: mcpmux.v1.ControlService.Shutdown:input_type -> mcpmux.v1.ShutdownRequest
-	18, // 26: mcpmux.v1.ControlService.WatchEvents:input_type -> mcpmux.v1.WatchEventsRequest
-	20, // 27: mcpmux.v1.ControlService.ListTools:input_type -> mcpmux.v1.ListToolsRequest
-	23, // 28: mcpmux.v1.ControlService.GetPinChanges:input_type -> mcpmux.v1.GetPinChangesRequest
-	26, // 29: mcpmux.v1.ControlService.ApprovePinChanges:input_type -> mcpmux.v1.ApprovePinChangesRequest
-	5,  // 30: mcpmux.v1.ControlService.GetStatus:output_type -> mcpmux.v1.GetStatusResponse
-	7,  // 31: mcpmux.v1.ControlService.StartServers:output_type -> mcpmux.v1.StartServersResponse
-	9,  // 32: mcpmux.v1.ControlService.StopServers:output_type -> mcpmux.v1.StopServersResponse
-	11, // 33: mcpmux.v1.ControlService.RestartServers:output_type -> mcpmux.v1.RestartServersResponse
-	13, // 34: mcpmux.v1.ControlService.Reload:output_type -> mcpmux.v1.ReloadResponse
-	15, // 35: mcpmux.v1.ControlService.KeepRunning:output_type -> mcpmux.v1.KeepRunningResponse
-	17, // 36: mcpmux.v1.ControlService.Shutdown:output_type -> mcpmux.v1.ShutdownResponse
-	19, // 37: mcpmux.v1.ControlService.WatchEvents:output_type -> mcpmux.v1.WatchEventsResponse
-	21, // 38: mcpmux.v1.ControlService.ListTools:output_type -> mcpmux.v1.ListToolsResponse
-	24, // 39: mcpmux.v1.ControlService.GetPinChanges:output_type -> mcpmux.v1.GetPinChangesResponse
-	27, // 40: mcpmux.v1.ControlService.ApprovePinChanges:output_type -> mcpmux.v1.ApprovePinChangesResponse
-	30, // [30:41] is the sub-list for method output_type
-	19, // [19:30] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	31, // 11: mcpmux.v1.UpgradeServersRequest.caller:type_name -> mcpmux.v1.Caller
+	14, // 12: mcpmux.v1.UpgradeServersResponse.upgrades:type_name -> mcpmux.v1.Upgrade
+	0,  // 13: mcpmux.v1.KeepRunningResponse.daemon:type_name -> mcpmux.v1.Daemon
+	0,  // 14: mcpmux.v1.ShutdownResponse.daemon:type_name -> mcpmux.v1.Daemon
+	31, // 15: mcpmux.v1.ListToolsRequest.caller:type_name -> mcpmux.v1.Caller
+	1,  // 16: mcpmux.v1.ListToolsResponse.servers:type_name -> mcpmux.v1.Server
+	25, // 17: mcpmux.v1.ListToolsResponse.tools:type_name -> mcpmux.v1.Tool
+	31, // 18: mcpmux.v1.GetPinChangesRequest.caller:type_name -> mcpmux.v1.Caller
+	28, // 19: mcpmux.v1.GetPinChangesResponse.changes:type_name -> mcpmux.v1.PinChange
+	31, // 20: mcpmux.v1.ApprovePinChangesRequest.caller:type_name -> mcpmux.v1.Caller
+	4,  // 21: mcpmux.v1.ControlService.GetStatus:input_type -> mcpmux.v1.GetStatusRequest
+	6,  // 22: mcpmux.v1.ControlService.StartServers:input_type -> mcpmux.v1.StartServersRequest
+	8,  // 23: mcpmux.v1.ControlService.StopServers:input_type -> mcpmux.v1.StopServersRequest
+	10, // 24: mcpmux.v1.ControlService.RestartServers:input_type -> mcpmux.v1.RestartServersRequest
+	12, // 25: mcpmux.v1.ControlService.UpgradeServers:input_type -> mcpmux.v1.UpgradeServersRequest
+	15, // 26: mcpmux.v1.ControlService.Reload:input_type -> mcpmux.v1.ReloadRequest
+	17, // 27: mcpmux.v1.ControlService.KeepRunning:input_type -> mcpmux.v1.KeepRunningRequest
+	19, // 28: mcpmux.v1.ControlService.Shutdown:input_type -> mcpmux.v1.ShutdownRequest
+	21, // 29: mcpmux.v1.ControlService.WatchEvents:input_type -> mcpmux.v1.WatchEventsRequest
+	23, // 30: mcpmux.v1.ControlService.ListTools:input_type -> mcpmux.v1.ListToolsRequest
+	26, // 31: mcpmux.v1.ControlService.GetPinChanges:input_type -> mcpmux.v1.GetPinChangesRequest
+	29, // 32: mcpmux.v1.ControlService.ApprovePinChanges:input_type -> mcpmux.v1.ApprovePinChangesRequest
+	5,  // 33: mcpmux.v1.ControlService.GetStatus:output_type -> mcpmux.v1.GetStatusResponse
+	7,  // 34: mcpmux.v1.ControlService.StartServers:output_type -> mcpmux.v1.StartServersResponse
+	9,  // 35: mcpmux.v1.ControlService.StopServers:output_type -> mcpmux.v1.StopServersResponse
+	11, // 36: mcpmux.v1.ControlService.RestartServers:output_type -> mcpmux.v1.RestartServersResponse
+	13, // 37: mcpmux.v1.ControlService.UpgradeServers:output_type -> mcpmux.v1.UpgradeServersResponse
+	16, // 38: mcpmux.v1.ControlService.Reload:output_type -> mcpmux.v1.ReloadResponse
+	18, // 39: mcpmux.v1.ControlService.KeepRunning:output_type -> mcpmux.v1.KeepRunningResponse
+	20, // 40: mcpmux.v1.ControlService.Shutdown:output_type -> mcpmux.v1.ShutdownResponse
+	22, // 41: mcpmux.v1.ControlService.WatchEvents:output_type -> mcpmux.v1.WatchEventsResponse
+	24, // 42: mcpmux.v1.ControlService.ListTools:output_type -> mcpmux.v1.ListToolsResponse
+	27, // 43: mcpmux.v1.ControlService.GetPinChanges:output_type -> mcpmux.v1.GetPinChangesResponse
+	30, // 44: mcpmux.v1.ControlService.ApprovePinChanges:output_type -> mcpmux.v1.ApprovePinChangesResponse
+	33, // [33:45] is the sub-list for method output_type
+	21, // [21:33] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_mcpmux_v1_control_proto_init() }
@@ -2228,7 +2452,7 @@ func file_mcpmux_v1_control_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_mcpmux_v1_control_proto_rawDesc), len(file_mcpmux_v1_control_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   28,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

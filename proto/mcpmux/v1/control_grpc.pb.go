@@ -23,6 +23,7 @@ const (
 	ControlService_StartServers_FullMethodName      = "/mcpmux.v1.ControlService/StartServers"
 	ControlService_StopServers_FullMethodName       = "/mcpmux.v1.ControlService/StopServers"
 	ControlService_RestartServers_FullMethodName    = "/mcpmux.v1.ControlService/RestartServers"
+	ControlService_UpgradeServers_FullMethodName    = "/mcpmux.v1.ControlService/UpgradeServers"
 	ControlService_Reload_FullMethodName            = "/mcpmux.v1.ControlService/Reload"
 	ControlService_KeepRunning_FullMethodName       = "/mcpmux.v1.ControlService/KeepRunning"
 	ControlService_Shutdown_FullMethodName          = "/mcpmux.v1.ControlService/Shutdown"
@@ -48,6 +49,9 @@ type ControlServiceClient interface {
 	// RestartServers replaces processes, and returns as StartServers does.
 	// Calls that arrive meanwhile wait.
 	RestartServers(ctx context.Context, in *RestartServersRequest, opts ...grpc.CallOption) (*RestartServersResponse, error)
+	// UpgradeServers installs the versions that the servers' tags and ranges mean now,
+	// and restarts the processes that run an older one.
+	UpgradeServers(ctx context.Context, in *UpgradeServersRequest, opts ...grpc.CallOption) (*UpgradeServersResponse, error)
 	// Reload reads every config file, approval and secret in use again.
 	Reload(ctx context.Context, in *ReloadRequest, opts ...grpc.CallOption) (*ReloadResponse, error)
 	// KeepRunning makes an on-demand daemon a detached one, which does not end when idle.
@@ -106,6 +110,16 @@ func (c *controlServiceClient) RestartServers(ctx context.Context, in *RestartSe
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(RestartServersResponse)
 	err := c.cc.Invoke(ctx, ControlService_RestartServers_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *controlServiceClient) UpgradeServers(ctx context.Context, in *UpgradeServersRequest, opts ...grpc.CallOption) (*UpgradeServersResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(UpgradeServersResponse)
+	err := c.cc.Invoke(ctx, ControlService_UpgradeServers_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -207,6 +221,9 @@ type ControlServiceServer interface {
 	// RestartServers replaces processes, and returns as StartServers does.
 	// Calls that arrive meanwhile wait.
 	RestartServers(context.Context, *RestartServersRequest) (*RestartServersResponse, error)
+	// UpgradeServers installs the versions that the servers' tags and ranges mean now,
+	// and restarts the processes that run an older one.
+	UpgradeServers(context.Context, *UpgradeServersRequest) (*UpgradeServersResponse, error)
 	// Reload reads every config file, approval and secret in use again.
 	Reload(context.Context, *ReloadRequest) (*ReloadResponse, error)
 	// KeepRunning makes an on-demand daemon a detached one, which does not end when idle.
@@ -242,6 +259,9 @@ func (UnimplementedControlServiceServer) StopServers(context.Context, *StopServe
 }
 func (UnimplementedControlServiceServer) RestartServers(context.Context, *RestartServersRequest) (*RestartServersResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method RestartServers not implemented")
+}
+func (UnimplementedControlServiceServer) UpgradeServers(context.Context, *UpgradeServersRequest) (*UpgradeServersResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method UpgradeServers not implemented")
 }
 func (UnimplementedControlServiceServer) Reload(context.Context, *ReloadRequest) (*ReloadResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Reload not implemented")
@@ -353,6 +373,24 @@ func _ControlService_RestartServers_Handler(srv interface{}, ctx context.Context
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(ControlServiceServer).RestartServers(ctx, req.(*RestartServersRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ControlService_UpgradeServers_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UpgradeServersRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ControlServiceServer).UpgradeServers(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ControlService_UpgradeServers_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ControlServiceServer).UpgradeServers(ctx, req.(*UpgradeServersRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -498,6 +536,10 @@ var ControlService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "RestartServers",
 			Handler:    _ControlService_RestartServers_Handler,
+		},
+		{
+			MethodName: "UpgradeServers",
+			Handler:    _ControlService_UpgradeServers_Handler,
 		},
 		{
 			MethodName: "Reload",
