@@ -38,6 +38,8 @@ type File struct {
 	IgnoreEnv        []string       `json:"ignoreEnv,omitzero"`
 	Pin              bool           `json:"pin,omitzero"`
 	TenantContext    *TenantContext `json:"tenantContext,omitzero"`
+	// DisabledIn holds, by folder, the servers that are off there. Only the user config's counts.
+	DisabledIn map[string][]string `json:"disabledIn,omitempty"`
 	// Diagnostics are all errors and warnings, by line.
 	Diagnostics []Diagnostic `json:"diagnostics"`
 	// Broken says that it is not known which servers the file holds. Servers is then empty.

@@ -21,6 +21,7 @@ var fileKeys = keys[File]{
 		"maxNameLength":    func(f field, c *File) { f.number(&c.MaxNameLength, 16, 1024) },
 		"ignoreEnv":        func(f field, c *File) { c.IgnoreEnv = f.list(nil) },
 		"pin":              func(f field, c *File) { c.Pin = f.boolean() },
+		DisabledInKey:      readDisabledIn,
 		TenantKey:          func(f field, c *File) { c.TenantContext = readTenant(f) },
 	},
 	foreign: strings.Fields("inputs globalShortcut preferences name version description"),

@@ -138,7 +138,7 @@ func (s *Settings) Plan(session plan.Session) plan.Plan {
 		found[0].Outside = project.Root != found[0].Dir && !trust.SameRepository(project.Root, found[0].Dir)
 		sources = append(sources, found...)
 	}
-	result := plan.Make(s.host, sources, &session, project.Root)
+	result := withoutDisabled(plan.Make(s.host, sources, &session, project.Root), sources, session.Dir)
 	if unreadable != nil {
 		result.Problems = append(result.Problems, unreadable.Error())
 	}
@@ -147,7 +147,8 @@ func (s *Settings) Plan(session plan.Session) plan.Plan {
 
 func (s *Settings) wrapped(session plan.Session) plan.Plan {
 	user := s.files.source(s.layout.ConfigFile, plan.User)
-	return withWatch(plan.MakeWrapped(s.host, user, &session, config.FindProject(session.Dir).Root), s.layout.ConfigFile)
+	result := plan.MakeWrapped(s.host, user, &session, config.FindProject(session.Dir).Root)
+	return withWatch(withoutDisabled(result, user, session.Dir), s.layout.ConfigFile)
 }
 
 // adoptBase gives the daemon's own plan the first session's agent, proxy and display. The servers

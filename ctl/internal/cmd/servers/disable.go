@@ -1,37 +1,128 @@
 package servers
 
 import (
-	"errors"
+	"context"
+	"os"
+	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
+	"github.com/mcpmux/mcpmux/ctl/internal/cli"
+	"github.com/mcpmux/mcpmux/ctl/internal/complete"
 	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
+	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/trust"
 )
 
+// DisableCommand returns mcpctl disable.
 func DisableCommand() *cobra.Command {
-	return entryCommand(&cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "disable SERVER...",
 		Short: "Switch servers off, and keep their entries",
 		Long: `Switch entries off. A running server finishes its calls and stops.
-With --project, a server of the user config is off in this project alone.`,
-	}, disableEntry, func(c *ui.Console, f editedFile, _ *config.File, name string) error {
+
+With --project, a server is off for you in this project and all its worktrees.
+That is noted in the user config, so no file of the project changes.`,
+	}
+	disable := func(f editedFile, doc *edit.File, entry *config.Entry, name string) (string, error) {
+		return disableEntry(cmd.Context(), f, doc, entry, name)
+	}
+	inFile := entryCommand(cmd, disable, func(c *ui.Console, f editedFile, _ *config.File, name string) error {
 		warnIfOverridden(c, f, name)
 		return nil
-	})
+	}).RunE
+	cmd.Flag("project").Usage = "in this project alone"
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		if project, _ := cmd.Flags().GetBool("project"); project {
+			return disableHere(cmd.Context(), cli.Console(cmd), names)
+		}
+		return inFile(cmd, names)
+	}
+	return cmd
 }
 
-func disableEntry(f editedFile, doc *edit.File, entry *config.Entry, name string) (string, error) {
-	path := configfile.Path(doc, name)
-	switch {
-	case entry == nil && (!f.project || f.inOther(name) == nil):
-		return "", f.lacks(name)
-	case entry != nil && entry.Disabled:
+func disableEntry(ctx context.Context, f editedFile, doc *edit.File, entry *config.Entry, name string) (string, error) {
+	if entry != nil && entry.Disabled {
 		return name + " is already disabled in", nil
-	case entry != nil && doc.Get(path...).Kind() != '{':
-		return "", errors.New(entry.Fault)
 	}
+	if err := f.needEntry(ctx, doc, entry, name); err != nil {
+		return "", err
+	}
+	path := configfile.Path(doc, name)
 	return "Disabled " + name + " in", doc.Set(path, edit.With(edit.With(doc.Get(path...), "enabled", nil), "disabled", edit.Marshal(true)))
+}
+
+// currentProject returns the project's root, and the path that stands for it in all worktrees.
+func currentProject() (root, main string) {
+	dir, _ := os.Getwd() // chooseFile has reported that fault.
+	place := trust.Locate(config.FindProject(dir).Root)
+	return place.Dir, place.InMainWorktree()
+}
+
+func disableHere(ctx context.Context, c *ui.Console, names []string) error {
+	user, err := chooseFile(false)
+	if err != nil {
+		return err
+	}
+	_, project := currentProject()
+	if _, err := user.update(func(doc *edit.File, before *config.File) error {
+		off := before.DisabledIn[project]
+		for _, name := range names {
+			if before.Server(name) == nil && user.inOther(name) == nil && !complete.IsWrapped(ctx, name) {
+				return user.lacks(name)
+			}
+			if !slices.Contains(off, name) {
+				off = append(off, name)
+			}
+		}
+		return doc.Set([]string{config.DisabledInKey, project}, edit.Marshal(off))
+	}); err != nil {
+		return err
+	}
+	for _, name := range names {
+		c.Out.Printf("Disabled %s in %s, with any worktrees that it has\n", name, ui.Path(project))
+	}
+	return control.ReloadIfRunning(ctx)
+}
+
+// enableHere undoes disableHere, and returns the names that were off.
+func enableHere(c *ui.Console, names []string) (enabled []string, err error) {
+	user, err := chooseFile(false)
+	if err != nil {
+		return nil, err
+	}
+	root, project := currentProject()
+	var outcomes []string
+	if _, err := user.update(func(doc *edit.File, before *config.File) error {
+		enabled, outcomes = nil, nil
+		for _, name := range names {
+			for _, folder := range before.DisabledAt(name, root, project) {
+				var rest jsontext.Value
+				if before.DisabledIn[folder] = slices.DeleteFunc(before.DisabledIn[folder], func(off string) bool { return off == name }); len(before.DisabledIn[folder]) > 0 {
+					rest = edit.Marshal(before.DisabledIn[folder])
+				}
+				if err := doc.Set([]string{config.DisabledInKey, folder}, rest); err != nil {
+					return err
+				}
+				enabled, outcomes = append(enabled, name), append(outcomes, name+" in "+ui.Path(folder))
+			}
+			if !slices.Contains(enabled, name) && user.inOther(name) == nil {
+				return editedFile{user.layout, true, user.other, user.path}.lacks(name)
+			}
+		}
+		if enabled != nil && len(edit.Members(doc.Get(config.DisabledInKey))) == 0 {
+			return doc.Set([]string{config.DisabledInKey}, nil)
+		}
+		return nil
+	}); err != nil {
+		return nil, err
+	}
+	for _, outcome := range outcomes {
+		c.Out.Printf("Enabled %s\n", outcome)
+	}
+	return enabled, nil
 }

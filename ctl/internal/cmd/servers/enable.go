@@ -2,11 +2,14 @@ package servers
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcpmux/mcpmux/ctl/internal/cli"
 	"github.com/mcpmux/mcpmux/ctl/internal/cmd/approve"
 	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
+	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/config"
@@ -14,12 +17,32 @@ import (
 )
 
 func EnableCommand() *cobra.Command {
-	return entryCommand(&cobra.Command{
+	cmd := entryCommand(&cobra.Command{
 		Use:   "enable SERVER...",
 		Short: "Switch disabled servers on",
 		Long: `Switch entries on again. This approves nothing: a project's entry that was not
 approved before waits for mcpctl trust.`,
 	}, enableEntry, warnIfUnusable)
+	inFile := cmd.RunE
+	cmd.Flag("project").Usage = "in this project: undo disable --project, and edit its " + config.ProjectFileName
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		if project, _ := cmd.Flags().GetBool("project"); !project {
+			return inFile(cmd, names)
+		}
+		enabled, err := enableHere(cli.Console(cmd), names)
+		if err != nil {
+			return err
+		}
+		user, _ := chooseFile(false)
+		if names = slices.DeleteFunc(names, func(name string) bool {
+			entry := user.inOther(name)
+			return slices.Contains(enabled, name) && (entry == nil || !entry.Disabled)
+		}); len(names) == 0 {
+			return control.ReloadIfRunning(cmd.Context())
+		}
+		return inFile(cmd, names)
+	}
+	return cmd
 }
 
 func enableEntry(f editedFile, doc *edit.File, entry *config.Entry, name string) (string, error) {
@@ -33,8 +56,8 @@ func enableEntry(f editedFile, doc *edit.File, entry *config.Entry, name string)
 	}
 	path := configfile.Path(doc, name)
 	enabled := edit.With(edit.With(doc.Get(path...), "disabled", nil), "enabled", nil)
-	if f.project && len(edit.Members(edit.With(enabled, "name", nil))) == 0 {
-		// It only kept the user config's server out of this project.
+	if isEmpty(enabled) {
+		// It only switched off a server that is defined elsewhere.
 		enabled = nil
 	}
 	return "Enabled " + name + " in", doc.Set(path, enabled)
@@ -42,6 +65,9 @@ func enableEntry(f editedFile, doc *edit.File, entry *config.Entry, name string)
 
 func warnIfUnusable(c *ui.Console, f editedFile, file *config.File, name string) error {
 	entry := file.Server(name)
+	if root, project := currentProject(); !f.project && file.DisabledAt(name, root, project) != nil {
+		c.Warnf("it stays off in this project until you run %s", ui.Command("enable --project", name))
+	}
 	switch {
 	case entry == nil || warnIfOverridden(c, f, name):
 	case entry.Fault != "":

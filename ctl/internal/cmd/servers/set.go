@@ -135,7 +135,7 @@ func Set(ctx context.Context, name string, project bool, changes []Change) (Chan
 	}
 	var approved bool
 	file, err := f.update(func(doc *edit.File, before *config.File) error {
-		if err := f.needEntry(ctx, doc, before, name); err != nil {
+		if err := f.needEntry(ctx, doc, before.Server(name), name); err != nil {
 			return err
 		}
 		approved = project && f.approved(before, name)
@@ -166,8 +166,8 @@ func Set(ctx context.Context, name string, project bool, changes []Change) (Chan
 }
 
 // needEntry makes an entry for the settings of a wrapped server, and refuses any other name that the file lacks.
-func (f editedFile) needEntry(ctx context.Context, doc *edit.File, before *config.File, name string) error {
-	switch entry := before.Server(name); {
+func (f editedFile) needEntry(ctx context.Context, doc *edit.File, entry *config.Entry, name string) error {
+	switch {
 	case entry == nil && !f.project && complete.IsWrapped(ctx, name):
 		return doc.Set(configfile.Path(doc, name), edit.Object())
 	case entry == nil:
