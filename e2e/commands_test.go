@@ -99,7 +99,7 @@ func TestStatusShowsServersSessionsAndUptime(t *testing.T) {
 	equal(t, "the server", status.Get("servers.0.[name,state,mode,pid,tools,calls,restarts]").Raw, `["a","ready","shared",`+strconv.Itoa(pid)+`,3,2,0]`)
 	equal(t, "the sessions", status.Get("sessions.#.pid").Raw, "["+strconv.Itoa(c.PID())+"]")
 
-	table := strings.ToLower(h.MustCtl("status"))
+	table := strings.ToLower(h.MustCtl("status") + h.MustCtl("status", "a"))
 	contains(t, "the table", table, "state", "mode", "pid", "tools", "calls", "restarts", "ready", "shared", strconv.Itoa(pid), "an-editor", "up")
 	c.Close()
 	waitSessions(h, 0)
