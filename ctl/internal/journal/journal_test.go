@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -69,7 +70,7 @@ func TestAClientsOwnChangesSurvive(t *testing.T) {
 	m.write(m.client, strings.Replace(original, `"n": 1`, `"n": 2`, 1))
 	backup, _ := edit.Read(m.apply())
 	m.want(m.client, `{"n": 2, "shim": true}`)
-	if backup.Mode != 0o600 || !strings.HasPrefix(string(backup.Content), `{"version":1,`) {
+	if backup.Mode != 0o600 && runtime.GOOS != "windows" || !strings.HasPrefix(string(backup.Content), `{"version":1,`) {
 		t.Errorf("the backup has mode %o: %.20s", backup.Mode, backup.Content)
 	}
 	m.write(m.client, `{"n": 3, "shim": true}`)
