@@ -72,7 +72,7 @@ func entryFields(file *config.File, item trust.Item) []reviewField {
 	if e.RecordCalls {
 		add("records", "calls")
 	}
-	add("mode", string(known.Decide(known.Entry{Mode: e.Written.Mode, Command: e.Command, Args: e.Args, Env: e.Env, Cwd: e.Cwd}).Mode))
+	add("mode", string(known.Decide(known.EntryOf(e)).Mode))
 	return fields
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/known"
 	"github.com/mcpmux/mcpmux/internal/paths"
 )
 
@@ -41,7 +42,7 @@ mcpctl doctor goes further: it checks commands, variables and approvals.`,
 			result := checkJSON{Valid: true}
 			for _, file := range files {
 				result.Valid = result.Valid && len(file.Errors()) == 0
-				result.Files = append(result.Files, file.Redacted())
+				result.Files = append(result.Files, asUnderstood(file))
 			}
 			if out := cli.Console(cmd).Out; asJSON {
 				err = out.JSON(result)
@@ -56,6 +57,17 @@ mcpctl doctor goes further: it checks commands, variables and approvals.`,
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the config as understood, with secrets masked")
 	return cmd
+}
+
+// asUnderstood masks a file's secrets, and shows the mode that an entry gets when it writes none.
+func asUnderstood(file *config.File) *config.File {
+	shown := file.Redacted()
+	for i := range file.Servers {
+		if entry := &file.Servers[i]; entry.Command != "" || entry.URL != "" {
+			shown.Servers[i].Mode = known.Decide(known.EntryOf(entry)).Mode
+		}
+	}
+	return shown
 }
 
 func filesToCheck(args []string) ([]*config.File, error) {
