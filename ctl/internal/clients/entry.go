@@ -131,7 +131,7 @@ func (e *Entry) readCommand(f fields) (obstacle string) {
 }
 
 var (
-	commandWord = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|\$\{[^}]*\}|\S)+`)
+	commandWord = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|\$\{[^}]*\}|[^\s\pZ])+`)
 	quotedPart  = regexp.MustCompile(`"([^"]*)"|'([^']*)'`)
 	literalPart = regexp.MustCompile(`"[^"$` + "`" + `]*"|'[^']*'|\$\{[^}]*\}`)
 	shellSyntax = regexp.MustCompile(`^\s*\w+=|(?:^|\s)~|\\\s|[$|&;<>()*'` + "`" + `]`)

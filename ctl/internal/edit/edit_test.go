@@ -139,10 +139,12 @@ func TestSourceComesBackAsWritten(t *testing.T) {
 	} {
 		f, path := parse(t, name, text), []string{"m", "a"}
 		back := edit.Edit{Path: path, Value: f.Get(path...), Source: f.Source(path)}
-		must(t, f.Set(path, nil))
-		must(t, f.Apply(back))
-		if got := string(f.Snapshot().Content); got != text {
-			t.Errorf("%s: got %q", name, got)
+		for _, meanwhile := range []jsontext.Value{nil, []byte(`{"other":2}`)} {
+			must(t, f.Set(path, meanwhile))
+			must(t, f.Apply(back))
+			if got := string(f.Snapshot().Content); got != text {
+				t.Errorf("%s: got %q", name, got)
+			}
 		}
 	}
 }

@@ -101,6 +101,13 @@ func (l *tomlLayout) splices(e Edit, old jsontext.Value) ([]splice, error) {
 			return nil, fmt.Errorf("%q is an inline table; write each of its entries as a [%[1]s.NAME] table", tomlKey(e.Path[:i]))
 		}
 	}
+	// A table that has lost keys comes back as it was written. In any other, the lines of comment keep their places.
+	lost := func(member Member) bool { return Lookup(old, member.Name) == nil }
+	if under := l.under[tomlKey(e.Path)]; e.Source != "" && old != nil && under[0].header && slices.ContainsFunc(Members(e.Value), lost) {
+		splices, _ := l.change(e.Path, old, nil)
+		splices[0] = splice{start: under[0].start, end: under[0].end, text: e.Source}
+		return splices, nil
+	}
 	if old != nil || e.Value == nil {
 		return l.change(e.Path, old, e.Value)
 	}

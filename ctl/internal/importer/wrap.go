@@ -19,7 +19,8 @@ import (
 type importer struct {
 	*planner
 	// namesakes holds a client's entries by their name.
-	namesakes map[namesake][]*clients.Entry
+	namesakes        map[namesake][]*clients.Entry
+	namesakeObstacle func(namesake) string
 	// followed holds the entries of a .mcp.json that an override stands for, by the project of that and their name.
 	followed      map[[2]string]bool
 	claudeProject func(dir string) claudeProject
@@ -33,7 +34,7 @@ type namesake struct {
 // Import plans to put the shim before each stdio server of the chosen clients.
 func Import(ctx context.Context, options Options) (*Plan, error) {
 	p := &importer{planner: newPlanner(ctx, options), namesakes: map[namesake][]*clients.Entry{}, followed: map[[2]string]bool{}}
-	p.claudeProject = remember(p.readClaudeProject)
+	p.claudeProject, p.namesakeObstacle = remember(p.readClaudeProject), remember(p.mergedWithAnother)
 	var entries []*clients.Entry
 	for _, scope := range p.scopes {
 		if !p.chosen(scope) {
@@ -88,7 +89,7 @@ func (p *importer) plan(e *clients.Entry) {
 	if shim, ok := e.Shim(); ok {
 		if p.repair(shim) {
 			p.Moves = append(p.Moves, Move{Entry: e, Action: Repair, File: e.File, Why: "its shim was gone"})
-		} else {
+		} else if !shim.Gateway() {
 			p.Already++
 		}
 		return
@@ -121,17 +122,13 @@ func (p *importer) obstacle(e *clients.Entry) string {
 			return fmt.Sprintf("it sets %s, by which the shim finds the daemon", variable)
 		}
 	}
-	return cmp.Or(p.mergedWithAnother(e), p.commandRules(e.Client).Obstacle(e))
+	return cmp.Or(p.namesakeObstacle(namesake{e.Client, e.Name}), p.commandRules(e.Client).Obstacle(e))
 }
 
 // mergedWithAnother says so if the shim's command could meet another entry's arguments, or the other way round.
-func (p *importer) mergedWithAnother(e *clients.Entry) string {
-	namesakes := p.namesakes[namesake{e.Client, e.Name}]
-	if e.Client != clients.Codex || len(namesakes) < 2 || namesakes[0].Project != "" {
-		return ""
-	}
-	if slices.ContainsFunc(namesakes, (*clients.Entry).Incomplete) {
-		return "Codex merges the entries of that name key by key, and one has only a command or only arguments"
+func (p *importer) mergedWithAnother(key namesake) string {
+	if namesakes := p.namesakes[key]; len(namesakes) > 1 && namesakes[0].Project == "" && slices.ContainsFunc(namesakes, (*clients.Entry).Incomplete) {
+		return key.client.Name + " merges the entries of that name key by key, and one has only a command or only arguments"
 	}
 	return ""
 }
