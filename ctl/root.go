@@ -52,7 +52,7 @@ one set of servers.`,
 	}
 	root.SetVersionTemplate("mcpctl {{.Version}}\n")
 
-	addGroup(root, "Set up:", connect.ImportCommand(), connect.ConnectCommand(), servers.AddCommand(),
+	addGroup(root, "Set up:", connect.ImportCommand(), connect.Command(), connect.DisconnectCommand(), servers.AddCommand(),
 		servers.SetCommand(), servers.UnsetCommand(), servers.RemoveCommand(),
 		servers.EnableCommand(), servers.DisableCommand(), servers.CheckCommand())
 

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/cli"
+	"github.com/mcpmux/mcpmux/ctl/internal/clients"
 	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
@@ -76,8 +77,19 @@ func runningServers(ctx context.Context) []*pb.Server {
 	return current.GetServers()
 }
 
-func wrappedInClients() []string {
-	return nil
+func wrappedInClients() (names []string) {
+	machine, err := clients.Here()
+	if err != nil {
+		return nil
+	}
+	for _, scope := range machine.Scopes() {
+		for _, shim := range scope.Shims() {
+			if name := shim.WrappedName(); name != "" {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
 }
 
 // IsWrapped reports whether a client starts a server of that name as mcpmux -- COMMAND.

@@ -2,62 +2,130 @@
 package connect
 
 import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/cli"
 	"github.com/mcpmux/mcpmux/ctl/internal/clients"
+	"github.com/mcpmux/mcpmux/ctl/internal/complete"
+	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
 	"github.com/mcpmux/mcpmux/ctl/internal/importer"
 	"github.com/mcpmux/mcpmux/ctl/internal/journal"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/paths"
 )
 
-func ConnectCommand() *cobra.Command {
+// Command returns mcpctl connect.
+func Command() *cobra.Command {
 	var options importer.Options
-	var dryRun bool
-	cmd := &cobra.Command{
+	cmd := clientCommand(&cobra.Command{
 		Use:   "connect CLIENT...",
 		Short: "Point a client at mcpmux",
 		Long: `Add mcpmux to a client's own config, and leave its other servers as they are.
 If the client's entry leads to a shim that is gone, fix the path.
-mcpctl import --undo takes it back.
+mcpctl disconnect takes it out again.`,
+		Example: "  mcpctl connect codex --only docs,db",
+	}, &options, importer.Connect, outcomes{
+		unchanged: "Already connected; nothing was changed.\n",
+		planned:   "Would add mcpmux to %s.\n",
+		done:      "Added mcpmux to %s. Restart the client to use it.\n",
+	})
+	cmd.Flags().StringSliceVar(&options.Only, "only", nil, "give the client these `SERVERS` alone; !NAME leaves one out")
+	_ = cmd.RegisterFlagCompletionFunc("only", complete.Servers)
+	return cmd
+}
 
-The clients: ` + strings.Join(clients.IDs(), " "),
-		ValidArgsFunction: completeClients,
-		RunE: func(cmd *cobra.Command, names []string) error {
-			if len(names) == 0 {
-				return cli.UsageErrorf("name a client: %s", strings.Join(clients.IDs(), ", "))
-			}
-			layout, err := paths.Find()
-			if err != nil {
+// DisconnectCommand returns mcpctl disconnect.
+func DisconnectCommand() *cobra.Command {
+	return clientCommand(&cobra.Command{
+		Use:   "disconnect CLIENT...",
+		Short: "Take mcpmux's entry out of a client",
+		Long: `Remove the entry that connect added. The client's own servers stay as they are,
+wrapped or not. mcpctl import --undo takes it back.`,
+	}, &importer.Options{}, importer.Disconnect, outcomes{
+		unchanged: "Not connected; nothing was changed.\n",
+		planned:   "Would remove mcpmux from %s.\n",
+		done:      "Removed mcpmux from %s. Restart the client.\n",
+	})
+}
+
+// outcomes are formats, of which the last two take a file.
+type outcomes struct{ unchanged, planned, done string }
+
+func clientCommand(cmd *cobra.Command, options *importer.Options,
+	makePlan func(context.Context, importer.Options) (*importer.Plan, error), say outcomes,
+) *cobra.Command {
+	var dryRun bool
+	cmd.Long += "\n\nThe clients: " + strings.Join(clients.IDs(), " ")
+	cmd.ValidArgsFunction = completeClients
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		if len(names) == 0 {
+			return cli.UsageErrorf("name a client: %s", strings.Join(clients.IDs(), ", "))
+		}
+		layout, err := paths.Find()
+		if err != nil {
+			return err
+		}
+		if err := completeImportOptions(options, layout, names); err != nil {
+			return err
+		}
+		if cmd.Flags().Changed("only") {
+			if err := checkOnly(layout, options.Only); err != nil {
 				return err
 			}
-			if err := completeImportOptions(&options, layout, names); err != nil {
+		}
+		plan, err := makePlan(cmd.Context(), *options)
+		if err != nil {
+			return err
+		}
+		out, outcome := cli.Console(cmd).Out, say.planned
+		if len(plan.Changes) == 0 {
+			out.Printf(say.unchanged)
+		} else if !dryRun {
+			if _, err := journal.Apply(layout, cmd.Name(), plan.Changes); err != nil {
 				return err
 			}
-			plan, err := importer.Connect(cmd.Context(), options)
-			if err != nil {
-				return err
-			}
-			out, outcome := cli.Console(cmd).Out, "Would add mcpmux to %s.\n"
-			if len(plan.Changes) == 0 {
-				out.Printf("Already connected; nothing was changed.\n")
-			} else if !dryRun {
-				if _, err := journal.Apply(layout, "connect", plan.Changes); err != nil {
-					return err
-				}
-				outcome = "Added mcpmux to %s. Restart the client to use it.\n"
-			}
-			for _, change := range plan.Changes {
-				out.Printf(outcome, ui.Path(change.File))
-			}
-			printEffects(out, plan.Notes)
-			return nil
-		},
+			outcome = say.done
+		}
+		for _, change := range plan.Changes {
+			out.Printf(outcome, ui.Path(change.File))
+		}
+		printEffects(out, plan.Notes)
+		return nil
 	}
 	cmd.Flags().BoolVarP(&dryRun, "dry-run", "n", false, "only show what would change")
 	cmd.Flags().BoolVar(&options.Tracked, "tracked", false, "change a file that git tracks too")
 	return cmd
+}
+
+// checkOnly trims the names, and refuses one that is not configured here. After a "!", a slip would give the client that server.
+func checkOnly(layout paths.Layout, only []string) error {
+	if len(only) == 0 {
+		return cli.UsageErrorf("--only needs a server; to give the client all, disconnect it and connect it again")
+	}
+	var names []string
+	dir, _ := os.Getwd()
+	for _, file := range configfile.InUse(layout, dir, "") {
+		for _, entry := range file.Servers {
+			if !entry.SettingsOnly() {
+				names = append(names, entry.Name)
+			}
+		}
+	}
+	for i := range only {
+		only[i] = strings.TrimSpace(only[i])
+		name := strings.TrimPrefix(only[i], "!")
+		if !slices.Contains(names, name) {
+			return fmt.Errorf("the config has no server %q%s", name, ui.DidYouMean(name, names))
+		}
+		if err := configfile.ValidName(name); err != nil {
+			return fmt.Errorf("--only cannot name %q: %w", name, err)
+		}
+	}
+	return nil
 }
