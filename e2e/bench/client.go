@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -39,6 +38,7 @@ type client struct {
 	// tools is the last list, and textTool the name in it of the benchmark server's first tool.
 	tools    []jsonrpc.Raw
 	textTool string
+	resource jsonrpc.Raw
 }
 
 // connect starts a session and lists its tools.
@@ -96,7 +96,7 @@ func (c *client) request(method string, params jsonrpc.Raw) (jsonrpc.Object, err
 		if fault == nil && !message.IsResponse() {
 			continue
 		}
-		if id, _ := message.ID.Int(); fault == nil && id == c.id && message.Result.Exists() && message.Result.Get("isError") != jsonrpc.True {
+		if id, _ := message.ID.Int(); fault == nil && id == c.id && message.Result.Exists() {
 			return message.Result, nil
 		}
 		err = fmt.Errorf("got %.300q", c.in)
@@ -117,26 +117,52 @@ func (c *client) readLine() error {
 func (c *client) list() error {
 	result, err := c.request("tools/list", jsonrpc.EmptyObject)
 	c.tools = result.Get("tools").Clone().Elements()
-	if i := slices.IndexFunc(c.tools, func(tool jsonrpc.Raw) bool { return strings.HasSuffix(nameOf(tool), firstTool) }); i >= 0 {
-		c.textTool = nameOf(c.tools[i])
+	_, c.textTool = find([]*client{c}, firstTool)
+	return err
+}
+
+// find returns the session that lists a tool, with or without a prefix, and its name there.
+func find(sessions []*client, tool string) (*client, string) {
+	for _, c := range sessions {
+		for _, listed := range c.tools {
+			if name := nameOf(listed); name == tool || strings.HasSuffix(name, "_"+tool) {
+				return c, name
+			}
+		}
+	}
+	return nil, ""
+}
+
+// call checks that the result holds answer, which no gateway's error would.
+func (c *client) call(tool, arguments, answer string) error {
+	result, err := c.request("tools/call", jsonrpc.Raw(`{"name":"`+tool+`","arguments":`+arguments+`}`))
+	if err == nil && !strings.Contains(string(result.Get("content")), answer) {
+		return fmt.Errorf("%s gave %.300s", tool, result.Raw())
 	}
 	return err
 }
 
-// awaitTools lists until there are at least n.
-func (c *client) awaitTools(n int) error {
-	return await(strconv.Itoa(n)+" tools", func() (bool, error) {
-		if len(c.tools) >= n {
-			return true, nil
+// read asks for the benchmark server's resource, and checks that size bytes arrive.
+func (c *client) read(size int) error {
+	if c.resource == "" {
+		list, err := c.request("resources/list", jsonrpc.EmptyObject)
+		resources := list.Get("resources").Elements()
+		if len(resources) != 1 {
+			return errors.Join(err, fmt.Errorf("%s lists %d resources", c.cmd.Path, len(resources)))
 		}
-		return false, c.list()
-	})
+		c.resource = resources[0].Get("uri").Clone()
+	}
+	result, err := c.request("resources/read", `{"uri":`+c.resource+`}`)
+	if got := len(result.Get("contents")); err == nil && got < size {
+		return fmt.Errorf("%s gave %d bytes of %d", c.cmd.Path, got, size)
+	}
+	return err
 }
 
 // fetch asks the benchmark server for size bytes, and checks that they arrive.
 func (c *client) fetch(size int) error {
 	result, err := c.request("tools/call", jsonrpc.Raw(`{"name":"`+c.textTool+`","arguments":{"bytes":`+strconv.Itoa(size)+`}}`))
-	if got := len(result.Get("content")); err == nil && got < size {
+	if got := len(result.Get("content")); err == nil && (got < size || result.Get("isError") == jsonrpc.True) {
 		return fmt.Errorf("%s gave %d bytes of %d", c.cmd.Path, got, size)
 	}
 	return err

@@ -4,52 +4,151 @@ package main
 
 import (
 	"bufio"
-	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/mcpmux/mcpmux/internal/ipc"
+	"golang.org/x/sync/errgroup"
+
 	"github.com/mcpmux/mcpmux/internal/paths"
-	mcpmuxv1 "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
+)
+
+// The contenders' names, which head the rows.
+const (
+	directName  = "no gateway"
+	floorName   = "floor"
+	wrappedName = "mcpmux, wrapped"
+	mergedName  = "mcpmux, merged"
+	otherName   = "other"
 )
 
 // contender is one way for a client to reach servers.
 type contender struct {
 	name, home string
-	// argv starts a session.
-	argv []string
-	// tools is the least that a session must list before it is measured.
-	tools int
+	// entries are what the client's config holds.
+	entries serverSet
 }
 
-// The contenders' names, which head the columns.
-const (
-	directName = "direct"
-	floorName  = "floor"
-	muxName    = "mcpmux"
-	otherName  = "other"
-)
+func (c contender) isMux() bool { return c.name == wrappedName || c.name == mergedName }
 
-// command runs in the contender's home, with nothing of the user's environment but PATH.
-func (b *bench) command(c contender, argv ...string) *exec.Cmd {
-	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Dir, cmd.Stderr = c.home, b.stderr
-	cmd.Env = []string{"HOME=" + c.home, "TMPDIR=" + c.home, paths.HomeVariable + "=" + c.home, "PATH=" + os.Getenv("PATH")}
-	return cmd
+// contenders sets up each of the named ways to the servers, in a home of its own. It leaves out another gateway unless one is given.
+func (b *bench) contenders(servers serverSet, names ...string) ([]contender, error) {
+	var all []contender
+	for _, name := range names {
+		if name == otherName && len(b.other) == 0 {
+			continue
+		}
+		home, err := b.newHome()
+		if err != nil {
+			return nil, err
+		}
+		c := contender{name: name, home: home, entries: servers}
+		switch name {
+		case floorName:
+			c.entries, err = b.startFloor(c)
+		case wrappedName:
+			c.entries = b.wrap(servers)
+		case mergedName:
+			c.entries = serverSet{"mcpmux": {Command: b.program("mcpmux")}}
+			err = servers.write(c.layout().ConfigFile, "servers")
+		case otherName:
+			c.entries, err = b.otherGateway(c)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("setting up %s: %w", name, err)
+		}
+		all = append(all, c)
+	}
+	return all, nil
 }
 
-func (b *bench) session(c contender) (*client, error) {
-	session, err := b.connect(b.command(c, c.argv...))
+// benchContenders lead to one benchmark server, which each gateway shares among its sessions.
+func (b *bench) benchContenders(names ...string) ([]contender, error) {
+	servers, err := b.benchServers(1, madeUpTools(20))
 	if err != nil {
 		return nil, err
 	}
-	return session, session.awaitTools(c.tools)
+	return b.contenders(servers, names...)
+}
+
+func (b *bench) newHome() (string, error) {
+	home, err := os.MkdirTemp(b.scratch, "home")
+	if err != nil {
+		return "", err
+	}
+	return home, errors.Join(os.Mkdir(contender{home: home}.layout().StateDir, 0o700), b.writeNpmrc(home))
+}
+
+func (c contender) layout() paths.Layout { return paths.Under(filepath.Join(c.home, "mcpmux")) }
+
+func (b *bench) program(elem ...string) string { return filepath.Join(b.bin, filepath.Join(elem...)) }
+
+func (b *bench) wrap(servers serverSet) serverSet {
+	entries := serverSet{}
+	for name, e := range servers {
+		entries[name] = serverEntry{
+			Command: b.program("mcpmux"), Env: e.Env, Cwd: e.Cwd,
+			Args: append([]string{"--name", name, "--mode", e.Mode, "--", e.Command}, e.Args...),
+		}
+	}
+	return entries
+}
+
+func (b *bench) startFloor(c contender) (serverSet, error) {
+	server, floor := c.entries.only(), serverEntry{Command: b.program("bench", "floor"), Args: []string{"floor.sock"}}
+	listener := b.command(c, floor)
+	listener.Args = slices.Concat(listener.Args, []string{server.Command}, server.Args)
+	output, err := listener.StdoutPipe()
+	if err = errors.Join(err, listener.Start()); err != nil {
+		return nil, err
+	}
+	_, err = bufio.NewReader(output).ReadString('\n')
+	return serverSet{floorName: floor}, err
+}
+
+func (b *bench) otherGateway(c contender) (serverSet, error) {
+	config, clientConfig := filepath.Join(c.home, ".mcp-mux.json"), filepath.Join(c.home, "client.json")
+	var argv []string
+	for _, word := range b.other {
+		argv = append(argv, strings.NewReplacer("{config}", config, "{client-config}", clientConfig).Replace(word))
+	}
+	return serverSet{otherName: {Command: argv[0], Args: argv[1:]}},
+		errors.Join(c.entries.write(config, "servers"), c.entries.write(clientConfig, "mcpServers"))
+}
+
+// command runs an entry in the contender's home, with nothing of the user's environment but PATH.
+func (b *bench) command(c contender, e serverEntry) *exec.Cmd {
+	cmd := exec.Command(e.Command, e.Args...)
+	if cmd.Dir, cmd.Stderr = e.Cwd, b.stderr; e.Cwd == "" {
+		cmd.Dir = c.home
+	}
+	cmd.Env = []string{
+		"HOME=" + c.home, "TMPDIR=" + c.home, "XDG_RUNTIME_DIR=" + c.home, "PATH=" + os.Getenv("PATH"),
+		paths.HomeVariable + "=" + c.layout().StateDir, "MCPMUX_KEYRING=off",
+	}
+	for _, name := range slices.Sorted(maps.Keys(e.Env)) {
+		cmd.Env = append(cmd.Env, name+"="+e.Env[name])
+	}
+	return cmd
+}
+
+// session serves a contender that has one entry. It returns once a tool is listed.
+func (b *bench) session(c contender) (*client, error) {
+	session, err := b.connect(b.command(c, c.entries.only()))
+	if err != nil {
+		return nil, err
+	}
+	return session, await("a tool", func() (bool, error) {
+		if len(session.tools) > 0 {
+			return true, nil
+		}
+		return false, session.list()
+	})
 }
 
 func (b *bench) sessions(c contender, n int) ([]*client, error) {
@@ -63,140 +162,56 @@ func (b *bench) sessions(c contender, n int) ([]*client, error) {
 	return clients, nil
 }
 
-// contenders readies each way to one benchmark server.
-func (b *bench) contenders() ([]contender, error) {
-	const tools = 20
-	servers, err := b.benchServers(1, madeUpTools(tools))
-	if err != nil {
+// connectAll starts every entry at once, as a client does. It returns once each of the tools is listed by one of them.
+func (b *bench) connectAll(c contender, tools []string, adjust func(*exec.Cmd)) ([]*client, error) {
+	var group errgroup.Group
+	clients := make([]*client, len(c.entries))
+	for i, name := range slices.Sorted(maps.Keys(c.entries)) {
+		group.Go(func() (err error) {
+			cmd := b.command(c, c.entries[name])
+			adjust(cmd)
+			clients[i], err = b.connect(cmd)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	entry := servers[benchServerName(0)]
-	direct := contender{directName, b.scratch, append([]string{entry.Command}, entry.Args...), tools}
-	floor, err := b.startFloor(direct)
-	if err != nil {
-		return nil, err
-	}
-	mux, err := b.startMux(servers)
-	if err != nil {
-		return nil, err
-	}
-	all := []contender{direct, floor, mux.contender}
-	if len(b.other) == 0 {
-		return all, nil
-	}
-	other, err := b.otherGateway(servers, tools)
-	return append(all, other), err
-}
-
-func (b *bench) startFloor(direct contender) (contender, error) {
-	home, err := os.MkdirTemp(b.scratch, floorName)
-	if err != nil {
-		return contender{}, err
-	}
-	floor := contender{floorName, home, []string{filepath.Join(b.bin, "bench", "floor"), "floor.sock"}, direct.tools}
-	listener := b.command(floor, slices.Concat(floor.argv, direct.argv)...)
-	output, err := listener.StdoutPipe()
-	if err = errors.Join(err, listener.Start()); err != nil {
-		return contender{}, err
-	}
-	_, err = bufio.NewReader(output).ReadString('\n')
-	return floor, err
-}
-
-func (b *bench) otherGateway(servers serverSet, tools int) (contender, error) {
-	home, err := os.MkdirTemp(b.scratch, otherName)
-	if err != nil {
-		return contender{}, err
-	}
-	config, clientConfig := filepath.Join(home, ".mcp-mux.json"), filepath.Join(home, "client.json")
-	other := contender{name: otherName, home: home, tools: tools}
-	for _, word := range b.other {
-		other.argv = append(other.argv, strings.NewReplacer("{config}", config, "{client-config}", clientConfig).Replace(word))
-	}
-	return other, errors.Join(servers.write(config, "servers"), servers.write(clientConfig, "mcpServers"))
-}
-
-// mux is a running mcpmuxd.
-type mux struct {
-	contender
-	pid     int
-	control mcpmuxv1.ControlServiceClient
-}
-
-// startMux returns once every server is ready.
-func (b *bench) startMux(servers serverSet) (*mux, error) {
-	home, err := os.MkdirTemp(b.scratch, muxName)
-	if err != nil {
-		return nil, err
-	}
-	layout := paths.Under(home)
-	m := &mux{contender: contender{name: muxName, home: home, argv: []string{filepath.Join(b.bin, "mcpmux")}}}
-	daemon := b.command(m.contender, filepath.Join(b.bin, "mcpmuxd"))
-	if err := errors.Join(servers.write(layout.ConfigFile, "servers"), daemon.Start()); err != nil {
-		return nil, err
-	}
-	m.pid = daemon.Process.Pid
-	exited := make(chan error, 1)
-	go func() { exited <- daemon.Wait() }()
-	if err := await("the daemon", func() (bool, error) {
-		if len(exited) > 0 {
-			return false, fmt.Errorf("mcpmuxd ended: %v", daemon.ProcessState)
+	return clients, await("the tools "+strings.Join(tools, ", "), func() (listed bool, err error) {
+		if !slices.ContainsFunc(tools, func(tool string) bool { owner, _ := find(clients, tool); return owner == nil }) {
+			return true, nil
 		}
-		return m.dial(layout)
-	}); err != nil {
-		return nil, err
-	}
-	return m, await("the servers to be ready", func() (bool, error) {
-		status, err := m.status()
-		ready := 0
-		m.tools = 0
-		for _, server := range status.GetServers() {
-			if server.GetLastError() != "" {
-				return false, errors.New(server.GetLastError())
-			}
-			if server.GetState() == "ready" && server.GetTools() > 0 {
-				ready++
-				m.tools += int(server.GetTools())
-			}
+		for _, session := range clients {
+			err = errors.Join(err, session.list())
 		}
-		return ready == len(servers), err
+		return false, err
 	})
 }
 
-func (m *mux) dial(layout paths.Layout) (bool, error) {
-	conn, err := ipc.Dial(context.Background(), layout)
-	if errors.Is(err, ipc.ErrDown) {
-		return false, nil
+// attended is a contender with sessions that have each made a call.
+type attended struct {
+	contender
+	sessions []*client
+	// gateway holds its processes, but for the servers.
+	gateway []int
+}
+
+func (b *bench) attend(c contender, sessions int) (a attended, err error) {
+	a.contender = c
+	before, err := descendants()
+	if err == nil {
+		a.sessions, err = b.sessions(c, sessions)
+	}
+	for i := 0; err == nil && i < sessions; i++ {
+		err = a.sessions[i].fetch(smallBytes)
 	}
 	if err != nil {
-		return false, err
+		return a, err
 	}
-	channel, err := ipc.Client(conn)
-	m.control = mcpmuxv1.NewControlServiceClient(channel)
-	return true, err
-}
-
-func (m *mux) status() (*mcpmuxv1.GetStatusResponse, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	return m.control.GetStatus(ctx, &mcpmuxv1.GetStatusRequest{})
-}
-
-// serverSet holds config entries by name.
-type serverSet map[string]serverEntry
-
-type serverEntry struct {
-	Command string            `json:"command"`
-	Args    []string          `json:"args"`
-	Env     map[string]string `json:"env,omitempty"`
-	Cwd     string            `json:"cwd,omitempty"`
-	KeepNpx bool              `json:"keepNpx,omitempty"`
-}
-
-func (s serverSet) write(path, key string) error {
-	content, err := json.Marshal(map[string]serverSet{key: s})
-	if err != nil {
-		return fmt.Errorf("encoding %s: %w", path, err)
-	}
-	return os.WriteFile(path, content, 0o600)
+	after, err := descendants()
+	a.gateway = slices.DeleteFunc(after, func(pid int) bool {
+		argv := commandLine(pid)
+		return slices.Contains(before, pid) || len(argv) == 0 || argv[0] == b.program("bench", "server")
+	})
+	return a, err
 }

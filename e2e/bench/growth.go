@@ -16,11 +16,11 @@ type figure struct {
 }
 
 func (b *bench) growth() error {
-	small, err := b.atSize(sessionCount, 9)
+	small, err := b.atSize(12, 9)
 	if err != nil {
 		return err
 	}
-	large, err := b.atSize(10*sessionCount, 90)
+	large, err := b.atSize(120, 90)
 	if err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func (b *bench) atSize(sessionCount, serverCount int) ([]figure, error) {
 	daemon, daemonErr := memory(m.pid)
 	shims, shimsErr := memory(pidsOf(sessions)...)
 	return []figure{
-		{"daemon start to all ready, ms", milliseconds(ready), 10},
+		{"daemon start to all listed, ms", milliseconds(ready), 10},
 		{"shim start to tool list, ms", median(startTimes), 10},
 		{"small call, µs", median(callTimes), 1},
 		{"daemon, MiB", daemon, 10},

@@ -6,6 +6,7 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"flag"
 	"fmt"
@@ -21,9 +22,13 @@ import (
 // bench holds the options of a run.
 type bench struct {
 	bin, catalogs string
+	npmCache      string
 	other         []string
 	modern        bool
 	duration      time.Duration
+	idleTime      time.Duration
+	sessionCount  int
+	starts        int
 	soakCalls     int
 	soakSessions  int
 	// scratch holds the home of everything that is started.
@@ -33,18 +38,26 @@ type bench struct {
 }
 
 var cases = map[string]func(*bench) error{
+	"import":     (*bench).imported,
+	"first":      (*bench).firstResult,
+	"cold":       (*bench).coldStart,
 	"call":       (*bench).smallCall,
-	"large":      (*bench).largeResult,
 	"throughput": (*bench).throughput,
+	"cpu":        (*bench).callCPU,
+	"large":      (*bench).largeResult,
+	"request":    (*bench).largeRequest,
+	"read":       (*bench).largeResource,
+	"links":      (*bench).manyLinks,
 	"start":      (*bench).shimStart,
 	"shim":       (*bench).shimMemory,
-	"real":       (*bench).realMemory,
-	"growth":     (*bench).growth,
 	"idle":       (*bench).idle,
 	"burst":      (*bench).burst,
+	"growth":     (*bench).growth,
 	"search":     (*bench).search,
 	"soak":       (*bench).soak,
 }
+
+const usualCases = "import,first,cold,call,throughput,cpu,large,request,read,links,start,shim,idle,burst,growth"
 
 func main() {
 	if err := run(); err != nil {
@@ -58,10 +71,14 @@ func run() (err error) {
 	flag.StringVar(&b.bin, "bin", "bin", "the `folder` of the built binaries")
 	flag.StringVar(&b.catalogs, "catalogs", "e2e/bench/catalogs", "the `folder` in which the real servers are installed")
 	flag.BoolVar(&b.modern, "modern", false, "speak the 2026-07-28 protocol, with no handshake")
-	flag.DurationVar(&b.duration, "time", 2*time.Second, "how long each contender runs in a timed case")
+	flag.DurationVar(&b.duration, "time", time.Second, "how long each contender runs in a timed case")
+	flag.DurationVar(&b.idleTime, "idle", time.Minute, "how long idleness is watched")
+	flag.IntVar(&b.sessionCount, "sessions", 12, "the sessions in import, throughput and idle, and a tenth of the shims in shim")
+	flag.IntVar(&b.starts, "starts", 5, "how often each contender is timed in first and cold")
+	flag.StringVar(&b.npmCache, "npm-cache", ".tools/npm-cache", "the `folder` in which npx keeps the real servers; it is filled once, from the network")
 	flag.IntVar(&b.soakCalls, "soak-calls", 1_000_000, "the calls in a soak")
 	flag.IntVar(&b.soakSessions, "soak-sessions", 10_000, "the sessions in a soak")
-	selected := flag.String("cases", "call,large,throughput,start,shim,real,growth,idle,burst", "the cases to run; also search and soak")
+	selected := flag.String("cases", usualCases, "the cases to run; also search and soak")
 	other := flag.String("other", "", "another gateway's stdio `command`, split at spaces. It runs in a folder with a .mcp-mux.json;\n"+
 		"{config} stands for that file, and {client-config} for the same servers under mcpServers")
 	network := flag.Bool("network", false, "leave the network in reach, where user namespaces are forbidden")
@@ -70,6 +87,17 @@ func run() (err error) {
 	names := strings.Split(*selected, ",")
 	if i := slices.IndexFunc(names, func(name string) bool { return cases[name] == nil }); i >= 0 {
 		return fmt.Errorf("no case is named %q; see -help", names[i])
+	}
+	if b.sessionCount < 1 || b.starts < 1 {
+		return errors.New("-sessions and -starts must be at least 1")
+	}
+	if b.npmCache, err = filepath.Abs(b.npmCache); err != nil {
+		return err
+	}
+	if !isolated() && slices.ContainsFunc(names, func(name string) bool { return name == "import" || name == "first" || name == "cold" }) {
+		if err := b.fillNpmCache(importedServers); err != nil {
+			return err
+		}
 	}
 	if !*network && !isolated() {
 		return rerunIsolated()
@@ -128,10 +156,12 @@ func (b *bench) runCase(name string) (err error) {
 	if b.stderr, err = os.CreateTemp(b.scratch, "stderr"); err != nil {
 		return err
 	}
-	if err = errors.Join(cases[name](b), endDescendants(), b.stderr.Close()); err == nil {
-		return nil
+	err = errors.Join(cases[name](b), endDescendants(), b.stderr.Close())
+	said, _ := os.ReadFile(b.stderr.Name())
+	if bytes.Contains(said, []byte("mcpmux: running ")) {
+		err = errors.Join(err, errors.New("a shim ran its server without the daemon, so the figures above are void"))
 	}
-	if said, _ := os.ReadFile(b.stderr.Name()); len(said) > 0 {
+	if err != nil && len(said) > 0 {
 		return fmt.Errorf("%w; stderr ended with %q", err, said[max(0, len(said)-shownBytes):])
 	}
 	return err

@@ -42,6 +42,10 @@ func endDescendants() error {
 		for _, pid := range pids {
 			_ = unix.Kill(pid, unix.SIGKILL)
 		}
+		// A daemon that is left as a zombie would still seem to run, by its pid file.
+		for _, pid := range pids {
+			_, _ = unix.Wait4(pid, nil, 0, nil)
+		}
 		return len(pids) == 0, err
 	})
 }
@@ -75,6 +79,34 @@ func cpuTime(pids ...int) (time.Duration, error) {
 		sum += time.Duration(used.Nano())
 	}
 	return sum, nil
+}
+
+// wakeUps counts how often the processes' threads have gone to sleep.
+func wakeUps(pids ...int) (count int, err error) {
+	for _, pid := range pids {
+		threads, err := procfs.AllThreads(pid)
+		if err != nil {
+			return 0, err
+		}
+		for _, thread := range threads {
+			status, err := thread.NewStatus()
+			if err != nil {
+				return 0, err
+			}
+			count += int(status.VoluntaryCtxtSwitches)
+		}
+	}
+	return count, nil
+}
+
+// commandLine is empty for a process that has ended.
+func commandLine(pid int) []string {
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return nil
+	}
+	argv, _ := process.CmdLine()
+	return argv
 }
 
 func descriptors(pid int) (int, error) {

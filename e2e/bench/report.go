@@ -51,19 +51,31 @@ func (t target) met(figure float64) bool {
 }
 
 func (t target) verdict(figure float64) string {
-	side, outcome := "most", "MISSED"
+	side := "most"
 	if t.atLeast {
 		side = "least"
 	}
-	if t.met(figure) {
-		outcome = "met"
+	return outcome(t.met(figure), fmt.Sprintf("at %s %.4g", side, t.bound))
+}
+
+func outcome(met bool, what string) string {
+	if met {
+		return "  target " + what + ": met"
 	}
-	return fmt.Sprintf("  target at %s %.4g: %s", side, t.bound, outcome)
+	return "  target " + what + ": MISSED"
+}
+
+// wanted is verdictFor for a target that is no bound.
+func wanted(c contender, met bool, what string) string {
+	if !c.isMux() {
+		return ""
+	}
+	return outcome(met, what)
 }
 
 // verdictFor is empty for a contender that has no target.
 func (t target) verdictFor(c contender, figure float64) string {
-	if c.name != muxName {
+	if !c.isMux() {
 		return ""
 	}
 	return t.verdict(figure)

@@ -19,7 +19,7 @@ type query struct {
 }
 
 func (b *bench) search() error {
-	servers, err := b.realEntries(realServers, false)
+	servers, err := b.installedEntries()
 	if err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func (b *bench) search() error {
 }
 
 func (b *bench) searchSession(m *mux) (*client, error) {
-	return b.connect(b.command(m.contender, append(slices.Clone(m.argv), "--search")...))
+	return b.connect(b.command(m.contender, serverEntry{Command: b.program("mcpmux"), Args: []string{"--search"}}))
 }
 
 func (b *bench) readQueries(tools []jsonrpc.Raw) ([]query, error) {

@@ -3,11 +3,14 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
+	"github.com/mcpmux/mcpmux/e2e/bench/pinned"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
@@ -35,49 +38,43 @@ func (b *bench) benchServers(n int, tools []jsonrpc.Raw) (serverSet, error) {
 	}
 	file, servers := filepath.Join(dir, "tools.json"), serverSet{}
 	for i := range n {
-		servers[benchServerName(i)] = serverEntry{Command: filepath.Join(b.bin, "bench", "server"), Args: []string{file}}
+		servers[benchServerName(i)] = serverEntry{Command: b.program("bench", "server"), Args: []string{file}, Mode: "shared"}
 	}
 	return servers, os.WriteFile(file, jsonrpc.Array(tools).Bytes(), 0o600)
 }
 
-// realServer is a package in catalogs/package.json.
-type realServer struct {
-	name, pkg, program string
-	args               []string
-	// required are variables without which it will not start. Any value does.
-	required []string
-}
-
-var realServers = []realServer{
-	{name: "everything", pkg: "@modelcontextprotocol/server-everything", program: "mcp-server-everything"},
-	{name: "filesystem", pkg: "@modelcontextprotocol/server-filesystem", program: "mcp-server-filesystem", args: []string{"."}},
-	{name: "github", pkg: "@modelcontextprotocol/server-github", program: "mcp-server-github"},
-	{name: "gitlab", pkg: "@modelcontextprotocol/server-gitlab", program: "mcp-server-gitlab", required: []string{"GITLAB_PERSONAL_ACCESS_TOKEN"}},
-	{name: "maps", pkg: "@modelcontextprotocol/server-google-maps", program: "mcp-server-google-maps", required: []string{"GOOGLE_MAPS_API_KEY"}},
-	{name: "memory", pkg: "@modelcontextprotocol/server-memory", program: "mcp-server-memory"},
-	{name: "playwright", pkg: "@playwright/mcp", program: "playwright-mcp"},
-	{name: "slack", pkg: "@modelcontextprotocol/server-slack", program: "mcp-server-slack", required: []string{"SLACK_BOT_TOKEN", "SLACK_TEAM_ID"}},
-	{name: "thinking", pkg: "@modelcontextprotocol/server-sequential-thinking", program: "mcp-server-sequential-thinking"},
-	{name: "kubernetes", pkg: "mcp-server-kubernetes", program: "mcp-server-kubernetes"},
-	{name: "notion", pkg: "@notionhq/notion-mcp-server", program: "notion-mcp-server"},
-}
-
-var quietAndOffline = map[string]string{
-	"DO_NOT_TRACK": "1", "ENABLE_TELEMETRY": "false", "npm_config_offline": "true", "npm_config_update_notifier": "false",
-}
-
-// realEntries are written as users write them, with npx, which finds each package installed in its folder.
-func (b *bench) realEntries(servers []realServer, keepNpx bool) (serverSet, error) {
+// installedEntries start the real servers from the catalogs' node_modules.
+func (b *bench) installedEntries() (serverSet, error) {
 	entries := serverSet{}
-	for _, s := range servers {
-		if _, err := os.Stat(filepath.Join(b.catalogs, "node_modules", s.pkg)); err != nil {
-			return nil, fmt.Errorf("%s is not installed; run npm ci in %s", s.pkg, b.catalogs)
+	for _, s := range pinned.All {
+		program := filepath.Join(b.catalogs, "node_modules", ".bin", s.Program)
+		if _, err := os.Stat(program); err != nil {
+			return nil, fmt.Errorf("%s is not installed; run npm ci in %s", s.Package, b.catalogs)
 		}
-		env := maps.Clone(quietAndOffline)
-		for _, name := range s.required {
-			env[name] = "placeholder"
-		}
-		entries[s.name] = serverEntry{"npx", append([]string{"-y", s.pkg}, s.args...), env, b.catalogs, keepNpx}
+		entries[s.Name] = serverEntry{Command: program, Args: s.Args, Env: s.Env(), Mode: "shared"}
 	}
 	return entries, nil
+}
+
+// serverSet holds config entries by name.
+type serverSet map[string]serverEntry
+
+type serverEntry struct {
+	Command string            `json:"command"`
+	Args    []string          `json:"args"`
+	Env     map[string]string `json:"env,omitempty"`
+	Cwd     string            `json:"cwd,omitempty"`
+	Mode    string            `json:"mode,omitempty"`
+	Lazy    bool              `json:"lazy,omitempty"`
+}
+
+// only is for a set of one.
+func (s serverSet) only() serverEntry { return slices.Collect(maps.Values(s))[0] }
+
+func (s serverSet) write(path, key string) error {
+	content, err := json.Marshal(map[string]serverSet{key: s})
+	if err != nil {
+		return fmt.Errorf("encoding %s: %w", path, err)
+	}
+	return os.WriteFile(path, content, 0o600)
 }

@@ -22,18 +22,18 @@ func (b *bench) soak() error {
 		return fmt.Errorf("a soak needs at least %d sessions, and two calls for each", rounds)
 	}
 	callsEach := b.soakCalls / 2 / b.soakSessions
-	m, lasting, err := b.warmMux(1)
+	m, lasting, err := b.warmMux()
 	if err != nil {
 		return err
 	}
-	defer closeAll(lasting)
+	defer lasting.close()
 	heading("Soak: the daemon's live heap, goroutines and descriptors, and the lasting shim's PSS")
 	var first, last usage
 	for round := 1; round <= rounds; round++ {
-		if err := b.soakRound(m, lasting[0], sessionsEach, callsEach); err != nil {
+		if err := b.soakRound(m, lasting, sessionsEach, callsEach); err != nil {
 			return err
 		}
-		if last, err = m.usage(lasting[0]); err != nil {
+		if last, err = m.usage(lasting); err != nil {
 			return err
 		}
 		if round == 1 {

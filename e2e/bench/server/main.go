@@ -2,13 +2,16 @@
 // benchmark measures what stands in front of it.
 //
 // It lists the tools in the JSON file that it is given. Each answers with as
-// many bytes of text as its "bytes" argument asks for.
+// many bytes of text as its "bytes" argument asks for, or with as many resource
+// links as "links" does. Its one resource holds 5 MiB.
 package main
 
 import (
+	"fmt"
 	"log"
 	"os"
 	"strings"
+	"sync"
 
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
@@ -24,7 +27,7 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	texts := map[int64]string{}
+	results := map[jsonrpc.Raw]string{}
 	input := jsonrpc.NewReader(os.Stdin, jsonrpc.MaxMessageBytes)
 	var out []byte
 	for {
@@ -39,17 +42,22 @@ func main() {
 		answer := `"error":{"code":-32601,"message":"no such method"}`
 		switch request.Method {
 		case "initialize":
-			answer = `"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"bench","version":"1"}}`
+			answer = `"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{},"resources":{}},"serverInfo":{"name":"bench","version":"1"}}`
 		case "ping":
 			answer = `"result":{}`
 		case "tools/list":
 			answer = `"result":{"tools":` + string(tools) + `}`
+		case "resources/list":
+			answer = `"result":{"resources":[{"uri":"file:///large.go","name":"large.go"}]}`
+		case "resources/read":
+			answer = resource()
 		case "tools/call":
-			size, _ := request.Params.Get("arguments").Get("bytes").Int()
-			if texts[size] == "" {
-				texts[size] = textResult(int(size))
+			arguments := request.Params.Get("arguments").Object()
+			key := arguments.Get("bytes") + " " + arguments.Get("links")
+			if results[key] == "" {
+				results[key] = toolResult(arguments)
 			}
-			answer = texts[size]
+			answer = results[key]
 		}
 		out = append(append(out[:0], `{"jsonrpc":"2.0","id":`...), request.ID...)
 		out = append(append(append(out, ','), answer...), "}\n"...)
@@ -59,9 +67,22 @@ func main() {
 	}
 }
 
-// textResult holds a string whose JSON takes size bytes between its quotes.
-func textResult(size int) string {
+var resource = sync.OnceValue(func() string {
+	return `"result":{"contents":[{"uri":"file:///large.go","text":` + text(5<<20) + `}]}`
+})
+
+func toolResult(arguments jsonrpc.Object) string {
+	size, _ := arguments.Get("bytes").Int()
+	links, _ := arguments.Get("links").Int()
+	content := []string{`{"type":"text","text":` + text(int(size)) + `}`}
+	for n := range links {
+		content = append(content, fmt.Sprintf(`{"type":"resource_link","uri":"file:///project/src/file%d.go","name":"file%[1]d.go","mimeType":"text/x-go"}`, n))
+	}
+	return `"result":{"content":[` + strings.Join(content, ",") + `]}`
+}
+
+// text is a string whose JSON takes size bytes between its quotes.
+func text(size int) string {
 	line := strings.Trim(string(jsonrpc.String(prose)), `"`)
-	text := strings.Repeat(line, size/len(line)) + strings.Repeat("x", size%len(line))
-	return `"result":{"content":[{"type":"text","text":"` + text + `"}]}`
+	return `"` + strings.Repeat(line, size/len(line)) + strings.Repeat("x", size%len(line)) + `"`
 }
