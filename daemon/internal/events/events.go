@@ -4,6 +4,7 @@ package events
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 )
@@ -36,23 +37,55 @@ type Event struct {
 
 const kept = 1000
 
+type numbered struct {
+	number int
+	Event
+}
+
+// A ring grows to kept events, so an idle daemon pays for none.
+type ring struct {
+	events []numbered
+	count  int
+}
+
+func (r *ring) add(e numbered) {
+	if r.count < kept {
+		r.events = append(r.events, e)
+	} else {
+		r.events[r.count%kept] = e
+	}
+	r.count++
+}
+
+// appendSince adds the events from a number on, newest first.
+func (r *ring) appendSince(batch []numbered, number int) []numbered {
+	for n := r.count - 1; n >= r.count-len(r.events) && r.events[n%kept].number >= number; n-- {
+		batch = append(batch, r.events[n%kept])
+	}
+	return batch
+}
+
 // History holds the latest events. A watcher that falls behind misses some, and delays no one.
 type History struct {
 	// Log, if set, is given every event but calls.
 	Log func(Event)
 
-	mu    sync.Mutex
-	ring  [kept]Event
-	count int
-	added chan struct{} // nil unless a watcher waits
+	mu sync.Mutex
+	// Calls are kept apart, so that they never push out a crash.
+	calls, others ring
+	added         chan struct{} // nil unless a watcher waits
 }
 
 // Add records an event as of now.
 func (h *History) Add(e Event) {
 	e.Time = time.Now()
 	h.mu.Lock()
-	h.ring[h.count%kept] = e
-	h.count++
+	next := numbered{h.count(), e}
+	if e.Kind == Call {
+		h.calls.add(next)
+	} else {
+		h.others.add(next)
+	}
 	if h.added != nil {
 		close(h.added)
 		h.added = nil
@@ -69,7 +102,7 @@ func (h *History) Watch(ctx context.Context, follow bool, send func(Event) error
 		batch, end, added := h.since(next)
 		next = end
 		for _, e := range batch {
-			if err := send(e); err != nil {
+			if err := send(e.Event); err != nil {
 				return err
 			}
 		}
@@ -84,14 +117,15 @@ func (h *History) Watch(ctx context.Context, follow bool, send func(Event) error
 	}
 }
 
-func (h *History) since(next int) (batch []Event, end int, added <-chan struct{}) {
+func (h *History) since(next int) (batch []numbered, end int, added <-chan struct{}) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for n := max(next, h.count-kept); n < h.count; n++ {
-		batch = append(batch, h.ring[n%kept])
-	}
+	batch = h.others.appendSince(h.calls.appendSince(nil, next), next)
+	slices.SortFunc(batch, func(a, b numbered) int { return a.number - b.number })
 	if h.added == nil {
 		h.added = make(chan struct{})
 	}
-	return batch, h.count, h.added
+	return batch, h.count(), h.added
 }
+
+func (h *History) count() int { return h.calls.count + h.others.count }

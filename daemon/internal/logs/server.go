@@ -60,7 +60,18 @@ func (s *Server) endLine(entries []byte) []byte {
 	return appendEntry(entries, line)
 }
 
-func lastBytes(s string) string { return s[max(0, len(s)-tailBytes):] }
+// lastBytes starts at a word, unless the end is all one word.
+func lastBytes(s string) string {
+	if len(s) <= tailBytes {
+		return s
+	}
+	const cutMark = "…"
+	s = s[len(s)-tailBytes+len(cutMark):]
+	if _, words, found := strings.Cut(s, " "); found && words != "" {
+		s = " " + strings.TrimPrefix(words, lineBreak[1:])
+	}
+	return cutMark + s
+}
 
 func appendEntry(entries []byte, line string) []byte {
 	entries = time.Now().AppendFormat(entries, "2006-01-02T15:04:05.000Z07:00 ")
