@@ -38,37 +38,40 @@ linters:
       require-specific: true
     depguard:
       rules:
-        # A call travels one way: host, control, gateway, session, router, builtin,
-        # pool, instance, catalog, backend, stdio and process or remote, link and call.
+        # A call travels one way: host, frontend, control, gateway, session, server,
+        # view, builtin, instance, catalog, backend, transport and process, call.
         below-host:
           files: ["**/daemon/internal/**", "!**/daemon/internal/host/**"]
           deny: [{pkg: github.com/mcpmux/mcpmux/daemon/internal/host, desc: nothing imports upward}]
+        below-frontend:
+          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,frontend}/**"]
+          deny: [{pkg: github.com/mcpmux/mcpmux/daemon/internal/frontend, desc: nothing imports upward}]
         below-control:
-          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,control}/**"]
+          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,frontend,control}/**"]
           deny: [{pkg: github.com/mcpmux/mcpmux/daemon/internal/control, desc: nothing imports upward}]
         below-gateway:
-          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,control,gateway}/**"]
+          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,frontend,control,gateway}/**"]
           deny: [{pkg: github.com/mcpmux/mcpmux/daemon/internal/gateway, desc: nothing imports upward}]
         below-session:
-          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,control,gateway,session}/**"]
+          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,frontend,control,gateway,session}/**"]
           deny: [{pkg: github.com/mcpmux/mcpmux/daemon/internal/session, desc: nothing imports upward}]
-        below-router:
-          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,control,gateway,session,router}/**"]
-          deny: [{pkg: github.com/mcpmux/mcpmux/daemon/internal/router, desc: nothing imports upward}]
+        below-server:
+          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,frontend,control,gateway,session,server}/**"]
+          deny: [{pkg: github.com/mcpmux/mcpmux/daemon/internal/server, desc: nothing imports upward}]
+        below-view:
+          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,frontend,control,gateway,session,server,view}/**"]
+          deny: [{pkg: github.com/mcpmux/mcpmux/daemon/internal/view, desc: nothing imports upward}]
         below-builtin:
-          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,control,gateway,session,router,builtin}/**"]
+          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,frontend,control,gateway,session,server,view,builtin}/**"]
           deny: [{pkg: github.com/mcpmux/mcpmux/daemon/internal/builtin, desc: nothing imports upward}]
-        below-pool:
-          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,control,gateway,session,router,builtin,pool}/**"]
-          deny: [{pkg: github.com/mcpmux/mcpmux/daemon/internal/pool, desc: nothing imports upward}]
         below-instance:
-          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,control,gateway,session,router,builtin,pool,instance}/**"]
+          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,frontend,control,gateway,session,server,view,builtin,instance}/**"]
           deny: [{pkg: github.com/mcpmux/mcpmux/daemon/internal/instance, desc: nothing imports upward}]
         below-catalog:
-          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,control,gateway,session,router,builtin,pool,instance,catalog}/**"]
+          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,frontend,control,gateway,session,server,view,builtin,instance,catalog}/**"]
           deny: [{pkg: github.com/mcpmux/mcpmux/daemon/internal/catalog, desc: nothing imports upward}]
         below-backend:
-          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,control,gateway,session,router,builtin,pool,instance,catalog,backend}/**"]
+          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,frontend,control,gateway,session,server,view,builtin,instance,catalog,backend}/**"]
           deny: [{pkg: github.com/mcpmux/mcpmux/daemon/internal/backend, desc: nothing imports upward}]
         leaves:
           files: ["**/daemon/internal/{call,plan}/**"]

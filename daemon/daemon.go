@@ -12,8 +12,8 @@ import (
 	"os"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/gateway"
+	"github.com/mcpmux/mcpmux/daemon/internal/outbox"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
-	"github.com/mcpmux/mcpmux/daemon/internal/router"
 	"github.com/mcpmux/mcpmux/daemon/internal/session"
 	"github.com/mcpmux/mcpmux/daemon/internal/settings"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
@@ -21,8 +21,8 @@ import (
 
 // Gateway shares a set of servers among sessions. Its methods may be called concurrently.
 type Gateway struct {
-	core  *gateway.Gateway
-	facts plan.Session
+	core   *gateway.Gateway
+	caller plan.Session
 }
 
 // New checks the config. The servers start with the first session, and stay until Close.
@@ -39,9 +39,9 @@ func New(config Config) (*Gateway, error) {
 	if err != nil {
 		return nil, err
 	}
-	facts := plan.Session{Dir: dir, Env: os.Environ()}
+	caller := plan.Session{Dir: dir, Env: os.Environ()}
 	var faults []error
-	for _, server := range fixed.Plan(facts).Servers {
+	for _, server := range fixed.Plan(caller).Servers {
 		if server.Withheld != "" {
 			faults = append(faults, fmt.Errorf("server %s: %s", server.Name, server.Withheld))
 		}
@@ -53,34 +53,39 @@ func New(config Config) (*Gateway, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Gateway{core: core, facts: facts}, nil
+	return &Gateway{core: core, caller: caller}, nil
 }
 
 // Serve speaks MCP to one client, one message a line. It returns nil once in has
 // ended and the calls have been answered, or once the gateway is closed. It does
 // not wait for a read that blocks: close in afterwards to end that.
 func (g *Gateway) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
-	s, err := g.core.Attach(session.Options{Options: router.Options{Facts: g.facts}})
+	frames := outbox.New(g.core.Budget())
+	defer frames.Discard()
+	s, err := g.core.Attach(frames, session.Options{Caller: g.caller})
 	if err != nil {
 		return err
 	}
 	defer g.core.Detach(s)
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	defer context.AfterFunc(ctx, func() { s.Close(nil) })()
+	defer context.AfterFunc(ctx, s.Close)()
 	go func() {
-		if err := feed(s, in); err != nil {
-			end(err)
+		receive := func(line jsonrpc.Raw) {
+			frames.AwaitRoom(func() {})
+			s.Receive(line)
+		}
+		if err := jsonrpc.NewReader(in, jsonrpc.MaxMessageBytes).Each(receive, s.Reject); err != nil {
+			end(fmt.Errorf("reading from the client: %w", err))
 			return
 		}
-		s.HangUp()
 		select {
-		case <-s.Drain():
-			s.Close(nil)
+		case <-s.EndInput():
+			s.Close()
 		case <-ctx.Done():
 		}
 	}()
-	for frame, ok := s.Next(); ok; frame, ok = s.Next() {
+	for frame, ok := frames.Next(nil); ok; frame, ok = frames.Next(nil) {
 		parts := net.Buffers(frame.Messages.Parts())
 		if _, err := parts.WriteTo(out); err != nil {
 			return fmt.Errorf("writing to the client: %w", err)
@@ -89,22 +94,8 @@ func (g *Gateway) Serve(ctx context.Context, in io.Reader, out io.Writer) error 
 	return context.Cause(ctx)
 }
 
-func feed(s *session.Session, in io.Reader) error {
-	lines := jsonrpc.NewReader(in, jsonrpc.MaxMessageBytes)
-	for {
-		line, err := lines.Next()
-		switch tooLarge, skipped := errors.AsType[*jsonrpc.TooLargeError](err); {
-		case skipped:
-			s.Skip(tooLarge)
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
-			return fmt.Errorf("reading from the client: %w", err)
-		default:
-			s.Receive(line)
-		}
-	}
-}
-
 // Close lets running calls finish for up to ten seconds, and ends every session and server.
-func (g *Gateway) Close() { g.core.Close() }
+func (g *Gateway) Close() {
+	g.core.Drain()
+	g.core.Close()
+}

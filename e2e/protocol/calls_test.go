@@ -105,9 +105,11 @@ func TestEachSessionHasItsOwnLogLevel(t *testing.T) {
 	pairings(t, func(t *testing.T, r *rig) {
 		docs := r.docs(nil)
 		chatty, quiet := r.connectAtLevel("debug"), r.connectAtLevel("error")
-		for _, level := range []string{"debug", "warning", "error", "emergency"} {
-			logAt(chatty, "debug", level)
-			logAt(quiet, "error", level)
+		r.takeTurns(chatty)
+		for wanted, c := range map[string]*client{"debug": chatty, "error": quiet} {
+			for _, level := range []string{"debug", "warning", "error", "emergency"} {
+				logAt(c, wanted, level)
+			}
 		}
 		wantEqual(t, "at debug", values(chatty.Received("notifications/message"), "params.data"), []string{"debug", "warning", "error", "emergency"})
 		wantEqual(t, "at error", values(quiet.Received("notifications/message"), "params.data"), []string{"error", "emergency"})

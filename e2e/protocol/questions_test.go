@@ -129,6 +129,7 @@ func TestAQuestionOutlivesAnotherCallOfItsSession(t *testing.T) {
 	across(t, harness.Eras, only(legacy), func(t *testing.T, r *rig) {
 		docs := r.docs(nil)
 		c, idle := r.connect(), r.connect()
+		r.takeTurns(r.connect())
 		settle(idle)
 		// The server does not say which call asks, so a modern client may get the question on any.
 		var dialogues []*dialogue
@@ -136,7 +137,7 @@ func TestAQuestionOutlivesAnotherCallOfItsSession(t *testing.T) {
 			harness.CallParams("docs__hold", `{"gate":"end"}`), harness.CallParams("docs__ask", `{"gate":"ask"}`), harness.CallParams("docs__hold", `{"gate":"end"}`),
 		} {
 			dialogues = append(dialogues, startDialogue(t, c, params))
-			docs.Wait("tools/call", i+2)
+			docs.Wait("tools/call", i+3)
 		}
 		r.Release("ask")
 		var carrier *dialogue

@@ -40,6 +40,8 @@ type Server struct {
 	ListsUseFolder bool `json:"listsUseFolder"`
 	// FollowsRoots says that the client's roots replace the folders in its arguments, for the whole process.
 	FollowsRoots bool `json:"followsRoots"`
+	// RootsApplied holds the texts with which it says on stderr that it has taken roots up.
+	RootsApplied []string `json:"rootsApplied"`
 
 	DataFile *DataFile `json:"dataFile"`
 	Profile  *Profile  `json:"profile"`

@@ -1,207 +1,356 @@
-// Package backend is the edge toward one running instance. It hides the server's
+// Package backend is the edge toward one running server. It hides the server's
 // protocol era, remaps ids and progress tokens, and finds the owner of what the
-// server sends by itself. When to start or stop a server is left to instance.
+// server sends by itself. Which call goes when is left to package server.
 package backend
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/mcpmux/mcpmux/daemon/internal/budget"
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
+	"github.com/mcpmux/mcpmux/daemon/internal/serial"
 	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
-// Events are what a backend tells its instance. They never block, and are called with no lock held.
+// Events are what a backend tells its server, on the server's loop.
 type Events interface {
+	// Finished ends a call.
+	Finished(*call.Call, call.Reply)
+	// Undelivered hands back a call that has not run, because the link is ending.
+	Undelivered(*call.Call)
+	Progressed(*call.Call)
+	// Asking counts a question up or down that the call may be waiting for.
+	Asking(c *call.Call, change int)
+	// Unblocked says that Accepts may have become true.
+	Unblocked()
+	// AskedUnattributed says that the server has asked a question without saying for which call.
+	AskedUnattributed()
 	// ListChanged passes on one of the three list_changed notifications.
 	ListChanged(method string)
 	ResourceUpdated(params jsonrpc.Object)
-	// Undelivered hands back a call that has not run, because the link is ending.
-	Undelivered(*call.Call)
-	// NeedsUser reports a fault that only the user can mend.
+	// NeedsUser reports a fault that only the user can fix.
 	NeedsUser(cause error)
-	// Owner is the one session of a per-session instance, and nil otherwise.
+	// Owner is the one session of a per-session server, and nil otherwise.
 	Owner() call.Peer
-	// Note writes to the server's log.
-	Note(source, text string)
-	// Mask hides secrets in a text that is about to be shown.
-	Mask(string) string
 }
 
 // Config says how to reach a server, and what to tell it.
 type Config struct {
-	Name string
-	Open func(context.Context, transport.Sink) (transport.Link, error)
+	Name   string
+	Open   func(context.Context, transport.Sink) (transport.Link, error)
+	Loop   *serial.Loop
+	Events Events
+	Budget *budget.Budget
+	// Note writes to the server's log, and Mask hides secrets in a text that is about to be shown.
+	Note func(source, text string)
+	Mask func(string) string
+
 	// Client is what the server is told about its client, where it cannot be told per call.
 	Client *call.Client
-	// Root answers roots/list when no client is asked. Empty means that there are no roots.
-	Root string
-	// SkipProbe says that the server is known to be legacy.
-	SkipProbe    bool
+	// Roots answers roots/list for a server that sessions share. It is absent if there are none.
+	Roots jsonrpc.Object
+	// ConfirmsRoots says that RootsApplied will be called.
+	ConfirmsRoots bool
+	// Legacy says that the server is known not to answer server/discover.
+	Legacy       bool
 	Remote       bool
 	StartTimeout time.Duration
-	// MaxRequestBytes bounds what a client can make a stdio server read outside a call.
+	// MaxRequestBytes bounds each message to the server; 0 is no limit.
 	MaxRequestBytes int
-	Events          Events
 }
 
-// era is what differs between the two kinds of server.
-type era interface {
-	// params gives a call's params the form that the server expects. The lock is held.
-	params(params jsonrpc.Object, client *call.Client) jsonrpc.Object
-	// start sends a call for the first time.
-	start(c *call.Call)
-	// finish takes the server's reply to a call.
-	finish(c *call.Call, r call.Reply)
-	// subscribe asks for a resource's updates, and returns how to end them.
-	subscribe(uri jsonrpc.Raw, session call.Peer, done func(call.Reply)) (unsubscribe func())
-	// admitLogs makes sure that the server sends log messages of that level. The lock is held.
-	admitLogs(level string)
-}
-
-// Backend is one link to a server. Its methods may be called concurrently.
+// Backend is one link to a server. Unless they say otherwise, its methods run on Config.Loop.
 type Backend struct {
 	config Config
-	// Greeting is set once Connect has returned.
-	Greeting Greeting
-	// knowsRoots is set once a client has told the server its roots.
-	knowsRoots atomic.Bool
-	needsUser  atomic.Pointer[error]
+	// Handshake is set once Connect has returned.
+	Handshake Handshake
+	// unbudgeted counts the bytes received since the budget was last heeded.
+	unbudgeted atomic.Int64
 
-	mu            sync.Mutex
-	link          transport.Link
-	era           era // fixed once Connect has returned
-	lastID        int64
-	pending       map[int64]*request
-	owners        owners
-	questions     map[jsonrpc.Raw]*question
-	subscriptions map[string]*subscription
+	link           transport.Link
+	drained        func()
+	modern, ending bool
+	needsUser      error
+	lastID         int64
+	pending        map[int64]*request
+	calls          map[*call.Call]*request
+	owners         owners
+	questions      map[jsonrpc.Raw]*question
+	roots          rootsState
+	// logLevel is the one last set on a legacy server, which all sessions share.
+	logLevel string
+	// notifiedAt is lastID as of the latest notification sent, and answeredID the highest id answered.
+	notifiedAt, answeredID int64
 }
 
-// request is a call as the server knows it. Its id doubles as its progress token.
+// request is a call, or a request of the gateway's own, as the server knows it. Its id doubles as its progress token.
 type request struct {
+	id     int64
+	method string
+	client *call.Client
+	// call is nil for the gateway's own requests, whose reply goes to done.
 	call *call.Call
+	done func(call.Reply)
+	// session is whom it is made for, if anybody.
+	session call.Peer
 	// progressToken is the caller's own.
 	progressToken jsonrpc.Raw
-	// continued marks a later round of a call, which must not start again elsewhere.
-	continued bool
+	// round is set once the gateway has answered an input round, after which the call must not start again elsewhere.
+	round *round
 	// acknowledged takes the acknowledgement of a listen.
-	acknowledged func(granted jsonrpc.Raw)
+	acknowledged func(filter jsonrpc.Raw)
 }
 
-// Call passes a call on. Its reply arrives through the call.
+// Accepts reports whether a call may be sent now.
+func (b *Backend) Accepts() bool {
+	link, throttled := b.link.(transport.Throttled)
+	return !b.ending && b.roots.unapplied == 0 && (!throttled || !link.Full(b.drained))
+}
+
+// IsStrayRetry reports whether a call answers questions that nobody has asked. A session
+// takes the retries that it asked for on a legacy server's behalf; any other must not run as a new call.
+func (b *Backend) IsStrayRetry(c *call.Call) bool {
+	return !b.modern && c.Client.Modern() && (c.Params.Get("requestState") != "" || c.Params.Get("inputResponses") != "")
+}
+
+// Call sends a call, which ends in Events.Finished or Events.Undelivered.
 func (b *Backend) Call(c *call.Call) {
 	switch {
-	case c.Method == call.Subscribe:
-		b.subscribe(c)
-	case !call.IsAboutTask(c.Method):
-		b.era.start(c)
+	case b.IsStrayRetry(c):
+		b.config.Events.Finished(c, call.Fail(jsonrpc.CodeInvalidParams,
+			"%s: the requestState is unknown, used or expired; start the call again without it", b.config.Name))
+	case call.IsAboutTask(c.Method) && b.ownTask(c) == nil:
+		b.config.Events.Finished(c, call.Fail(jsonrpc.CodeInvalidParams, "%s: has restarted, and no longer has this task", b.config.Name))
+	case c.Method == call.Listen:
+		b.watchTask(c)
 	default:
-		if t := b.ownTask(c); t == nil {
-			c.Finish(call.Fail(jsonrpc.CodeInvalidParams, "%s: has restarted, and no longer has this task", b.config.Name))
-		} else if c.Method == call.Listen {
-			modern{b}.watchTask(c, t)
-		} else {
-			b.era.start(c)
-		}
+		b.AdmitLogs(c.Client.LogLevel)
+		r := &request{method: c.Method, client: c.Client, call: c, session: c.Session}
+		b.calls[c] = r
+		b.send(r, c.Params)
 	}
 }
 
 func (b *Backend) send(r *request, params jsonrpc.Object) {
-	c := r.call
-	b.mu.Lock()
 	b.lastID++
-	id := b.lastID
-	if !c.Hold(func(reason string) { b.abandon(id, reason) }) {
-		b.mu.Unlock()
-		return
-	}
-	wireID := jsonrpc.Int(id)
+	r.id, b.pending[b.lastID] = b.lastID, r
+	id := jsonrpc.Int(r.id)
 	if r.progressToken = params.Get("_meta").Get("progressToken"); r.progressToken != "" {
-		params = call.WithMeta(params, "progressToken", wireID)
+		params = call.WithMeta(params, "progressToken", id)
 	}
-	if c.Caller != nil {
-		b.era.admitLogs(c.Client.LogLevel)
+	if b.modern {
+		params = modernParams(params, r.client)
 	}
-	b.pending[id] = r
-	err := b.link.Send(jsonrpc.Message{ID: wireID, Method: c.Method, Params: b.era.params(params, c.Client)})
-	b.mu.Unlock()
-
-	if errors.Is(err, transport.ErrEnded) {
-		sink{b}.Undelivered(wireID)
+	if err := b.link.Send(jsonrpc.Message{ID: id, Method: r.method, Params: params}); errors.Is(err, transport.ErrEnded) {
+		b.undelivered(id)
 	} else if err != nil {
-		sink{b}.Failed(wireID, err)
+		b.failed(id, err)
 	}
 }
 
-// abandon tells the server that nobody waits for a request any more.
-func (b *Backend) abandon(id int64, reason string) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	r := b.pending[id]
+// Receive implements transport.Sink.
+func (b *Backend) Receive(m jsonrpc.Message, parent jsonrpc.Raw) {
+	b.config.Loop.Wait(func() {
+		switch {
+		case m.IsResponse():
+			b.response(m)
+		case m.IsRequest():
+			b.question(m, parent)
+		default:
+			b.notification(m, parent)
+		}
+	})
+	// A server that says little is never held up for another's results.
+	if b.unbudgeted.Add(int64(m.Size())) > 1<<20 {
+		b.unbudgeted.Store(0)
+		b.config.Budget.AwaitRoom()
+	}
+}
+
+func (b *Backend) response(m jsonrpc.Message) {
+	r := b.take(m.ID)
+	if r == nil && m.Error != "" && number(m.ID) == 0 {
+		b.config.Note("error", string(m.Error))
+		r = b.takeUnnamed()
+	}
 	if r == nil {
 		return
 	}
-	delete(b.pending, id)
-	b.owners.abandon(r.call.Session)
-	if r.call.Method == call.Initialize || r.call.Method == call.Discover {
+	b.answeredID = max(b.answeredID, r.id)
+	reply := call.Reply{Result: m.Result, Error: m.Error}
+	if !isWellFormed(m) {
+		// Clients drop such a reply, and wait for ever.
+		reply = b.unavailable(errors.New("its reply has neither a result that is an object, nor an error with a code and a message"))
+	}
+	if r.call != nil {
+		b.learnOwners(r, reply)
+		if b.modern && !r.client.Modern() && b.playRound(r, reply) {
+			return
+		}
+	}
+	b.finish(r, reply)
+}
+
+func isWellFormed(response jsonrpc.Message) bool {
+	if response.Error == "" {
+		return response.Result.IsObject()
+	}
+	_, hasCode := response.Error.Get("code").Int()
+	return hasCode && response.Error.Get("message").IsString()
+}
+
+func (b *Backend) finish(r *request, reply call.Reply) {
+	if r.call == nil {
+		r.done(reply)
 		return
 	}
-	params := jsonrpc.Object{}.With("requestId", jsonrpc.Int(id))
+	delete(b.calls, r.call)
+	r.round.end(b)
+	b.config.Events.Finished(r.call, reply)
+}
+
+// number reads an id or token of ours, which some servers send back as a string.
+func number(id jsonrpc.Raw) int64 {
+	if id.IsString() {
+		id = jsonrpc.Raw(id.Text())
+	}
+	n, _ := id.Int()
+	return n
+}
+
+func (b *Backend) take(id jsonrpc.Raw) *request {
+	r := b.pending[number(id)]
+	if r != nil {
+		delete(b.pending, r.id)
+	}
+	return r
+}
+
+// takeUnnamed finds the request that an error with no id answers, if it can be only one.
+// Some servers refuse notifications in that way, so none may be unaccounted for.
+func (b *Backend) takeUnnamed() (sole *request) {
+	for _, r := range b.pending {
+		if r.method == call.Listen {
+			continue
+		}
+		if sole != nil {
+			return nil
+		}
+		sole = r
+	}
+	if sole == nil || b.notifiedAt > 0 && b.answeredID <= b.notifiedAt {
+		return nil
+	}
+	delete(b.pending, sole.id)
+	return sole
+}
+
+// Failed implements transport.Sink.
+func (b *Backend) Failed(id jsonrpc.Raw, cause error) {
+	b.config.Loop.Wait(func() { b.failed(id, cause) })
+}
+
+func (b *Backend) failed(id jsonrpc.Raw, cause error) {
+	if errors.Is(cause, transport.ErrNeedsUser) {
+		b.needsUser = cause
+		b.config.Events.NeedsUser(cause)
+	}
+	if r := b.take(id); r != nil {
+		b.finish(r, b.unavailable(cause))
+	}
+}
+
+// Undelivered implements transport.Sink.
+func (b *Backend) Undelivered(id jsonrpc.Raw) { b.config.Loop.Wait(func() { b.undelivered(id) }) }
+
+// undelivered leaves any other request to end with the link, and with its cause.
+func (b *Backend) undelivered(id jsonrpc.Raw) {
+	b.ending = true
+	if r := b.take(id); r != nil && r.call != nil && r.round == nil {
+		delete(b.calls, r.call)
+		b.config.Events.Undelivered(r.call)
+	}
+}
+
+// Cancel tells the server that nobody waits for a call any more. No event of the call follows.
+func (b *Backend) Cancel(c *call.Call, reason string) {
+	if r := b.calls[c]; r != nil {
+		delete(b.calls, c)
+		r.round.end(b)
+		b.abandon(r, reason)
+	}
+}
+
+func (b *Backend) abandon(r *request, reason string) {
+	if b.pending[r.id] != r {
+		return
+	}
+	delete(b.pending, r.id)
+	b.owners.keepCandidate(r.session, abandonedFor)
+	if r.method == call.Initialize || r.method == call.Discover {
+		return
+	}
+	params := jsonrpc.Object{}.With("requestId", jsonrpc.Int(r.id))
 	if reason != "" {
 		params = params.With("reason", jsonrpc.String(reason))
 	}
-	_ = b.link.Send(jsonrpc.Message{Method: call.Cancelled, Params: params})
+	b.Notify(call.Cancelled, params)
 }
 
-// Notify passes a client's notification on.
+// Notify sends a notification.
 func (b *Backend) Notify(method string, params jsonrpc.Object) {
-	if method == call.RootsChanged && b.Greeting.Revision == call.ModernRevision {
+	m := jsonrpc.Message{Method: method, Params: params}
+	if method == call.RootsChanged && b.modern || Oversized(b.config.Name, "notification", m, b.config.MaxRequestBytes) != nil {
 		return
 	}
-	if m := (jsonrpc.Message{Method: method, Params: params}); b.fits(m) {
-		_ = b.link.Send(m)
+	b.notifiedAt = b.lastID
+	_ = b.link.Send(m)
+	if method == call.RootsChanged {
+		b.expectRootsQuestion()
 	}
 }
 
-// fits keeps one session's large message from ending a server that all share.
-func (b *Backend) fits(m jsonrpc.Message) bool {
-	return b.config.Remote || m.Size() <= b.config.MaxRequestBytes
+// Oversized keeps one session's large message from ending a server that all share. A limit of 0 is none.
+func Oversized(server, what string, m jsonrpc.Message, limit int) *jsonrpc.Error {
+	if limit == 0 || m.Size() <= limit {
+		return nil
+	}
+	return jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "%s: the %s has %d bytes, and the limit is %d bytes (maxRequestBytes)", server, what, m.Size(), limit)
 }
 
-func (b *Backend) tooLarge(m jsonrpc.Message) *jsonrpc.Error {
-	return jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "%s: the answer has %d bytes, and the limit is %d bytes (maxRequestBytes)",
-		b.config.Name, m.Size(), b.config.MaxRequestBytes)
+// ask makes a request of the gateway's own. If the link ends first, done is not called.
+func (b *Backend) ask(method string, params jsonrpc.Object, done func(call.Reply)) *request {
+	r := &request{method: method, client: b.config.Client, done: done}
+	b.send(r, params)
+	return r
 }
 
-// AdmitLogs makes the server send log messages of that level from now on, where it has such a setting.
-func (b *Backend) AdmitLogs(level string) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.era.admitLogs(level)
+func ignore(call.Reply) {}
+
+// Ping calls done once the server has shown that it reads and answers.
+func (b *Backend) Ping(done func()) {
+	method := call.Ping
+	if b.modern {
+		method = call.Discover
+	}
+	b.ask(method, jsonrpc.Object{}, func(call.Reply) { done() })
 }
 
-// tell makes a call of the gateway's own. If the link ends first, done is not called.
-func (b *Backend) tell(method string, params jsonrpc.Object, done func(call.Reply)) *call.Call {
-	c := call.New(method, params, b.config.Client, done)
-	b.send(&request{call: c}, params)
-	return c
-}
-
-// Request makes a call of the gateway's own, and waits. An error means that no reply came.
+// Request makes a request of the gateway's own, and waits, so no loop may call it. An error means that no reply came.
 func (b *Backend) Request(ctx context.Context, method string, params jsonrpc.Object) (call.Reply, error) {
 	replies := make(chan call.Reply, 1)
-	c := b.tell(method, params, func(r call.Reply) { replies <- r })
+	var r *request
+	b.config.Loop.Wait(func() { r = b.ask(method, params, func(reply call.Reply) { replies <- reply }) })
 	select {
-	case r := <-replies:
-		return r, nil
+	case reply := <-replies:
+		return reply, nil
 	case <-ctx.Done():
-		c.Cancel("no reply in time")
+		b.config.Loop.Wait(func() { b.abandon(r, "no reply in time") })
 		return call.Reply{}, context.Cause(ctx)
 	case <-b.link.Ended():
 		if len(replies) > 0 {
@@ -211,10 +360,10 @@ func (b *Backend) Request(ctx context.Context, method string, params jsonrpc.Obj
 	}
 }
 
-// Ended is closed when the link has ended. Calls in flight are then the instance's to fail.
+// Ended is closed when the link has ended. Calls in flight are then the server's to fail. Any goroutine may call it.
 func (b *Backend) Ended() <-chan struct{} { return b.link.Ended() }
 
-// Err says why the link ended.
+// Err says why the link ended. Any goroutine may call it.
 func (b *Backend) Err() error {
 	if err := b.link.Err(); err != nil {
 		return err
@@ -222,24 +371,20 @@ func (b *Backend) Err() error {
 	return transport.ErrEnded
 }
 
-// KnowsRoots reports whether what the server lists may depend on one client's roots.
-func (b *Backend) KnowsRoots() bool { return b.knowsRoots.Load() }
-
-// PID is the server's process id, or 0.
-func (b *Backend) PID() int { return b.link.PID() }
-
-// Close ends the server, and waits for that.
+// Close ends the server and waits for that, so no loop may call it.
 func (b *Backend) Close() {
-	b.mu.Lock()
-	questions := b.questions
-	b.questions = map[jsonrpc.Raw]*question{}
-	b.mu.Unlock()
-	for _, q := range questions {
-		q.withdraw()
-	}
+	b.config.Loop.Wait(func() {
+		b.ending = true
+		for _, q := range b.questions {
+			b.withdraw(q)
+		}
+		for _, r := range b.calls {
+			r.round.end(b)
+		}
+	})
 	b.link.Close()
 }
 
 func (b *Backend) unavailable(cause error) call.Reply {
-	return call.Unavailable("%s", b.config.Events.Mask(fmt.Sprintf("%s: %v", b.config.Name, cause)))
+	return call.Unavailable("%s", b.config.Mask(fmt.Sprintf("%s: %v", b.config.Name, cause)))
 }

@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,71 +15,89 @@ import (
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
-// probeTime is how long silence after server/discover may still be a slow start.
-const probeTime = 8 * time.Second
+// silenceTime is how long silence after server/discover may still be a slow start.
+const silenceTime = 8 * time.Second
 
 var (
 	errSilent = errors.New("no reply")
 	errSlow   = errors.New("did not finish its handshake")
 )
 
-// Greeting is what a server says about itself.
-type Greeting struct {
+// Handshake is what a server says about itself.
+type Handshake struct {
 	Revision     string
 	Info         jsonrpc.Raw
 	Capabilities jsonrpc.Raw
 	Instructions string
 	Tasks        call.TaskForm
+	// Result is all of it, as sent.
+	Result jsonrpc.Raw
+	// DiscoverError is how a legacy server refused server/discover, if it was asked and did.
+	DiscoverError jsonrpc.Raw
 }
 
-// Connect starts a server and finds its era. Some legacy servers exit on the
-// probe, fall silent, or refuse initialize after it; they get a fresh start.
-// If even that fails, skipProbe says how to make the next attempt.
-func Connect(ctx context.Context, config Config) (b *Backend, skipProbe bool, err error) {
-	if !config.SkipProbe {
+// Connect starts a server and finds its era. Some legacy servers exit on
+// server/discover, fall silent, or refuse initialize after it; they get a fresh
+// start. If even that fails, legacy is the Config.Legacy for the next attempt.
+func Connect(ctx context.Context, config Config) (b *Backend, legacy bool, err error) {
+	if !config.Legacy {
 		var started bool
-		if b, started, err = attempt(ctx, config, (*Backend).probeFirst); err == nil {
-			return b, b.Greeting.Revision != call.ModernRevision, nil
+		if b, started, err = attempt(ctx, config, (*Backend).discoverFirst); err == nil {
+			return b, b.Handshake.Revision != call.ModernRevision, nil
 		}
 		// A remote server that cannot be reached has said nothing about its era.
 		unreachable := config.Remote && !errors.Is(err, errSilent)
 		if !started || unreachable || errors.Is(err, errSlow) || ctx.Err() != nil {
 			return nil, false, err
 		}
-		config.Events.Note("mcpmux", fmt.Sprintf("starting again without server/discover: %v", err))
+		config.Note("mcpmux", fmt.Sprintf("starting again without server/discover: %v", err))
 	}
 	b, _, err = attempt(ctx, config, (*Backend).initializeFirst)
-	return b, err != nil || b.Greeting.Revision != call.ModernRevision, err
+	return b, err != nil || b.Handshake.Revision != call.ModernRevision, err
 }
 
-func attempt(ctx context.Context, config Config, greet func(*Backend, context.Context) error) (b *Backend, started bool, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, config.StartTimeout,
-		fmt.Errorf("%w within %v (startTimeoutMs)", errSlow, config.StartTimeout))
-	defer cancel()
-	b = &Backend{
-		config: config, owners: newOwners(), pending: map[int64]*request{},
-		questions: map[jsonrpc.Raw]*question{}, subscriptions: map[string]*subscription{},
+func attempt(ctx context.Context, config Config, handshake func(*Backend, context.Context) error) (b *Backend, started bool, err error) {
+	if config.StartTimeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, config.StartTimeout, fmt.Errorf("%w within %v (startTimeoutMs)", errSlow, config.StartTimeout))
+		defer cancel()
 	}
-	// The lock keeps an early message from finding no link.
-	b.mu.Lock()
-	b.link, err = config.Open(ctx, sink{b})
-	b.mu.Unlock()
+	b = &Backend{
+		config: config, owners: newOwners(), pending: map[int64]*request{}, calls: map[*call.Call]*request{}, questions: map[jsonrpc.Raw]*question{},
+	}
+	b.drained = func() { config.Loop.Do(config.Events.Unblocked) }
+	sink := earlySink{b, make(chan struct{})}
+	b.link, err = config.Open(ctx, sink)
+	close(sink.linked)
 	if err != nil {
 		return nil, false, err
 	}
-	if err := greet(b, ctx); err != nil {
+	if err := handshake(b, ctx); err != nil {
 		b.Close()
 		return nil, true, err
 	}
 	return b, true, nil
 }
 
-// refusal is a server's no to one way of greeting it. The other may still work.
+// earlySink keeps a server that speaks first from finding no link to be answered on.
+type earlySink struct {
+	*Backend
+	linked chan struct{}
+}
+
+func (s earlySink) Receive(m jsonrpc.Message, parent jsonrpc.Raw) {
+	if !m.IsResponse() {
+		<-s.linked
+	}
+	s.Backend.Receive(m, parent)
+}
+
+// refusal is a server's no to one kind of handshake. The other may still work.
 type refusal struct{ error }
 
-// awaitSilence returns when the server has ignored the probe, or ctx ends. One that has yet to read it is still starting.
+// awaitSilence returns when the server has ignored server/discover, or ctx ends. One that has yet to read it is still starting.
 func (b *Backend) awaitSilence(ctx context.Context) {
-	patience := min(probeTime, b.config.StartTimeout/2)
+	patience := min(silenceTime, cmp.Or(b.config.StartTimeout/2, silenceTime))
 	for wait, wasUnread := patience, false; ; wait = patience / 2 {
 		select {
 		case <-time.After(wait):
@@ -94,55 +113,53 @@ func (b *Backend) awaitSilence(ctx context.Context) {
 	}
 }
 
-func (b *Backend) probeFirst(ctx context.Context) error {
-	probe, cancel := context.WithCancelCause(ctx)
+func (b *Backend) discoverFirst(ctx context.Context) error {
+	patient, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go func() {
-		b.awaitSilence(probe)
+		b.awaitSilence(patient)
 		cancel(errSilent)
 	}()
-	err := b.discover(probe)
+	err := b.discover(patient)
 	if _, refused := errors.AsType[refusal](err); refused {
 		return b.initialize(ctx)
 	}
 	return err
 }
 
+// initializeFirst still finds a modern server that was slow to start, or was legacy until its last update.
 func (b *Backend) initializeFirst(ctx context.Context) error {
 	err := b.initialize(ctx)
-	if _, refused := errors.AsType[refusal](err); refused && b.probeLast(ctx) {
+	if _, refused := errors.AsType[refusal](err); !refused {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, silenceTime/4)
+	defer cancel()
+	if b.discover(ctx) == nil {
 		return nil
 	}
 	return err
 }
 
-// probeLast finds a modern server that was slow to start, or was legacy until its last update.
-func (b *Backend) probeLast(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, probeTime/4)
-	defer cancel()
-	return b.discover(ctx) == nil
-}
-
-func (b *Backend) enter(e era) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.era = e
-}
-
-func (b *Backend) greet(ctx context.Context, method string, params jsonrpc.Object) (jsonrpc.Object, error) {
+func (b *Backend) open(ctx context.Context, method string, params jsonrpc.Object) (jsonrpc.Object, error) {
+	b.config.Loop.Wait(func() { b.modern = method == call.Discover })
 	r, err := b.Request(ctx, method, params)
-	if cause := b.needsUser.Load(); cause != nil {
-		err = *cause
-	} else if err == nil && r.Error != "" {
-		err = refusal{fmt.Errorf("refused %s: %s", method, r.Message())}
-	}
-	b.Greeting = Greeting{Capabilities: r.Result.Get("capabilities"), Instructions: r.Result.Get("instructions").Text()}
+	b.config.Loop.Wait(func() {
+		if b.needsUser != nil {
+			err = b.needsUser
+		} else if err == nil && r.Error != "" {
+			err = refusal{fmt.Errorf("refused %s: %s", method, r.Message())}
+		}
+		if b.modern {
+			b.Handshake.DiscoverError = r.Error
+		}
+		b.Handshake.Result, b.Handshake.Capabilities, b.Handshake.Instructions = r.Result.Raw(), r.Result.Get("capabilities"), r.Result.Get("instructions").Text()
+	})
 	return r.Result, err
 }
 
 func (b *Backend) discover(ctx context.Context) error {
-	b.enter(modern{b})
-	result, err := b.greet(ctx, call.Discover, jsonrpc.Object{})
+	result, err := b.open(ctx, call.Discover, jsonrpc.Object{})
 	if err != nil {
 		return err
 	}
@@ -150,32 +167,37 @@ func (b *Backend) discover(ctx context.Context) error {
 	if !slices.Contains(versions.Elements(), jsonrpc.String(call.ModernRevision)) {
 		return refusal{fmt.Errorf("speaks only the revisions %s", versions)}
 	}
-	b.Greeting.Revision, b.Greeting.Info = call.ModernRevision, result.Get("_meta").Get(mcp.MetaKeyServerInfo)
-	if b.Greeting.Capabilities.Get("extensions", call.TasksExtension) != "" {
-		b.Greeting.Tasks = call.ExtensionTasks
-	}
-	modern{b}.listenForChanges()
+	b.config.Loop.Wait(func() {
+		h := &b.Handshake
+		h.Revision, h.Info = call.ModernRevision, result.Get("_meta").Get(mcp.MetaKeyServerInfo)
+		if h.Capabilities.Get("extensions", call.TasksExtension) != "" {
+			h.Tasks = call.ExtensionTasks
+		}
+		b.listenForChanges()
+	})
 	return nil
 }
 
 func (b *Backend) initialize(ctx context.Context) error {
-	b.enter(&legacy{Backend: b})
-	result, err := b.greet(ctx, call.Initialize, jsonrpc.Object{}.
-		With("protocolVersion", jsonrpc.String(call.LegacyRevisions[0])).
-		With("capabilities", b.config.Client.Capabilities).
-		With("clientInfo", b.config.Client.Info))
+	client := b.config.Client
+	result, err := b.open(ctx, call.Initialize, jsonrpc.Object{}.
+		With("protocolVersion", jsonrpc.String(cmp.Or(client.Revision, call.LegacyRevisions[0]))).
+		With("capabilities", client.Capabilities).
+		With("clientInfo", client.Info))
 	if err != nil {
 		return err
 	}
-	b.Greeting.Revision, b.Greeting.Info = result.Get("protocolVersion").Text(), result.Get("serverInfo")
-	if b.Greeting.Revision == call.ModernRevision {
-		// Whatever it calls itself, a server that answers initialize has a session.
-		b.Greeting.Revision = call.LegacyRevisions[0]
-	}
-	if b.Greeting.Capabilities.Get("tasks") != "" {
-		b.Greeting.Tasks = call.CoreTasks
-	}
-	b.enter(&legacy{Backend: b, logs: b.Greeting.Capabilities.Get("logging") != ""})
-	b.Notify(call.Initialized, jsonrpc.Object{})
+	b.config.Loop.Wait(func() {
+		h := &b.Handshake
+		h.Revision, h.Info = result.Get("protocolVersion").Text(), result.Get("serverInfo")
+		if h.Revision == call.ModernRevision {
+			// Whatever it calls itself, a server that answers initialize has a session.
+			h.Revision = call.LegacyRevisions[0]
+		}
+		if h.Capabilities.Get("tasks") != "" {
+			h.Tasks = call.CoreTasks
+		}
+		b.Notify(call.Initialized, jsonrpc.Object{})
+	})
 	return nil
 }

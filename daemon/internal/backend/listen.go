@@ -1,10 +1,11 @@
 package backend
 
 import (
-	"sync"
+	"strings"
 	"time"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
+	"github.com/mcpmux/mcpmux/daemon/internal/serial"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
@@ -13,107 +14,93 @@ const (
 	longestReopenPause = time.Minute
 )
 
+// Subscribe asks for a resource's updates, on behalf of that session if it is not nil, and returns how to end them.
+func (b *Backend) Subscribe(uri string, session call.Peer, done func(call.Reply)) (unsubscribe func()) {
+	if b.modern {
+		return b.listenTo("resourceSubscriptions", jsonrpc.String(uri), b.config.Client, done).stop
+	}
+	params := jsonrpc.Object{}.With("uri", jsonrpc.String(uri))
+	b.send(&request{method: call.Subscribe, client: b.config.Client, session: session, done: done}, params)
+	return func() { b.ask(call.Unsubscribe, params, ignore) }
+}
+
 // listen keeps one subscriptions/listen open on a modern server.
 type listen struct {
-	modern
-	client *call.Client
-	filter jsonrpc.Raw
-	// granted is told of each acknowledgement, and refused if there never is one.
-	granted func(filter jsonrpc.Raw, again bool)
-	refused func(call.Reply)
+	backend *Backend
+	client  *call.Client
+	filter  jsonrpc.Raw
+	// acknowledged is told of each acknowledgement, and refused if there never is one.
+	acknowledged func(filter jsonrpc.Raw, again bool)
+	refused      func(call.Reply)
 
-	mu      sync.Mutex
-	current *call.Call
-	// openedAt is when it was last acknowledged.
+	current *request
+	// openedAt is when it was last acknowledged, and isOpen is set while that request lasts.
 	openedAt time.Time
-	// held is set while the current request is the acknowledged one.
-	held    bool
-	stopped bool
-	pause   time.Duration
+	isOpen   bool
+	pause    time.Duration
+	reopen   serial.Timer
 }
 
 func (l *listen) open() {
-	params := jsonrpc.Object{}.With("notifications", l.filter)
-	c := call.New(call.Listen, params, l.client, l.ended)
-	l.mu.Lock()
-	l.current = c
-	stopped := l.stopped
-	l.mu.Unlock()
-	if !stopped {
-		l.send(&request{call: c, acknowledged: l.acknowledged}, params)
-	}
-}
-
-func (l *listen) acknowledged(filter jsonrpc.Raw) {
-	l.mu.Lock()
-	again := !l.openedAt.IsZero()
-	l.openedAt, l.held = time.Now(), true
-	l.mu.Unlock()
-	l.granted(filter, again)
+	l.current = &request{method: call.Listen, client: l.client, done: l.ended, acknowledged: func(filter jsonrpc.Raw) {
+		again := !l.openedAt.IsZero()
+		l.openedAt, l.isOpen = time.Now(), true
+		l.acknowledged(filter, again)
+	}}
+	l.backend.send(l.current, jsonrpc.Object{}.With("notifications", l.filter))
 }
 
 func (l *listen) ended(r call.Reply) {
-	l.mu.Lock()
-	opened := !l.openedAt.IsZero()
-	if l.held && time.Since(l.openedAt) > l.pause {
+	if l.openedAt.IsZero() {
+		l.refused(r)
+		return
+	}
+	if l.isOpen && time.Since(l.openedAt) > l.pause {
 		l.pause = 0
 	}
-	l.held = false
-	l.pause = min(max(2*l.pause, firstReopenPause), longestReopenPause)
-	pause := l.pause
-	l.mu.Unlock()
-	switch {
-	case r.Cancelled:
-	case opened:
-		time.AfterFunc(pause, l.open)
-	default:
-		l.refused(r)
-	}
+	l.isOpen, l.pause = false, min(max(2*l.pause, firstReopenPause), longestReopenPause)
+	l.reopen.Set(l.backend.config.Loop, l.pause, l.open)
 }
 
 func (l *listen) stop() {
-	l.mu.Lock()
-	l.stopped = true
-	current := l.current
-	l.mu.Unlock()
-	if current != nil {
-		current.Cancel("")
-	}
+	l.reopen.Stop()
+	l.backend.abandon(l.current, "")
 }
 
 // listenForChanges asks about every list that the server has, even one that it does not say may change.
-func (m modern) listenForChanges() {
+func (b *Backend) listenForChanges() {
 	var filter jsonrpc.Object
 	for _, list := range []string{"tools", "prompts", "resources"} {
-		if m.Greeting.Capabilities.Get(list) != "" {
+		if b.Handshake.Capabilities.Get(list) != "" {
 			filter = filter.With(list+"ListChanged", jsonrpc.True)
 		}
 	}
 	if filter.Len() == 0 {
 		return
 	}
-	l := &listen{modern: m, client: m.config.Client, filter: filter.Raw(), refused: func(call.Reply) {}}
-	l.granted = func(_ jsonrpc.Raw, again bool) {
-		for list := range filter.All() {
+	l := &listen{backend: b, client: b.config.Client, filter: filter.Raw(), refused: ignore}
+	l.acknowledged = func(_ jsonrpc.Raw, again bool) {
+		for member := range filter.All() {
 			// A change may have been missed while no listen was open.
 			if again {
-				m.config.Events.ListChanged("notifications/" + list[:len(list)-len("ListChanged")] + "/list_changed")
+				b.config.Events.ListChanged("notifications/" + strings.TrimSuffix(member, "ListChanged") + "/list_changed")
 			}
 		}
 	}
 	l.open()
 }
 
-// openFor opens a listen whose filter has one list of one thing, and tells done whether that was granted.
-func (l *listen) openFor(list string, done func(call.Reply)) {
-	unsupported := call.Fail(jsonrpc.CodeMethodNotFound, "%s: offers no updates of %s", l.config.Name, l.filter.Get(list))
+// listenTo opens a listen whose filter has one list of one thing, and tells done whether the server took it.
+func (b *Backend) listenTo(list string, thing jsonrpc.Raw, client *call.Client, done func(call.Reply)) *listen {
+	l := &listen{backend: b, client: client, filter: jsonrpc.Object{}.With(list, "["+thing+"]").Raw()}
+	unsupported := call.Fail(jsonrpc.CodeMethodNotFound, "%s: offers no updates of %s", b.config.Name, thing)
 	l.refused = func(r call.Reply) {
 		if r.Error == "" {
 			r = unsupported
 		}
 		done(r)
 	}
-	l.granted = func(filter jsonrpc.Raw, again bool) {
+	l.acknowledged = func(filter jsonrpc.Raw, again bool) {
 		switch {
 		case again:
 		case len(filter.Get(list).Elements()) == 0:
@@ -124,10 +111,5 @@ func (l *listen) openFor(list string, done func(call.Reply)) {
 		}
 	}
 	l.open()
-}
-
-func (m modern) subscribe(uri jsonrpc.Raw, _ call.Peer, done func(call.Reply)) func() {
-	l := &listen{modern: m, client: m.config.Client, filter: `{"resourceSubscriptions":[` + uri + `]}`}
-	l.openFor("resourceSubscriptions", done)
-	return l.stop
+	return l
 }

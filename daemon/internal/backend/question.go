@@ -1,141 +1,105 @@
 package backend
 
 import (
-	"net/url"
-	"path/filepath"
-	"strings"
-	"sync"
-
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
-// question is put to a client, and may be withdrawn even before Ask has returned.
+// question is one that a session has been asked.
 type question struct {
-	// release runs once, when the question is answered or withdrawn.
-	release func()
-
-	mu      sync.Mutex
+	call.Question
+	session call.Peer
 	over    bool
-	retract func()
+	// closed, if set, runs when it is answered or withdrawn.
+	closed func()
 }
 
-func (q *question) ask(peer call.Peer, what call.Question, answer func(call.Reply)) {
-	retract := peer.Ask(what, func(r call.Reply) {
-		if _, first := q.end(); first {
-			answer(r)
-		}
-	})
-	q.mu.Lock()
-	q.retract = retract
-	over := q.over
-	q.mu.Unlock()
-	if over {
-		retract()
+// put asks a session, and stops the clock of every call that may be waiting for the answer.
+func (b *Backend) put(session call.Peer, what call.Question, answered func(call.Reply)) *question {
+	q := &question{Question: what, session: session}
+	q.Answer = func(r call.Reply) {
+		b.config.Loop.Do(func() {
+			if b.close(q) {
+				answered(r)
+			}
+		})
 	}
-}
-
-func (q *question) end() (retract func(), first bool) {
-	q.mu.Lock()
-	retract, first, q.over = q.retract, !q.over, true
-	q.mu.Unlock()
-	if first {
-		q.release()
+	for _, c := range q.Calls {
+		b.config.Events.Asking(c, 1)
 	}
-	return retract, first
+	session.Ask(&q.Question)
+	return q
 }
 
-func (q *question) withdraw() {
-	if retract, first := q.end(); first && retract != nil {
-		retract()
+func (b *Backend) close(q *question) (wasOpen bool) {
+	if q.over {
+		return false
+	}
+	q.over = true
+	for _, c := range q.Calls {
+		b.config.Events.Asking(c, -1)
+	}
+	if q.closed != nil {
+		q.closed()
+	}
+	return true
+}
+
+func (b *Backend) withdraw(q *question) {
+	if b.close(q) {
+		q.session.Withdraw(&q.Question)
 	}
 }
 
 // question handles a request from a legacy server.
 func (b *Backend) question(m jsonrpc.Message, parent jsonrpc.Raw) {
-	respond := func(r call.Reply) {
-		response := jsonrpc.Message{ID: m.ID, Result: r.Result, Error: r.Error}
-		if !b.fits(response) {
-			response = b.tooLarge(response).Response(m.ID)
-		}
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		_ = b.link.Send(response)
-	}
-	if r, ok := b.ownAnswer(m.Method); ok {
-		respond(r)
-		return
-	}
-	owner, err := b.findOwner(m, parent)
-	if err != nil {
-		refusal := call.Unavailable(`mcpmux cannot tell which session %s from %s is for: %v; give it "mode": "per-session"`,
-			m.Method, b.config.Name, err)
-		b.config.Events.Note("mcpmux", refusal.Message())
-		respond(refusal)
-		return
-	}
-	b.expectCompletion(m.Params, owner.session)
-	what := call.Question{Method: m.Method, Params: m.Params}
-	for _, c := range owner.calls {
-		what.Callers = append(what.Callers, c.Caller)
-	}
-	peer := owner.peer(func(c *call.Call) bool { return call.TakesInput(c.Method) })
-	b.track(m.ID, owner).ask(peer, what, func(r call.Reply) {
-		switch {
-		case m.Method != call.ListRoots:
-		case r.Error == "":
-			b.knowsRoots.Store(true)
-		case peer == owner.session:
-			// A modern client can be asked only during a call, and servers ask for roots as they start.
-			r = b.projectRoots()
-		}
-		b.takeQuestion(m.ID)
-		respond(r)
-	})
-}
-
-// ownAnswer answers what no client is to be asked.
-func (b *Backend) ownAnswer(method string) (call.Reply, bool) {
+	shared := b.config.Events.Owner() == nil
 	switch {
-	case method == call.Ping:
-		return call.Done, true
-	case b.config.Events.Owner() != nil:
-		return call.Reply{}, false
-	case method == call.ListRoots && b.config.Root != "":
-		return b.projectRoots(), true
-	case method == call.ListRoots || method == call.Sample:
-		return call.Fail(jsonrpc.CodeMethodNotFound,
-			`%s is not offered to %s, which sessions share; give it "mode": "per-session"`, method, b.config.Name), true
+	case m.Method == call.Ping:
+		b.respond(m, call.Done)
+		return
+	case shared && m.Method == call.ListRoots && b.config.Roots.Exists():
+		b.respond(m, call.Reply{Result: b.config.Roots})
+		return
+	case shared && (m.Method == call.ListRoots || m.Method == call.Sample):
+		b.respond(m, call.Fail(jsonrpc.CodeMethodNotFound,
+			`%s is not offered to %s, which sessions share; give it "mode": "per-session"`, m.Method, b.config.Name))
+		return
+	case shared && parent == "" && taskOf(m) == "":
+		b.config.Events.AskedUnattributed()
 	}
-	return call.Reply{}, false
-}
-
-func (b *Backend) projectRoots() call.Reply {
-	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(b.config.Root), "/")}
-	root := jsonrpc.Object{}.With("uri", jsonrpc.String(uri.String())).With("name", jsonrpc.String(filepath.Base(b.config.Root)))
-	return call.Reply{Result: jsonrpc.Object{}.With("roots", "["+root.Raw()+"]")}
-}
-
-// track pauses every call that may be waiting for the answer, since the server does not say which.
-func (b *Backend) track(id jsonrpc.Raw, owner owner) *question {
-	for _, c := range owner.calls {
-		c.Pause()
+	session, calls, err := b.findOwner(m, parent)
+	if err != nil {
+		refusal := call.Unavailable(`mcpmux cannot tell which session %s from %s is for: %v; call again, or give it "mode": "per-session"`,
+			m.Method, b.config.Name, err)
+		b.config.Note("mcpmux", refusal.Message())
+		b.respond(m, refusal)
+		return
 	}
-	q := &question{release: func() {
-		for _, c := range owner.calls {
-			c.Resume()
-		}
-	}}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.questions[id.Key()] = q
-	return q
+	b.owners.expectCompletion(m.Params, session)
+	release := func() {}
+	if m.Method == call.ListRoots {
+		release = b.holdForAnswer()
+	}
+	q := b.put(session, call.Question{Method: m.Method, Params: m.Params, Calls: calls}, func(r call.Reply) {
+		b.roots.fromClient = b.roots.fromClient || m.Method == call.ListRoots && r.Error == ""
+		b.respond(m, r)
+	})
+	b.questions[m.ID.Key()] = q
+	q.closed = func() {
+		delete(b.questions, m.ID.Key())
+		// Later, so that the answer takes the hold over first.
+		b.config.Loop.Do(release)
+	}
 }
 
-func (b *Backend) takeQuestion(id jsonrpc.Raw) *question {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	q := b.questions[id.Key()]
-	delete(b.questions, id.Key())
-	return q
+func (b *Backend) respond(question jsonrpc.Message, r call.Reply) {
+	response := jsonrpc.Message{ID: question.ID, Result: r.Result, Error: r.Error}
+	if fault := Oversized(b.config.Name, "answer", response, b.config.MaxRequestBytes); fault != nil {
+		response = fault.Response(question.ID)
+	}
+	_ = b.link.Send(response)
+	if question.Method == call.ListRoots && response.Error == "" {
+		b.holdUntilApplied()
+	}
 }

@@ -1,8 +1,8 @@
 package backend
 
 import (
-	"maps"
-	"slices"
+	"cmp"
+	"math"
 	"strings"
 	"time"
 
@@ -16,8 +16,30 @@ type task struct {
 	session       call.Peer
 	requestID     int64
 	progressToken jsonrpc.Raw
-	over          bool
+	createdAt     time.Time
+	// lifetime counts from its creation; 0 is for ever.
+	lifetime time.Duration
+	// over is set once it has ended, and fetched once its session has the result.
+	over, fetched bool
 	listen        *listen
+}
+
+func taskOf(m jsonrpc.Message) string {
+	if m.Method == call.TaskStatus || m.Method == call.TaskChanged {
+		return m.Params.Get("taskId").Text()
+	}
+	return m.Params.Get("_meta").Get(call.RelatedTask, "taskId").Text()
+}
+
+// update takes the task's description. In the modern form that holds the result, once there is one.
+func (t *task) update(description jsonrpc.Object, holdsResult bool) {
+	if ms, ok := cmp.Or(description.Get("ttl"), description.Get("ttlMs")).Int(); ok && ms < math.MaxInt64/int64(time.Millisecond) {
+		t.lifetime = max(1, time.Duration(ms)*time.Millisecond)
+	}
+	switch status := description.Get("status").Text(); status {
+	case "completed", "failed", "cancelled":
+		t.over, t.fetched = true, t.fetched || holdsResult || status == "cancelled"
+	}
 }
 
 func (o *owners) taskOfRequest(id int64) *task {
@@ -31,60 +53,53 @@ func (o *owners) taskOfRequest(id int64) *task {
 
 // ownTask returns the task that a call names, if it is that session's. An earlier process may have used the id for another's.
 func (b *Backend) ownTask(c *call.Call) *task {
-	b.mu.Lock()
-	defer b.mu.Unlock()
 	if t := b.owners.tasks[c.Params.Get("taskId").Text()]; t != nil && t.session == c.Session {
 		return t
 	}
 	return nil
 }
 
-// watchTask has a modern server send a task's news, for as long as its session lasts.
-func (m modern) watchTask(c *call.Call, t *task) {
-	l := &listen{modern: m, client: c.Client, filter: `{"taskIds":[` + c.Params.Get("taskId").Clone() + `]}`}
-	m.mu.Lock()
+// watchTask has a modern server send a task's changes, for as long as its session lasts.
+func (b *Backend) watchTask(c *call.Call) {
+	t := b.ownTask(c)
 	earlier := t.listen
-	t.listen = l
-	m.mu.Unlock()
-	l.openFor("taskIds", c.Finish)
+	t.listen = b.listenTo("taskIds", c.Params.Get("taskId").Clone(), c.Client, func(r call.Reply) { b.config.Events.Finished(c, r) })
 	if earlier != nil {
 		earlier.stop()
 	}
 }
 
-func isFinal(task jsonrpc.Object) bool {
-	status := task.Get("status").Text()
-	return status == "completed" || status == "failed" || status == "cancelled"
-}
-
-// followTask learns from a reply that a task has begun or is over.
-func (b *Backend) followTask(id int64, r *request, result jsonrpc.Object) {
-	created, asked := call.CreatedTask(r.call, result), r.call.Params.Get("taskId").Text()
-	if created == "" && asked == "" {
-		return
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if created != "" {
-		b.owners.tasks[strings.Clone(created)] = &task{session: r.call.Session, requestID: id, progressToken: r.progressToken.Clone()}
-	} else if t := b.owners.tasks[asked]; t != nil {
-		t.over = t.over || r.call.Method == call.TaskResult || isFinal(result)
+// followTask learns from a reply that a task has begun, has ended or was fetched.
+func (b *Backend) followTask(r *request, result jsonrpc.Object) {
+	if id := call.CreatedTask(r.call, result); id != "" {
+		t := &task{session: r.session, requestID: r.id, progressToken: r.progressToken.Clone(), createdAt: time.Now()}
+		b.owners.tasks[strings.Clone(id)] = t
+		if !b.modern {
+			result = result.Get("task").Object()
+		}
+		t.update(result, false)
+	} else if t := b.ownTask(r.call); t != nil && r.method == call.TaskResult {
+		t.over, t.fetched = true, true
+	} else if t != nil {
+		t.update(result, b.modern)
 	}
 }
 
-// HasTasks reports whether a stop would lose a task that a session may still ask about.
-func (b *Backend) HasTasks() bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return slices.ContainsFunc(slices.Collect(maps.Values(b.owners.tasks)), func(t *task) bool { return !t.over })
+// TasksNeed says for how much longer a stop would lose a task or its result. While that has no end, it says when to ask again.
+func (b *Backend) TasksNeed(again time.Duration) (longest time.Duration) {
+	for _, t := range b.owners.tasks {
+		switch {
+		case t.fetched:
+		case !t.over || t.lifetime == 0:
+			longest = max(longest, again)
+		default:
+			longest = max(longest, min(again, t.lifetime-time.Since(t.createdAt)))
+		}
+	}
+	return longest
 }
 
-// Forget drops what is remembered for a session that has left, and cancels its tasks.
-func (b *Backend) Forget(session call.Peer) {
-	b.mu.Lock()
-	maps.DeleteFunc(b.owners.elicitations, func(_ string, owner call.Peer) bool { return owner == session })
-	var running []string
-	var listens []*listen
+func (b *Backend) cancelTasks(session call.Peer) {
 	for id, t := range b.owners.tasks {
 		if t.session != session {
 			continue
@@ -95,23 +110,11 @@ func (b *Backend) Forget(session call.Peer) {
 		}
 		b.owners.orphans[id] = true
 		if t.listen != nil {
-			listens = append(listens, t.listen)
+			t.listen.stop()
 		}
 		if !t.over {
-			running = append(running, id)
-			b.owners.abandon(session)
+			b.owners.keepCandidate(session, abandonedFor)
+			b.ask(call.CancelTask, jsonrpc.Object{}.With("taskId", jsonrpc.String(id)), ignore)
 		}
-	}
-	// The server may still be at work for it, but nothing of the session need be kept to know that.
-	if _, recent := b.owners.abandoned[session]; recent {
-		delete(b.owners.abandoned, session)
-		b.owners.abandoned[nil] = time.Now()
-	}
-	b.mu.Unlock()
-	for _, l := range listens {
-		l.stop()
-	}
-	for _, id := range running {
-		b.tell(call.CancelTask, jsonrpc.Object{}.With("taskId", jsonrpc.String(id)), func(call.Reply) {})
 	}
 }

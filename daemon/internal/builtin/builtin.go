@@ -1,5 +1,5 @@
 // Package builtin holds the gateway's own tools: their definitions and their
-// results. Which of them a session gets is left to the router.
+// results. Which of them a session gets is left to package view.
 package builtin
 
 import (
@@ -31,7 +31,7 @@ const (
 // Definitions are the tools as they are listed, by name.
 var Definitions = map[string]jsonrpc.Raw{
 	Status: `{"name":"` + Status + `","description":"Show each MCP server behind the mcpmux gateway: whether it is ready, ` +
-		`how many tools and resources it has, and its last error with the command that mends it.",` + noArguments + `,` + readOnly + `}`,
+		`how many tools and resources it has, and its last error with the command that fixes it.",` + noArguments + `,` + readOnly + `}`,
 	Search: `{"name":"` + Search + `","description":"Find tools of the MCP servers behind this gateway. ` +
 		`Returns the whole definitions of the best matches; run one with ` + Relay + `.",` +
 		`"inputSchema":{"type":"object","properties":{"query":{"type":"string","description":"What the tool should do, or its name"},` +
@@ -101,19 +101,16 @@ func SearchResult(definitions []jsonrpc.Raw) call.Reply {
 	return Text(string(`{"tools":` + jsonrpc.Array(definitions) + `}`))
 }
 
-// RunTenant answers a call of get_tenant_context in the background.
-func RunTenant(c *call.Call, block plan.Tenant) {
-	ctx, cancel := context.WithCancel(context.Background())
-	if !c.Hold(func(string) { cancel() }) {
-		cancel()
-		return
+// RunTenant answers a call of get_tenant_context.
+func RunTenant(ctx context.Context, block plan.Tenant) call.Reply {
+	text, err := tenant.Context(ctx, block)
+	if err != nil {
+		return Failure("%v", err)
 	}
-	go func() {
-		defer cancel()
-		if text, err := tenant.Context(ctx, block); err != nil {
-			c.Finish(Failure("%v", err))
-		} else {
-			c.Finish(Text(text))
-		}
-	}()
+	return Text(text)
+}
+
+// SearchTools is the whole list of a session that searches.
+func SearchTools() []jsonrpc.Raw {
+	return []jsonrpc.Raw{Definitions[Status], Definitions[Search], Definitions[Relay]}
 }

@@ -9,17 +9,18 @@ import (
 
 // Client is what a call's sender has said about itself. It is immutable.
 type Client struct {
+	// Revision is the one that initialize agreed on, and "" for a modern client.
+	Revision     string
 	Capabilities jsonrpc.Raw
 	Info         jsonrpc.Raw
 	// LogLevel is the least severe level that it has asked for, or "".
 	LogLevel string
-	// Retries says that it takes an input_required result, and calls again by itself.
-	Retries bool
 	// Tasks is the form of tasks that it could use.
 	Tasks TaskForm
-	// ObjectOutputOnly says that it rejects a tool whose output is not an object.
-	ObjectOutputOnly bool
 }
+
+// Modern reports whether the client takes an input_required result, and calls again by itself.
+func (c *Client) Modern() bool { return c.Revision == "" }
 
 // TaskForm is one of the two incompatible forms of tasks.
 type TaskForm int

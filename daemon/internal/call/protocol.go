@@ -46,7 +46,7 @@ const (
 	RootsChanged     = string(mcp.MethodNotificationRootsListChanged)
 	ElicitationDone  = string(mcp.MethodNotificationElicitationComplete)
 	TaskStatus       = string(mcp.MethodNotificationTasksStatus)
-	TaskNews         = "notifications/tasks"
+	TaskChanged      = "notifications/tasks"
 	Acknowledged     = string(mcp.MethodNotificationSubscriptionsAcknowledged)
 )
 
@@ -99,7 +99,14 @@ func Covers(subscribed, updated string) bool {
 	return found && (rest == "" || strings.HasSuffix(subscribed, "/") || strings.ContainsRune("/?#", rune(rest[0])))
 }
 
-// IsAboutTask reports whether a method's params name a task. A listen that gets past a session asks for one task's news.
+// IsAboutTask reports whether a method's params name a task. A listen that gets past a session asks for one task's changes.
 func IsAboutTask(method string) bool {
 	return method == GetTask || method == TaskResult || method == CancelTask || method == UpdateTask || method == Listen
+}
+
+// WithoutTasks removes both forms of tasks from capabilities.
+func WithoutTasks(capabilities jsonrpc.Object) jsonrpc.Object {
+	return capabilities.Without("tasks").Edit(func(extensions jsonrpc.Raw) jsonrpc.Raw {
+		return extensions.Object().Without(TasksExtension).Raw()
+	}, "extensions")
 }

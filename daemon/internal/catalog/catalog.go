@@ -1,4 +1,4 @@
-// Package catalog holds what servers offer, under their own names: it fetches
+// Package catalog holds what servers list, under their own names: it fetches
 // their lists, checks them, and stores them for the next cold start.
 package catalog
 
@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"slices"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/backend"
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
@@ -48,10 +49,14 @@ var terms = [kindCount]Terms{
 // Terms returns the protocol's words for the list.
 func (k Kind) Terms() Terms { return terms[k] }
 
-// Catalog is what one server offers. It is immutable.
+// Catalog is what one server says about itself, and its lists. It is immutable.
 type Catalog struct {
-	backend.Greeting
+	backend.Handshake
 	Lists [kindCount]List
+	// Build is the plan.Launch.Build of the server that listed it.
+	Build string
+	// Asks says that the server has been seen to ask questions without saying for which call.
+	Asks bool
 }
 
 // List is one list of a server, all pages of it.
@@ -61,6 +66,8 @@ type List struct {
 	Faults []string
 	// Digest changes when the items do, and is empty if there are none.
 	Digest string
+	// Refusal is the error of a server that has no such method.
+	Refusal jsonrpc.Raw
 
 	positions map[string]int
 }
@@ -90,27 +97,38 @@ func (c *Catalog) With(kind Kind, list List) *Catalog {
 	return &changed
 }
 
-// Offers reports whether the server says that it has such a list.
-func (c *Catalog) Offers(kind Kind) bool { return c.Capabilities.Get(kind.Terms().Capability) != "" }
+// Equal reports whether two lists have the same content.
+func (l List) Equal(other List) bool {
+	return l.Digest == other.Digest && l.Refusal == other.Refusal && slices.Equal(l.Faults, other.Faults)
+}
+
+// Declares reports whether the server says that it has such a list.
+func (c *Catalog) Declares(kind Kind) bool { return c.Capabilities.Get(kind.Terms().Capability) != "" }
 
 // NewList keeps the definitions that clients accept. One bad item would make them reject a whole list.
-func NewList(kind Kind, definitions []jsonrpc.Raw, faults []string) List {
+// A wrapped server's list is merged with no other, and is taken verbatim.
+func NewList(kind Kind, definitions []jsonrpc.Raw, faults []string, verbatim bool) List {
 	list, digest := List{Faults: faults, positions: make(map[string]int, len(definitions))}, sha256.New()
 	for position, definition := range definitions {
-		item, fault := check(kind, definition.Object())
+		item, fault := Item{JSON: definition}, ""
+		if verbatim {
+			item.Key = definition.Get(kind.Terms().Key).Text()
+		} else {
+			item, fault = check(kind, definition.Object())
+		}
 		earlier, repeated := list.Find(item.Key)
 		switch {
+		case verbatim || item.Key != "" && fault == "" && !repeated:
+			list.positions[item.Key] = len(list.Items)
+			list.Items = append(list.Items, item)
+			digest.Write(item.JSON.Bytes())
 		case item.Key == "":
 			list.Faults = append(list.Faults, fmt.Sprintf("item %d of %s is withheld: it has no %s",
 				position+1, kind.Terms().Method, kind.Terms().Key))
 		case fault != "":
 			list.Faults = append(list.Faults, fmt.Sprintf("%s %q is withheld: %s", nouns[kind], item.Key, fault))
-		case repeated && earlier.JSON != item.JSON:
+		case earlier.JSON != item.JSON:
 			list.Faults = append(list.Faults, fmt.Sprintf("%s has %q twice; the first is used", kind.Terms().Method, item.Key))
-		case !repeated:
-			list.positions[item.Key] = len(list.Items)
-			list.Items = append(list.Items, item)
-			digest.Write(item.JSON.Bytes())
 		}
 	}
 	if len(list.Items) > 0 {
@@ -118,3 +136,12 @@ func NewList(kind Kind, definitions []jsonrpc.Raw, faults []string) List {
 	}
 	return list
 }
+
+// KindOf returns the list that a method fetches.
+func KindOf(method string) (kind Kind, isList bool) {
+	at := slices.IndexFunc(terms[:], func(t Terms) bool { return t.Method == method })
+	return Kind(at), at >= 0
+}
+
+// Noun names an item of the list.
+func (k Kind) Noun() string { return nouns[k] }

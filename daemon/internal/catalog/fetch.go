@@ -16,7 +16,7 @@ const (
 )
 
 // Fetch asks a server for all pages of a list.
-func Fetch(ctx context.Context, b *backend.Backend, kind Kind) (List, error) {
+func Fetch(ctx context.Context, b *backend.Backend, kind Kind, verbatim bool) (List, error) {
 	var definitions []jsonrpc.Raw
 	var params jsonrpc.Object
 	cursors, size := map[jsonrpc.Raw]bool{}, 0
@@ -26,7 +26,7 @@ func Fetch(ctx context.Context, b *backend.Backend, kind Kind) (List, error) {
 		case err != nil:
 			return List{}, err
 		case r.Code() == jsonrpc.CodeMethodNotFound:
-			return List{}, nil
+			return List{Refusal: r.Error}, nil
 		case r.Error != "":
 			return List{}, errors.New(r.Message())
 		}
@@ -35,12 +35,12 @@ func Fetch(ctx context.Context, b *backend.Backend, kind Kind) (List, error) {
 
 		cursor := r.Result.Get("nextCursor")
 		// Only the modern revision says that an empty cursor is a cursor.
-		if !cursor.IsString() || cursor == `""` && b.Greeting.Revision != call.ModernRevision {
-			return NewList(kind, definitions, nil), nil
+		if !cursor.IsString() || cursor == `""` && b.Handshake.Revision != call.ModernRevision {
+			return NewList(kind, definitions, nil, verbatim), nil
 		}
 		if cursors[cursor] || len(cursors) == maxPages || size > maxListBytes {
 			fault := fmt.Sprintf("%s does not end; stopped after %d pages", kind.Terms().Method, len(cursors)+1)
-			return NewList(kind, definitions, []string{fault}), nil
+			return NewList(kind, definitions, []string{fault}, verbatim), nil
 		}
 		cursors[cursor] = true
 		params = params.With("cursor", cursor)

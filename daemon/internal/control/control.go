@@ -1,4 +1,4 @@
-// Package control holds the gRPC services. It only translates: protos to calls
+// Package control holds the control service. It only translates: protos to calls
 // of the gateway, and errors to status codes.
 package control
 
@@ -37,12 +37,18 @@ type Control struct {
 
 // GetStatus implements the RPC.
 func (c *Control) GetStatus(_ context.Context, request *pb.GetStatusRequest) (*pb.GetStatusResponse, error) {
+	select {
+	case <-c.Host.Stopping():
+		// The socket stays open for sessions, which are served to the last.
+		return nil, status.Error(codes.Unavailable, gateway.ErrClosing.Error())
+	default:
+	}
 	var caller *plan.Session
 	if request.GetCaller() != nil {
-		caller = new(callerFacts(request.GetCaller()))
+		caller = new(Caller(request.GetCaller()))
 	}
 	servers, problems := c.Gateway.Servers(caller)
-	response := &pb.GetStatusResponse{Daemon: c.Host.Describe(), Servers: serverMessages(servers), Problems: texts(problems)}
+	response := &pb.GetStatusResponse{Daemon: c.Host.Describe(), Servers: serverMessages(servers, request.GetCommandLines()), Problems: texts(problems)}
 	for _, s := range c.Gateway.Sessions() {
 		response.Sessions = append(response.Sessions, sessionMessage(s))
 	}
@@ -51,20 +57,20 @@ func (c *Control) GetStatus(_ context.Context, request *pb.GetStatusRequest) (*p
 
 // StartServers implements the RPC.
 func (c *Control) StartServers(ctx context.Context, request *pb.StartServersRequest) (*pb.StartServersResponse, error) {
-	servers, err := c.Gateway.Carry(ctx, gateway.Start, callerFacts(request.GetCaller()), request.GetNames())
-	return &pb.StartServersResponse{Servers: serverMessages(servers)}, statusOf(err)
+	servers, err := c.Gateway.Run(ctx, gateway.Start, Caller(request.GetCaller()), request.GetNames())
+	return &pb.StartServersResponse{Servers: serverMessages(servers, false)}, statusOf(err)
 }
 
 // StopServers implements the RPC.
 func (c *Control) StopServers(ctx context.Context, request *pb.StopServersRequest) (*pb.StopServersResponse, error) {
-	servers, err := c.Gateway.Carry(ctx, gateway.Stop, callerFacts(request.GetCaller()), request.GetNames())
-	return &pb.StopServersResponse{Servers: serverMessages(servers)}, statusOf(err)
+	servers, err := c.Gateway.Run(ctx, gateway.Stop, Caller(request.GetCaller()), request.GetNames())
+	return &pb.StopServersResponse{Servers: serverMessages(servers, false)}, statusOf(err)
 }
 
 // RestartServers implements the RPC.
 func (c *Control) RestartServers(ctx context.Context, request *pb.RestartServersRequest) (*pb.RestartServersResponse, error) {
-	servers, err := c.Gateway.Carry(ctx, gateway.Restart, callerFacts(request.GetCaller()), request.GetNames())
-	return &pb.RestartServersResponse{Servers: serverMessages(servers)}, statusOf(err)
+	servers, err := c.Gateway.Run(ctx, gateway.Restart, Caller(request.GetCaller()), request.GetNames())
+	return &pb.RestartServersResponse{Servers: serverMessages(servers, false)}, statusOf(err)
 }
 
 // Reload implements the RPC.
@@ -104,8 +110,8 @@ func (c *Control) WatchEvents(request *pb.WatchEventsRequest, stream pb.ControlS
 
 // ListTools implements the RPC.
 func (c *Control) ListTools(ctx context.Context, request *pb.ListToolsRequest) (*pb.ListToolsResponse, error) {
-	servers, tools, err := c.Gateway.Tools(ctx, callerFacts(request.GetCaller()), request.GetServer())
-	response := &pb.ListToolsResponse{Servers: serverMessages(servers)}
+	servers, tools, err := c.Gateway.Tools(ctx, Caller(request.GetCaller()), request.GetServer())
+	response := &pb.ListToolsResponse{Servers: serverMessages(servers, false)}
 	for _, tool := range tools {
 		response.Tools = append(response.Tools, &pb.Tool{
 			Server: text(tool.Server), Name: text(tool.Name), ExposedName: tool.Exposed,
@@ -117,7 +123,7 @@ func (c *Control) ListTools(ctx context.Context, request *pb.ListToolsRequest) (
 
 // GetPinChanges implements the RPC.
 func (c *Control) GetPinChanges(ctx context.Context, request *pb.GetPinChangesRequest) (*pb.GetPinChangesResponse, error) {
-	changes, digest, err := c.Gateway.PinChanges(ctx, callerFacts(request.GetCaller()), request.GetServer())
+	changes, digest, err := c.Gateway.PinChanges(ctx, Caller(request.GetCaller()), request.GetServer())
 	response := &pb.GetPinChangesResponse{Digest: digest}
 	for _, change := range changes {
 		response.Changes = append(response.Changes,
@@ -128,7 +134,7 @@ func (c *Control) GetPinChanges(ctx context.Context, request *pb.GetPinChangesRe
 
 // ApprovePinChanges implements the RPC.
 func (c *Control) ApprovePinChanges(ctx context.Context, request *pb.ApprovePinChangesRequest) (*pb.ApprovePinChangesResponse, error) {
-	err := c.Gateway.Approve(ctx, callerFacts(request.GetCaller()), request.GetServer(), request.GetDigest())
+	err := c.Gateway.Approve(ctx, Caller(request.GetCaller()), request.GetServer(), request.GetDigest())
 	return &pb.ApprovePinChangesResponse{}, statusOf(err)
 }
 

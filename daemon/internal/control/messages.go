@@ -8,15 +8,18 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/gateway"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	"github.com/mcpmux/mcpmux/daemon/internal/session"
+	"github.com/mcpmux/mcpmux/internal/known"
+	"github.com/mcpmux/mcpmux/internal/redact"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
-func callerFacts(caller *pb.Caller) plan.Session {
-	facts := plan.Session{Dir: string(caller.GetDir()), ConfigFile: string(caller.GetConfigFile()), Env: make([]string, len(caller.GetEnv()))}
+// Caller reads where a shim or mcpctl runs.
+func Caller(caller *pb.Caller) plan.Session {
+	read := plan.Session{Dir: string(caller.GetDir()), ConfigFile: string(caller.GetConfigFile()), Env: make([]string, len(caller.GetEnv()))}
 	for n, variable := range caller.GetEnv() {
-		facts.Env[n] = string(variable)
+		read.Env[n] = string(variable)
 	}
-	return facts
+	return read
 }
 
 // text makes a string fit for a proto, which one stray byte would otherwise fail as a whole.
@@ -36,32 +39,48 @@ func unixMillis(t time.Time) int64 {
 	return t.UnixMilli()
 }
 
-func serverMessages(servers []gateway.Server) (messages []*pb.Server) {
+func serverMessages(servers []gateway.Server, commandLines bool) (messages []*pb.Server) {
 	for _, server := range servers {
-		row, report := server.Row, server.Report
+		row, entry, report := server.Row, server.Row.Entry, server.Report
 		message := &pb.Server{
-			Name: text(row.Name), State: string(report.State), Mode: string(row.Mode), Pid: int32(report.PID),
+			Name: text(entry.Name), State: string(report.State), Mode: string(entry.Mode), ModeReason: text(entry.ModeReason), Pid: int32(report.PID),
 			Tools: int32(report.Tools), Resources: int32(report.Resources), Prompts: int32(report.Prompts),
 			Calls: report.Calls, FailedCalls: report.FailedCalls, CallsInFlight: int32(report.InFlight),
 			CallTimeUs: report.CallTime.Microseconds(), Restarts: int32(report.Restarts),
-			LastError: text(report.LastError), Warnings: texts(report.Warnings), Differs: text(row.Differs),
-			ConfigFile: text(row.File), Target: text(report.Target), ProtocolVersion: text(report.Revision),
-			StartedUnixMs: unixMillis(report.StartedAt), SessionIds: row.Sessions, InstanceId: row.ID,
+			LastError: text(report.LastError), Warnings: texts(report.AllWarnings), Differs: text(row.Differs),
+			ConfigFile: text(entry.File), StartedUnixMs: unixMillis(report.StartedAt), SessionIds: row.Sessions, InstanceId: row.ID(),
 		}
-		if row.Instance != nil {
-			message.Dir = text(row.Instance.Launch.Dir)
+		if report.Catalog != nil {
+			message.ProtocolVersion = text(report.Catalog.Revision)
+		}
+		if row.ID() != "" {
+			launch := row.Server.Launch
+			message.Dir, message.Project, message.Wrapped = text(launch.Dir), text(launch.Root), launch.Wrapped
+			message.Target, message.MaxMemoryBytes = text(target(launch, commandLines)), entry.Launch.Policy.MaxMemoryBytes
 		}
 		messages = append(messages, message)
 	}
 	return messages
 }
 
+// target shows no argument unless asked to, since masking may miss a secret in one.
+func target(launch *plan.Launch, commandLine bool) string {
+	switch secrets := redact.New(launch.Secrets); {
+	case launch.URL != "":
+		return secrets.URL(launch.URL)
+	case commandLine:
+		return secrets.Command(launch.Command, launch.Args)
+	default:
+		return secrets.String(known.Parse(launch.Command, launch.Args).Summary())
+	}
+}
+
 func sessionMessage(s *session.Session) *pb.Session {
 	status := s.Status()
 	return &pb.Session{
-		Id: s.Options.Facts.ID, Pid: int32(s.Options.PID), ShimVersion: s.Options.ShimVersion,
+		Id: s.Options.Caller.ID, Pid: int32(s.Options.PID), ShimVersion: s.Options.ShimVersion,
 		ClientName: text(status.ClientName), ClientVersion: text(status.ClientVersion), ProtocolVersion: status.Revision,
-		Dir: text(s.Options.Facts.Dir), ConfigFile: text(status.ProjectFile), StartedUnixMs: unixMillis(s.Started),
+		Dir: text(s.Options.Caller.Dir), ConfigFile: text(status.ProjectFile), StartedUnixMs: unixMillis(s.Started),
 		Calls: status.Calls, CallsInFlight: int32(status.InFlight), CallTimeUs: status.CallTime.Microseconds(),
 		Tools: int32(status.Tools), LongestToolName: text(status.LongestToolName),
 	}

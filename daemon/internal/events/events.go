@@ -14,14 +14,15 @@ type Kind string
 
 // The kinds of event.
 const (
-	Start  Kind = "start"
-	Ready  Kind = "ready"
-	Exit   Kind = "exit"
-	Stop   Kind = "stop"
-	Reload Kind = "reload"
-	Attach Kind = "attach"
-	Detach Kind = "detach"
-	Call   Kind = "call"
+	Start   Kind = "start"
+	Ready   Kind = "ready"
+	Exit    Kind = "exit"
+	Stop    Kind = "stop"
+	Replace Kind = "replace"
+	Reload  Kind = "reload"
+	Attach  Kind = "attach"
+	Detach  Kind = "detach"
+	Call    Kind = "call"
 )
 
 // Event is one thing that happened.

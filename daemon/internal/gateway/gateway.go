@@ -1,8 +1,9 @@
-// Package gateway wires sessions, pool and instances into one gateway, and ends
-// them in order. How sessions reach it is left to control and to package daemon.
+// Package gateway wires sessions and servers into one gateway, and ends
+// them in order. How sessions reach it is left to the front ends.
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,22 +17,22 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mcpmux/mcpmux/daemon/internal/budget"
+	"github.com/mcpmux/mcpmux/daemon/internal/call"
 	"github.com/mcpmux/mcpmux/daemon/internal/catalog"
 	"github.com/mcpmux/mcpmux/daemon/internal/events"
-	"github.com/mcpmux/mcpmux/daemon/internal/instance"
 	"github.com/mcpmux/mcpmux/daemon/internal/logs"
 	"github.com/mcpmux/mcpmux/daemon/internal/pins"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
-	"github.com/mcpmux/mcpmux/daemon/internal/pool"
 	"github.com/mcpmux/mcpmux/daemon/internal/process"
-	"github.com/mcpmux/mcpmux/daemon/internal/router"
+	"github.com/mcpmux/mcpmux/daemon/internal/server"
 	"github.com/mcpmux/mcpmux/daemon/internal/session"
 	"github.com/mcpmux/mcpmux/daemon/internal/settings"
 	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/daemon/internal/transport/http"
 	"github.com/mcpmux/mcpmux/daemon/internal/transport/stdio"
-	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 	"github.com/mcpmux/mcpmux/internal/secret"
+	"github.com/mcpmux/mcpmux/internal/usage"
 )
 
 // ErrClosing means that the gateway takes no more sessions.
@@ -50,7 +51,10 @@ type Options struct {
 type Gateway struct {
 	options    Options
 	supervisor *process.Supervisor
-	shared     *router.Shared
+	registry   *server.Registry
+	pins       *pins.Store
+	history    *events.History
+	budget     budget.Budget
 
 	mu       sync.Mutex
 	sessions map[*session.Session]bool
@@ -72,9 +76,13 @@ func New(options Options) (*Gateway, error) {
 	history := &events.History{Log: func(e events.Event) {
 		options.Log.Info(string(e.Kind), slog.String("of", e.Server+e.Session), slog.String("detail", e.Detail))
 	}}
-	g.shared = &router.Shared{Pins: pins.Open(g.folder("pins")), History: history}
-	g.shared.Pool = pool.New(options.Settings, &instance.Services{
-		Open: g.openLink, LogFile: options.Logs.Server, History: history, Catalogs: catalog.OpenStore(g.folder("catalogs"), options.Log),
+	g.history, g.pins = history, pins.Open(g.folder("pins"))
+	g.registry = server.NewRegistry(options.Settings, &server.Services{
+		Open: g.openLink, LogFile: options.Logs.Server, Catalogs: catalog.OpenStore(g.folder("catalogs"), options.Log),
+		Pins: g.pins, History: history, Budget: &g.budget, Observe: g.observe,
+		Memory: func(pid int) int64 {
+			return int64(usage.Scan(context.Background()).Tree(context.Background(), int32(pid)).Memory)
+		},
 	})
 	return g, nil
 }
@@ -99,10 +107,13 @@ func (g *Gateway) openLink(ctx context.Context, launch *plan.Launch, log *logs.S
 }
 
 // History is what the gateway has done lately.
-func (g *Gateway) History() *events.History { return g.shared.History }
+func (g *Gateway) History() *events.History { return g.history }
+
+// Budget bounds all that waits.
+func (g *Gateway) Budget() *budget.Budget { return &g.budget }
 
 // Attach opens a session, which must be detached.
-func (g *Gateway) Attach(options session.Options) (*session.Session, error) {
+func (g *Gateway) Attach(frontend session.Frontend, options session.Options) (*session.Session, error) {
 	g.mu.Lock()
 	if g.closing {
 		g.mu.Unlock()
@@ -110,17 +121,17 @@ func (g *Gateway) Attach(options session.Options) (*session.Session, error) {
 	}
 	g.lastID++
 	g.arriving++
-	options.Facts.ID = strconv.Itoa(g.lastID)
+	options.Caller.ID = strconv.Itoa(g.lastID)
 	g.mu.Unlock()
 
-	s := session.Open(g.shared, options)
+	s := session.Open(g.registry, &g.budget, frontend, options)
 
 	g.mu.Lock()
 	g.arriving--
 	g.sessions[s] = true
 	closing := g.closing
 	g.mu.Unlock()
-	g.History().Add(events.Event{Kind: events.Attach, Session: options.Facts.ID, Detail: options.Facts.Dir})
+	g.History().Add(events.Event{Kind: events.Attach, Session: options.Caller.ID, Detail: options.Caller.Dir})
 	if closing {
 		g.Detach(s)
 		return nil, ErrClosing
@@ -130,8 +141,8 @@ func (g *Gateway) Attach(options session.Options) (*session.Session, error) {
 
 // Detach ends a session, and cancels its calls.
 func (g *Gateway) Detach(s *session.Session) {
-	s.Close(nil)
-	g.History().Add(events.Event{Kind: events.Detach, Session: s.Options.Facts.ID})
+	s.Close()
+	g.History().Add(events.Event{Kind: events.Detach, Session: s.Options.Caller.ID})
 	// One step, or AwaitIdle could see no session and still go by the time from before this one left.
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -151,7 +162,7 @@ func (g *Gateway) Sessions() []*session.Session {
 
 // Reload applies the config as it is now, and returns the faults of whole files.
 func (g *Gateway) Reload() []string {
-	problems := g.shared.Pool.Reload()
+	problems := g.registry.Reload()
 	g.History().Add(events.Event{Kind: events.Reload, Detail: strings.Join(problems, "; ")})
 	return problems
 }
@@ -160,10 +171,10 @@ func (g *Gateway) Reload() []string {
 const firstSessionTime = 10 * time.Second
 
 // AwaitIdle returns true once there is no session and nothing is left to keep, or false
-// when ctx ends. Deciding that and turning away new sessions are one step.
+// when ctx ends. Deciding that and refusing new sessions are one step.
 func (g *Gateway) AwaitIdle(ctx context.Context) (wasIdle bool) {
 	for started := time.Now(); ; {
-		idleAt := g.shared.Pool.IdleAt()
+		idleAt := g.registry.IdleAt()
 		g.mu.Lock()
 		if first := started.Add(firstSessionTime); g.lastID == 0 && idleAt.Before(first) {
 			idleAt = first
@@ -188,26 +199,27 @@ func (g *Gateway) AwaitIdle(ctx context.Context) (wasIdle bool) {
 	}
 }
 
-// Close lets running calls finish for a while, fails the rest, and ends every session and server.
+// observe is told of every call that ends.
+func (g *Gateway) observe(c server.Ended) {
+	g.history.Add(events.Event{
+		Kind: events.Call, Server: c.Server, Session: c.Origin.SessionID,
+		Detail: cmp.Or(c.Tool, strings.Clone(c.Method)), Duration: c.Done.Sub(c.Queued), Outcome: string(c.Outcome),
+	})
+}
+
+// Drain serves on until no call runs, or those that do have had their time. Calls then stay in their queues.
+func (g *Gateway) Drain() {
+	g.registry.Drain(call.Unavailable("mcpmuxd stopped before the call ended; it may have run in part, and was not repeated"))
+}
+
+// Close ends every session and server. After Drain, a request that it leaves unanswered has not run.
 func (g *Gateway) Close() {
 	g.mu.Lock()
 	g.closing = true
 	g.mu.Unlock()
-	sessions := g.Sessions()
-	ctx, cancel := context.WithTimeout(context.Background(), instance.DrainTime)
-	defer cancel()
-	for _, s := range sessions {
-		s.Drain()
+	for _, s := range g.Sessions() {
+		s.Close()
 	}
-	for _, s := range sessions {
-		select {
-		case <-s.Drain():
-		case <-ctx.Done():
-		}
-	}
-	for _, s := range sessions {
-		s.Close(jsonrpc.Errorf(jsonrpc.CodeInternalError, "mcpmuxd stopped before the call ended; it may have run in part, and was not repeated"))
-	}
-	g.shared.Pool.Close()
+	g.registry.Close()
 	g.supervisor.Close()
 }

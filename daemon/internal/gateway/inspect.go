@@ -7,108 +7,129 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/mcpmux/mcpmux/daemon/internal/call"
+	"github.com/mcpmux/mcpmux/daemon/internal/catalog"
+	"github.com/mcpmux/mcpmux/daemon/internal/outbox"
 	"github.com/mcpmux/mcpmux/daemon/internal/pins"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
-	"github.com/mcpmux/mcpmux/daemon/internal/pool"
-	"github.com/mcpmux/mcpmux/daemon/internal/router"
+	"github.com/mcpmux/mcpmux/daemon/internal/server"
+	"github.com/mcpmux/mcpmux/daemon/internal/session"
+	"github.com/mcpmux/mcpmux/daemon/internal/view"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
-// ErrCannotApprove means that a server is not pinned, or has not said what it offers.
+// ErrCannotApprove means that a server is not pinned, or has not given its lists.
 var ErrCannotApprove = errors.New("there is nothing to approve")
 
-// onlooker stands in for the client of a view that only looks.
-type onlooker struct{}
-
-func (onlooker) Notify(string, jsonrpc.Object) {}
-
-func (onlooker) Ask(q call.Question, answer func(call.Reply)) func() {
-	answer(call.Fail(jsonrpc.CodeMethodNotFound, "there is no client to answer %s", q.Method))
-	return func() {}
+// Tool is one tool of a server, listed or withheld.
+type Tool struct {
+	Server, Name string
+	// Exposed is empty if it is withheld.
+	Exposed    string
+	Definition jsonrpc.Raw
+	Withheld   string
 }
 
-// Tools returns the servers and tools that a session of the caller would get, or those of one server.
-func (g *Gateway) Tools(ctx context.Context, caller plan.Session, name string) ([]Server, []router.Tool, error) {
-	caller.ID = rand.Text()
+// Tools returns the servers and tools that a session of the caller would get, or those of one server, which may be a wrapped one.
+func (g *Gateway) Tools(ctx context.Context, caller plan.Session, name string) ([]Server, []Tool, error) {
 	if name != "" {
-		caller.Only = []string{name}
-		if _, unknown := g.shared.Pool.Select(plan.Session{Dir: caller.Dir, Env: caller.Env, ConfigFile: caller.ConfigFile}, caller.Only, pool.NoInstance); len(unknown) > 0 {
+		rows, unknown := g.registry.Select(caller, []string{name}, server.NoServer)
+		if len(unknown) > 0 {
 			return nil, nil, unknownServer(name)
 		}
+		if caller.Only = []string{name}; rows[0].Caller.Wrapped != nil {
+			// What its own sessions see, where that is known.
+			if servers := describe(rows[:1]); servers[0].Report.Catalog != nil {
+				return servers, toolsOf(view.Build(view.Selection{Passthrough: true, Tasks: servers[0].Report.Catalog.Tasks},
+					[]view.Source{servers[0].Report.Source}, nil)), nil
+			}
+			caller = rows[0].Caller
+		}
 	}
-	view := router.Open(g.shared, router.Options{Facts: caller}, onlooker{})
-	defer view.Close()
-	client := &call.Client{Capabilities: jsonrpc.EmptyObject}
-	view.Greet(client)
-	listed := make(chan struct{})
-	view.Dispatch(call.New(call.ListTools, jsonrpc.Object{}, client, func(call.Reply) { close(listed) }))
-	select {
-	case <-listed:
-	case <-ctx.Done():
-		return nil, nil, ctx.Err()
+	caller.ID = rand.Text()
+	nobody := outbox.New(&g.budget)
+	nobody.Discard()
+	s := session.Open(g.registry, &g.budget, nobody, session.Options{Caller: caller})
+	defer s.Close()
+	assigned, v, err := s.Inspect(ctx)
+	if err != nil {
+		return nil, nil, err
 	}
-	seats, tools := view.Inventory()
-	rows := make([]pool.Row, len(seats))
-	for n, seat := range seats {
-		rows[n].Seat = seat
+	rows := make([]server.Row, len(assigned))
+	for n, a := range assigned {
+		rows[n].Assignment = a
 	}
-	return g.describe(rows), tools, nil
+	return describe(rows), toolsOf(v), nil
+}
+
+func toolsOf(v *view.View) (tools []Tool) {
+	listed := map[view.Target]view.Item{}
+	for _, item := range v.List(catalog.Tools).Items {
+		listed[item.Target] = item
+	}
+	for _, src := range v.Sources {
+		for _, own := range src.Items(catalog.Tools) {
+			tool := Tool{Server: src.Entry.Name, Name: own.Key, Definition: own.JSON, Withheld: src.Withholds(own, v.Tasks)}
+			if item, ok := listed[view.Target{Server: tool.Server, Key: own.Key}]; ok {
+				tool.Exposed, tool.Definition = item.Name, item.JSON
+			}
+			tools = append(tools, tool)
+		}
+	}
+	return tools
 }
 
 // PinChanges returns what a pinned server has changed, and the digest that approves exactly that.
 func (g *Gateway) PinChanges(ctx context.Context, caller plan.Session, name string) ([]pins.Change, string, error) {
-	key, offer, err := g.pinned(ctx, caller, name)
+	key, listing, err := g.pinned(ctx, caller, name)
 	if err != nil {
 		return nil, "", err
 	}
-	return g.shared.Pins.Check(key, offer)
+	return g.pins.Check(key, listing)
 }
 
 // Approve pins the changes that the digest stands for, and shows them to the sessions.
 func (g *Gateway) Approve(ctx context.Context, caller plan.Session, name, digest string) error {
-	key, offer, err := g.pinned(ctx, caller, name)
+	key, listing, err := g.pinned(ctx, caller, name)
 	if err == nil {
-		err = g.shared.Pins.Approve(key, offer, digest)
+		err = g.pins.Approve(key, listing, digest)
 	}
 	if err == nil {
-		g.shared.Pool.Reload()
+		g.registry.Reload()
 	}
 	return err
 }
 
-// pinned prefers an instance that has changes, since a server may offer each client other tools.
-func (g *Gateway) pinned(ctx context.Context, caller plan.Session, name string) (key pins.Key, offer pins.Offer, err error) {
-	rows, unknown := g.shared.Pool.Select(caller, []string{name}, pool.NoInstance)
+// pinned prefers a server that has changes, since each client may be shown other tools.
+func (g *Gateway) pinned(ctx context.Context, caller plan.Session, name string) (key pins.Key, listing pins.Listing, err error) {
+	rows, unknown := g.registry.Select(caller, []string{name}, server.NoServer)
 	if len(unknown) > 0 {
-		return key, offer, unknownServer(name)
+		return key, listing, unknownServer(name)
 	}
-	if !slices.ContainsFunc(rows, func(row pool.Row) bool { return row.Pin }) {
-		return key, offer, fmt.Errorf(`%w: %s is not pinned; give it "pin": true`, ErrCannotApprove, name)
+	if !slices.ContainsFunc(rows, func(row server.Row) bool { return row.Entry.Pin }) {
+		return key, listing, fmt.Errorf(`%w: %s is not pinned; give it "pin": true`, ErrCannotApprove, name)
 	}
-	hasCatalog := func(row pool.Row) bool { return row.Instance != nil && row.Instance.Offer().Catalog != nil }
-	if !slices.ContainsFunc(rows, hasCatalog) {
-		servers, _, err := g.Tools(ctx, caller, name)
-		if err != nil {
-			return key, offer, err
-		}
-		for _, server := range servers {
-			rows = append(rows, server.Row)
+	hasCatalog := func(s Server) bool { return s.Report.Catalog != nil }
+	servers := describe(rows)
+	if !slices.ContainsFunc(servers, hasCatalog) {
+		if servers, _, err = g.Tools(ctx, caller, name); err != nil {
+			return key, listing, err
 		}
 	}
 	err = fmt.Errorf("%w: %s has not listed its tools; see mcpctl status %s", ErrCannotApprove, name, name)
-	for _, row := range rows {
-		if !hasCatalog(row) {
+	for _, s := range servers {
+		if !hasCatalog(s) {
 			continue
 		}
-		if err := row.Instance.AwaitSettled(ctx); err != nil {
-			return key, offer, err
+		if err := s.Row.Server.AwaitSettled(ctx); err != nil {
+			return key, listing, err
 		}
-		key, offer = router.PinsOf(row.Server, row.Instance.Offer().Catalog)
+		if settled := s.Row.Server.Report(s.Row.Entry); settled.Catalog != nil {
+			s.Report = settled
+		}
+		if key, listing = s.Report.Pins(); s.Report.NeedsApproval() {
+			return key, listing, nil
+		}
 		err = nil
-		if changes, _, _ := g.shared.Pins.Check(key, offer); len(changes) > 0 {
-			break
-		}
 	}
-	return key, offer, err
+	return key, listing, err
 }

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"runtime/metrics"
 	"strings"
 	"sync"
@@ -19,7 +20,9 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/reflection"
 
+	"github.com/mcpmux/mcpmux/daemon/internal/budget"
 	"github.com/mcpmux/mcpmux/daemon/internal/control"
+	"github.com/mcpmux/mcpmux/daemon/internal/frontend/shim"
 	"github.com/mcpmux/mcpmux/daemon/internal/gateway"
 	"github.com/mcpmux/mcpmux/daemon/internal/logs"
 	"github.com/mcpmux/mcpmux/daemon/internal/settings"
@@ -84,6 +87,8 @@ func Run(ctx context.Context, options Options) error {
 	defer func() { _, _ = listener.Close(), os.Remove(ipc.OuterLock(options.Layout)) }()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	// Garbage must not double what the queues may hold.
+	debug.SetMemoryLimit(budget.Limit + budget.Limit/4)
 	tidy.WhenQuiet(2 << 20)
 	files := logs.NewFiles(options.Layout)
 	defer files.Close()
@@ -105,7 +110,7 @@ func Run(ctx context.Context, options Options) error {
 	}
 
 	server, checks := grpc.NewServer(ipc.ServerOptions()...), health.NewServer()
-	pb.RegisterSessionServiceServer(server, &control.Sessions{Gateway: h.gateway, Farewell: h.farewell})
+	pb.RegisterSessionServiceServer(server, &shim.Service{Gateway: h.gateway, EndReason: h.endReason})
 	pb.RegisterControlServiceServer(server, &control.Control{Gateway: h.gateway, Host: h})
 	for name := range server.GetServiceInfo() {
 		checks.SetServingStatus(name, grpc_health_v1.HealthCheckResponse_SERVING)
@@ -134,6 +139,7 @@ func Run(ctx context.Context, options Options) error {
 
 	h.report(Stopping)
 	checks.Shutdown()
+	h.gateway.Drain()
 	_ = listener.Close()
 	h.gateway.Close()
 	close(h.closed)
@@ -204,8 +210,8 @@ func (h *host) Shutdown(restart bool) {
 
 func (h *host) Stopping() <-chan struct{} { return h.stopping }
 
-// farewell waits for the servers' end, so that shims look for a successor only once one can start.
-func (h *host) farewell() pb.Farewell {
+// endReason waits for the servers' end, so that shims look for a successor only once one can start.
+func (h *host) endReason() pb.Farewell {
 	<-h.closed
 	if h.restart.Load() {
 		return pb.Farewell_FAREWELL_RESTART

@@ -1,238 +1,178 @@
-// Package instance runs one copy of a server: it starts it when it is wanted,
-// restarts it when it fails, and holds calls meanwhile. Who shares it is left to pool.
+// Package instance is the life of a server's process: step decides when to start,
+// stop and restart it, and Instance does so. What it is sent is left to package server.
 package instance
 
 import (
 	"context"
-	"io"
-	"sync"
-	"sync/atomic"
+	"errors"
+	"fmt"
 	"time"
 
-	"github.com/mcpmux/mcpmux/daemon/internal/call"
-	"github.com/mcpmux/mcpmux/daemon/internal/catalog"
+	"github.com/mcpmux/mcpmux/daemon/internal/backend"
 	"github.com/mcpmux/mcpmux/daemon/internal/events"
 	"github.com/mcpmux/mcpmux/daemon/internal/logs"
-	"github.com/mcpmux/mcpmux/daemon/internal/plan"
+	"github.com/mcpmux/mcpmux/daemon/internal/serial"
 	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/internal/config"
-	"github.com/mcpmux/mcpmux/internal/jsonrpc"
-	"github.com/mcpmux/mcpmux/internal/redact"
 )
 
-// State is where an instance is in its life.
-type State string
+// DrainTime is how long running calls may go on when a server or the daemon stops.
+const DrainTime = 10 * time.Second
 
-// The states. The first four have no process.
-const (
-	Idle       State = "idle"       // starts on the next call
-	Stopped    State = "stopped"    // by the user
-	Failed     State = "failed"     // gave up; a call or a session tries again now and then
-	Restarting State = "restarting" // waits out its backoff
-	Starting   State = "starting"
-	Ready      State = "ready"
-	Stopping   State = "stopping"
-)
+var errOnPurpose = errors.New("was stopped before it replied")
 
-// Services are what all instances of a daemon share.
-type Services struct {
-	Open     func(context.Context, *plan.Launch, *logs.Server, transport.Sink) (transport.Link, error)
-	LogFile  func(server string) io.Writer
-	Catalogs *catalog.Store
-	History  *events.History
+// Owner is the server whose process it is. Its methods are called on its loop.
+type Owner interface {
+	// Configure says how to make the next connection, and where that logs.
+	Configure() (backend.Config, *logs.Server)
+	Connected(*backend.Backend)
+	// Disconnected follows on every Configure. No call that still runs will be answered.
+	Disconnected(cause string)
+	// Load reports whether calls run, and whether any call or subscription depends on the server.
+	Load() (running, used bool)
+	Stepped()
 }
 
-// A User is one session's end of an instance. Its methods never block, and are called with no lock held.
-type User interface {
-	call.Peer
-	// Changed says that the instance's Offer may be another.
-	Changed()
-	// Reroute takes back a call that has not run, because the instance is retired.
-	Reroute(*call.Call)
-}
-
-// wish is what the instance should be doing. The goroutine in lifecycle.go makes it so.
-type wish int
-
-const (
-	rest   wish = iota // no process is needed
-	probe              // run until the catalog is known
-	serve              // run
-	halt               // stopped by the user, until a session needs it
-	forbid             // stopped by the user, until the user starts it
-	retire             // end for good
-)
-
-// Instance is one copy of a server. Its methods may be called concurrently.
+// Instance runs one process at a time. Its methods run on Loop.
 type Instance struct {
-	// Launch is what it was made from. Its policy may since have been replaced.
-	Launch *plan.Launch
+	State
+	Policy  Policy
+	Owner   Owner
+	Loop    *serial.Loop
+	History *events.History
+	// After holds channels that must be closed before the first process starts.
+	After []<-chan struct{}
+	// Legacy says that the server is known not to answer server/discover.
+	Legacy bool
 
-	services *Services
-	client   *call.Client
-	secrets  *redact.Redactor
-	// shelf holds all lists but resources, which may differ with anything in the identity.
-	shelf, resourceShelf *catalog.Shelf
-	offer                atomic.Pointer[Offer]
-	nudges               chan struct{}
-	done                 chan struct{}
-
-	mu        sync.Mutex
-	policy    plan.Policy
-	wish      wish
-	state     State
-	interrupt context.CancelFunc // ends the current run or backoff
-	run       *run               // set from the start of a process to its end
-	settled   chan struct{}      // closed and replaced at each change of state
-	users     map[User]subscriptions
-	calls     map[*call.Call]time.Time // running or waiting, and since when
-	waiting   []*call.Call
-	lastUsed  time.Time
-	startedAt time.Time // of the current attempt
-	skipProbe bool
-	failures  int // since the last stable run
-	retriedAt time.Time
-	renewedAt time.Time // when a remote server last forgot its session
-	lastError string
-	counts    Counts
-	// ownResources are the last that its server listed, where they are one session's business.
-	ownResources *catalog.Catalog
+	end context.CancelCauseFunc
+	// timer ends a backoff or a drain.
+	timer serial.Timer
 }
 
-// New makes an instance that does nothing until Begin. The client matters only to a per-session one.
-func New(launch *plan.Launch, client *call.Client, services *Services) *Instance {
-	i := &Instance{
-		Launch: launch, services: services, client: declaredClient(launch.Mode, client), secrets: redact.New(launch.Secrets),
-		nudges: make(chan struct{}, 1), done: make(chan struct{}), settled: make(chan struct{}),
-		policy: launch.Policy, state: Idle, interrupt: func() {},
-		users: map[User]subscriptions{}, calls: map[*call.Call]time.Time{},
-	}
-	// The lock keeps a shelf's news from arriving before both are here.
-	i.update(func() {
-		i.shelf = services.Catalogs.Shelf(i, launch.CatalogKey, string(i.client.Capabilities))
-		// The identity, but for the session.
-		i.resourceShelf = services.Catalogs.Shelf(i, append([]string{launch.CatalogKey, string(i.client.Capabilities), launch.Root}, launch.Env...)...)
-		if stored := i.shelf.Contents().Catalog; stored != nil {
-			i.skipProbe = stored.Revision != call.ModernRevision
-		}
-		if !i.lazy() {
-			i.want(serve)
-		}
-		i.considerProbe()
-	})
-	return i
-}
+// Handle takes one step.
+func (i *Instance) Handle(e Event) { i.handle(e, nil) }
 
-// sharedCapabilities leave out sampling, which would spend one session's model on another's behalf.
-const sharedCapabilities = `"elicitation":{"form":{},"url":{}},` +
-	`"extensions":{"` + call.AppsExtension + `":{"mimeTypes":["text/html;profile=mcp-app"]}}`
-
-func declaredClient(mode config.Mode, client *call.Client) *call.Client {
-	declared := &call.Client{Info: call.Gateway(), Capabilities: `{` + sharedCapabilities + `}`}
-	switch mode {
-	case config.PerProject:
-		declared.Capabilities = `{"roots":{},` + sharedCapabilities + `}`
-	case config.PerSession:
-		declared.Capabilities = client.Capabilities
-		if client.Info.Get("name").IsString() && client.Info.Get("version").IsString() {
-			declared.Info = client.Info
-		}
-	}
-	return declared
-}
-
-func (i *Instance) lazy() bool { return i.policy.Lazy || i.Launch.Mode == config.PerSession }
-
-// Begin starts the instance's life once all of its predecessors have ended.
-func (i *Instance) Begin(predecessors []*Instance) {
-	go func() {
-		for _, predecessor := range predecessors {
-			<-predecessor.done
-		}
-		i.live()
-	}()
-}
-
-// Done is closed once a retired instance has ended.
-func (i *Instance) Done() <-chan struct{} { return i.done }
-
-// update is how anything that others can see is changed: it runs change under
-// the lock, and then tells the goroutine and the users.
-func (i *Instance) update(change func()) {
-	i.mu.Lock()
-	change()
-	offer := i.currentOffer()
-	var users []User
-	if previous := i.offer.Swap(offer); previous == nil || *previous != *offer {
-		close(i.settled)
-		i.settled = make(chan struct{})
-		for user := range i.users {
-			users = append(users, user)
-		}
-	}
-	i.mu.Unlock()
-	i.nudge()
-	for _, user := range users {
-		user.Changed()
-	}
-}
-
-func (i *Instance) nudge() {
-	select {
-	case i.nudges <- struct{}{}:
-	default:
-	}
-}
-
-// want changes the wish. An instance without a process shows the new state at once.
-func (i *Instance) want(w wish) {
-	if i.wish == retire {
+func (i *Instance) handle(e Event, fault *Fault) {
+	before := i.State
+	var next action
+	if i.State, next = step(before, e, fault, i.Policy, time.Now()); i.State == before {
 		return
 	}
-	i.wish = w
-	if w != serve && w != probe {
-		i.interrupt()
+	if i.Phase != before.Phase {
+		i.timer.Stop()
 	}
-	if i.state == Idle || i.state == Stopped || i.state == Failed {
-		i.settle()
+	switch next {
+	case launch:
+		ctx, end := context.WithCancelCause(context.Background())
+		i.end = end
+		go i.run(ctx)
+	case stop:
+		i.timer.Set(i.Loop, DrainTime, func() { i.end(errOnPurpose) })
+		i.CallEnded()
+	case backOff:
+		i.timer.Set(i.Loop, i.Backoff(i.Policy), func() { i.Handle(backoffOver) })
+	case nothing:
+	}
+	i.Owner.Stepped()
+}
+
+// CallEnded lets a process that is stopping go, once its last call has ended.
+func (i *Instance) CallEnded() {
+	if i.Phase != Stopping {
+		return
+	}
+	if running, _ := i.Owner.Load(); !running {
+		i.end(errOnPurpose)
 	}
 }
 
-// settle puts an instance that has no process into the state that its wish calls for.
-func (i *Instance) settle() {
-	switch i.wish {
-	case serve, probe:
-		i.state, i.startedAt = Starting, time.Now()
-	case halt, forbid, retire:
-		i.state = Stopped
-	case rest:
-		i.state = Idle
+// Abort ends the process at once, as a failure with that cause.
+func (i *Instance) Abort(cause error) { i.end(cause) }
+
+// run is the life of one process. It does all that may block.
+func (i *Instance) run(ctx context.Context) {
+	for _, done := range i.After {
+		<-done
+	}
+	var setup backend.Config
+	var log *logs.Server
+	i.Loop.Wait(func() {
+		setup, log = i.Owner.Configure()
+		setup.Legacy = i.Legacy
+	})
+	record := func(kind events.Kind, detail string) {
+		i.History.Add(events.Event{Kind: kind, Server: setup.Name, Detail: detail})
+	}
+	record(events.Start, "")
+	b, err := i.serve(ctx, setup)
+
+	var fault *Fault
+	cause := errOnPurpose.Error()
+	if !errors.Is(err, errOnPurpose) {
+		fault = describe(err, setup, log)
+		cause = fault.Text
+	}
+	i.Loop.Wait(func() {
+		if i.end(errOnPurpose); fault != nil {
+			_, used := i.Owner.Load()
+			fault.WhileUnused = !used
+			i.handle(lost, fault)
+		}
+		i.Owner.Disconnected(cause)
+	})
+	if b != nil {
+		b.Close()
+	}
+	if fault == nil {
+		record(events.Stop, "")
+	} else {
+		log.Note("mcpmux", err.Error())
+		record(events.Exit, cause)
+	}
+	i.Loop.Do(func() { i.Handle(ended) })
+}
+
+// serve returns why the connection ended.
+func (i *Instance) serve(ctx context.Context, setup backend.Config) (*backend.Backend, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	b, legacy, err := backend.Connect(ctx, setup)
+	if ctx.Err() != nil {
+		return b, context.Cause(ctx)
+	}
+	i.Loop.Wait(func() {
+		if i.Legacy = legacy; err == nil {
+			i.Owner.Connected(b)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case <-b.Ended():
+		return b, b.Err()
+	case <-ctx.Done():
+		return b, context.Cause(ctx)
 	}
 }
 
-// Notify passes a client's notification on, if the server runs.
-func (i *Instance) Notify(method string, params jsonrpc.Object) {
-	if r := i.readyRun(); r != nil {
-		r.backend.Notify(method, params)
+// describe says what happened and where to look, with no secret in it.
+func describe(err error, setup backend.Config, log *logs.Server) *Fault {
+	fault := &Fault{
+		Text: setup.Mask(err.Error()), Stderr: log.Stderr(), ExitStatus: 1,
+		NeedsUser: errors.Is(err, transport.ErrNeedsUser), Expired: errors.Is(err, transport.ErrExpired),
 	}
-}
-
-// AdmitLogs has a running server send log messages of that level.
-func (i *Instance) AdmitLogs(level string) {
-	if r := i.readyRun(); r != nil {
-		r.backend.AdmitLogs(level)
+	if exit, ok := errors.AsType[*transport.ExitError](err); ok {
+		fault.ExitStatus = exit.Status
 	}
-}
-
-func (i *Instance) readyRun() *run {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	if i.state != Ready {
-		return nil
+	if fault.NeedsUser || setup.Remote {
+		return fault
 	}
-	return i.run
-}
-
-func (i *Instance) record(kind events.Kind, detail string) {
-	i.services.History.Add(events.Event{Kind: kind, Server: i.Launch.Name, Detail: detail})
+	if tail := log.Tail(); tail != "" {
+		fault.Text += fmt.Sprintf(": %q", tail)
+	}
+	fault.Text += "; see mcpctl logs " + config.ShellWord(setup.Name)
+	return fault
 }

@@ -15,16 +15,22 @@ const (
 	longestLine = 64 << 10
 	lineBreak   = " | "
 	tailBytes   = 400
+	recentBytes = 8 << 10
 )
 
 // Server is the log of one run of an instance. It may be used concurrently.
 type Server struct {
+	// OnLine, if set before the first write, is given each line of stderr. It must not block or log.
+	OnLine func(string)
+
 	file    io.Writer
 	secrets *redact.Redactor
 
 	mu      sync.Mutex
 	partial []byte
 	tail    string
+	// recent holds the last whole lines.
+	recent []byte
 }
 
 // NewServer writes to file, with secrets masked.
@@ -52,6 +58,12 @@ func (s *Server) endLine(entries []byte) []byte {
 	s.partial = s.partial[:0]
 	if strings.TrimSpace(line) == "" {
 		return entries
+	}
+	if s.recent = append(append(s.recent, line...), '\n'); len(s.recent) > recentBytes {
+		_, s.recent, _ = bytes.Cut(s.recent[len(s.recent)-recentBytes:], []byte{'\n'})
+	}
+	if s.OnLine != nil {
+		s.OnLine(line)
 	}
 	// The frames of a stack would push its cause out of the tail.
 	if text := strings.TrimSpace(line); !strings.HasPrefix(text, "at ") || text == line {
@@ -95,7 +107,7 @@ func (s *Server) Begin() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.store(s.endLine(nil))
-	s.tail = ""
+	s.tail, s.recent = "", nil
 }
 
 // Tail logs an unfinished line, and returns the end of stderr.
@@ -104,4 +116,12 @@ func (s *Server) Tail() string {
 	defer s.mu.Unlock()
 	s.store(s.endLine(nil))
 	return strings.TrimPrefix(strings.ToValidUTF8(s.tail, ""), lineBreak)
+}
+
+// Stderr returns the last lines of stderr, as they were written.
+func (s *Server) Stderr() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.store(s.endLine(nil))
+	return string(s.recent)
 }

@@ -1,6 +1,6 @@
 // Package pins remembers the tool definitions and instructions that a server
 // first offered, and tells which have changed since. Withholding those is left
-// to the router.
+// to package view.
 //
 // It fails closed: while pins cannot be read or written, all that a server
 // offers counts as a change, and so it does after they were damaged.
@@ -50,29 +50,29 @@ func Open(dir string) *Store { return &Store{dir: dir, entries: map[Key]*entry{}
 // Revision grows on every approval.
 func (s *Store) Revision() uint64 { return s.revision.Load() }
 
-// Check pins the offer on first sight, and otherwise returns what is new or
+// Check pins the listing on first sight, and otherwise returns what is new or
 // changed in it, with a digest for Approve. An error says why the pins cannot be
-// read or written; the changes then cover the whole offer, and the next Check tries again.
-func (s *Store) Check(key Key, offer Offer) (changes []Change, digest string, err error) {
+// read or written; the changes then cover the whole listing, and the next Check tries again.
+func (s *Store) Check(key Key, listing Listing) (changes []Change, digest string, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	pinned, err := s.pinned(key, offer)
-	changes = pinned.changes(offer)
+	pinned, err := s.pinned(key, listing)
+	changes = pinned.changes(listing)
 	return changes, digestOf(changes), err
 }
 
 // Approve pins the changes that Check returned with digest, or gives ErrStale.
-func (s *Store) Approve(key Key, offer Offer, digest string) error {
+func (s *Store) Approve(key Key, listing Listing, digest string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	pinned, err := s.pinned(key, offer)
+	pinned, err := s.pinned(key, listing)
 	if err != nil {
 		return err
 	}
-	if digestOf(pinned.changes(offer)) != digest {
+	if digestOf(pinned.changes(listing)) != digest {
 		return ErrStale
 	}
-	approved := pinned.with(offer)
+	approved := pinned.with(listing)
 	if err := s.save(key, approved); err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func (s *Store) Approve(key Key, offer Offer, digest string) error {
 }
 
 // pinned returns the record in force for key, which is empty after an error.
-func (s *Store) pinned(key Key, first Offer) (record, error) {
+func (s *Store) pinned(key Key, first Listing) (record, error) {
 	e := s.entries[key]
 	if e == nil {
 		stored, seen, err := s.load(key)

@@ -14,16 +14,16 @@ import (
 
 var docs = Key{File: "/home/config.json", Server: "docs"}
 
-// offer takes names and definitions in turn.
-func offer(pairs ...string) Offer {
-	var o Offer
+// listing takes names and definitions in turn.
+func listing(pairs ...string) Listing {
+	var o Listing
 	for pair := range slices.Chunk(pairs, 2) {
 		o.Tools = append(o.Tools, Definition{pair[0], jsonrpc.Raw(pair[1])})
 	}
 	return o
 }
 
-func expect(t *testing.T, s *Store, o Offer, want ...Change) string {
+func expect(t *testing.T, s *Store, o Listing, want ...Change) string {
 	t.Helper()
 	changes, digest, err := s.Check(docs, o)
 	if err != nil || !slices.Equal(changes, want) {
@@ -41,13 +41,13 @@ func must(t *testing.T, err error) {
 
 func TestChangesWaitForApprovalAcrossRestarts(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "pins")
-	first, second := offer("a", `{"v":1}`, "b", `{}`), offer("c", `{}`, "b", `{}`, "a", `{"v":2}`)
+	first, second := listing("a", `{"v":1}`, "b", `{}`), listing("c", `{}`, "b", `{}`, "a", `{"v":2}`)
 	first.Instructions, second.Instructions = "old", "new"
 	expect(t, Open(dir), first)
 
 	s := Open(dir)
 	digest := expect(t, s, second, Change{"", `"old"`, `"new"`}, Change{"a", `{"v":1}`, `{"v":2}`}, Change{"c", "", `{}`})
-	if err := s.Approve(docs, offer("a", `{"v":3}`), digest); !errors.Is(err, ErrStale) || s.Revision() != 0 {
+	if err := s.Approve(docs, listing("a", `{"v":3}`), digest); !errors.Is(err, ErrStale) || s.Revision() != 0 {
 		t.Fatalf("approving what was not shown gave %v at revision %d", err, s.Revision())
 	}
 	must(t, s.Approve(docs, second, digest))
@@ -56,7 +56,7 @@ func TestChangesWaitForApprovalAcrossRestarts(t *testing.T) {
 	}
 	expect(t, s, second)
 	expect(t, Open(dir), second)
-	expect(t, Open(dir), offer("a", `{"v":1}`), Change{"a", `{"v":2}`, `{"v":1}`})
+	expect(t, Open(dir), listing("a", `{"v":1}`), Change{"a", `{"v":2}`, `{"v":1}`})
 }
 
 func TestComparisonIsByMeaning(t *testing.T) {
@@ -74,8 +74,8 @@ func TestComparisonIsByMeaning(t *testing.T) {
 		{`{"a":"\ud800"}`, `{"a":"\ud801"}`, false},
 	} {
 		dir := t.TempDir()
-		expect(t, Open(dir), offer("t", c.pinned))
-		changes, _, err := Open(dir).Check(docs, offer("t", c.current))
+		expect(t, Open(dir), listing("t", c.pinned))
+		changes, _, err := Open(dir).Check(docs, listing("t", c.current))
 		if err != nil || (len(changes) == 0) != c.same {
 			t.Errorf("%s then %s gave %v, %v", c.pinned, c.current, changes, err)
 		}
@@ -84,22 +84,22 @@ func TestComparisonIsByMeaning(t *testing.T) {
 
 func TestRemovedToolKeepsItsPin(t *testing.T) {
 	s := Open("")
-	expect(t, s, offer("a", `1`))
-	without := offer("b", `1`)
+	expect(t, s, listing("a", `1`))
+	without := listing("b", `1`)
 	must(t, s.Approve(docs, without, expect(t, s, without, Change{"b", "", `1`})))
-	expect(t, s, offer("a", `1`))
-	expect(t, s, offer("a", `2`), Change{"a", `1`, `2`})
+	expect(t, s, listing("a", `1`))
+	expect(t, s, listing("a", `2`), Change{"a", `1`, `2`})
 }
 
 func TestSecondDefinitionOfOneNameIsChecked(t *testing.T) {
-	s, twice := Open(""), offer("a", `1`, "a", `2`)
-	expect(t, s, offer("a", `1`))
+	s, twice := Open(""), listing("a", `1`, "a", `2`)
+	expect(t, s, listing("a", `1`))
 	must(t, s.Approve(docs, twice, expect(t, s, twice, Change{"a", `1`, `2`})))
 	expect(t, s, twice)
 }
 
 func TestProjectsDoNotUndoEachOthersApprovals(t *testing.T) {
-	s, here, there := Open(""), offer("a", `1`), offer("a", `2`)
+	s, here, there := Open(""), listing("a", `1`), listing("a", `2`)
 	here.Project, there.Project = "/here", "/there"
 	expect(t, s, here)
 	must(t, s.Approve(docs, there, expect(t, s, there, Change{"a", `1`, `2`})))
@@ -109,8 +109,8 @@ func TestProjectsDoNotUndoEachOthersApprovals(t *testing.T) {
 
 func TestDamageWithholdsEverythingUntilApproval(t *testing.T) {
 	for _, content := range []string{"", `{"version":1,"da`, `{"version":1,"data":null}`, `{}`} {
-		dir, changed := t.TempDir(), offer("a", `2`)
-		expect(t, Open(dir), offer("a", `1`))
+		dir, changed := t.TempDir(), listing("a", `2`)
+		expect(t, Open(dir), listing("a", `1`))
 		must(t, os.WriteFile(Open(dir).path(docs), []byte(content), 0o600))
 		expect(t, Open(dir), changed, Change{"a", "", `2`})
 		digest := expect(t, Open(dir), changed, Change{"a", "", `2`})
@@ -122,8 +122,8 @@ func TestDamageWithholdsEverythingUntilApproval(t *testing.T) {
 func TestLaterFormatIsNeitherTrustedNorReplaced(t *testing.T) {
 	s := Open(t.TempDir())
 	must(t, os.WriteFile(s.path(docs), []byte(`{"version":99}`), 0o600))
-	changes, digest, err := s.Check(docs, offer("a", `1`))
-	if err == nil || len(changes) != 1 || s.Approve(docs, offer("a", `1`), digest) == nil {
+	changes, digest, err := s.Check(docs, listing("a", `1`))
+	if err == nil || len(changes) != 1 || s.Approve(docs, listing("a", `1`), digest) == nil {
 		t.Fatalf("Check gave %v, %v, or the approval passed", changes, err)
 	}
 }
@@ -134,8 +134,8 @@ func TestUnsavedPinsLetNothingThrough(t *testing.T) {
 	if err := os.Symlink(target, dir); err != nil {
 		t.Skip("no symbolic links:", err)
 	}
-	s, changed := Open(dir), offer("a", `2`)
-	if changes, _, err := s.Check(docs, offer("a", `1`)); err == nil || len(changes) != 1 {
+	s, changed := Open(dir), listing("a", `2`)
+	if changes, _, err := s.Check(docs, listing("a", `1`)); err == nil || len(changes) != 1 {
 		t.Fatalf("Check gave %v, %v", changes, err)
 	}
 	must(t, os.Mkdir(target, 0o700))
@@ -153,7 +153,7 @@ func TestOnlyOneOfManyIsSeenFirst(t *testing.T) {
 	var all sync.WaitGroup
 	for i := range cap(passed) {
 		all.Go(func() {
-			if changes, _, _ := s.Check(docs, offer("a", strconv.Itoa(i))); len(changes) == 0 {
+			if changes, _, _ := s.Check(docs, listing("a", strconv.Itoa(i))); len(changes) == 0 {
 				passed <- i
 			}
 		})
@@ -166,8 +166,8 @@ func TestOnlyOneOfManyIsSeenFirst(t *testing.T) {
 
 func TestEntriesOfOneNameInTwoFilesAreApart(t *testing.T) {
 	dir := t.TempDir()
-	if _, _, err := Open(dir).Check(Key{"/project/.mcp-mux.json", docs.Server}, offer("a", `2`)); err != nil {
+	if _, _, err := Open(dir).Check(Key{"/project/.mcp-mux.json", docs.Server}, listing("a", `2`)); err != nil {
 		t.Fatal(err)
 	}
-	expect(t, Open(dir), offer("a", `1`))
+	expect(t, Open(dir), listing("a", `1`))
 }

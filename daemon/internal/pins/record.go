@@ -12,8 +12,8 @@ import (
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
-// Offer is what a server shows to the model.
-type Offer struct {
+// Listing is what a server shows to the model.
+type Listing struct {
 	Instructions string
 	Tools        []Definition
 	// Project is the project root of the instance, if it has one. A server may
@@ -45,7 +45,7 @@ type record map[string]byName
 // byName has a list for each name because a server may list one name twice.
 type byName map[string][]jsonrpc.Raw
 
-func (o Offer) byName() byName {
+func (o Listing) byName() byName {
 	offered := make(byName, len(o.Tools)+1)
 	if o.Instructions != "" {
 		offered[instructions] = []jsonrpc.Raw{jsonrpc.String(o.Instructions)}
@@ -58,22 +58,22 @@ func (o Offer) byName() byName {
 	return offered
 }
 
-// with pins all of offer. The pin of a tool that is gone stays, for its return.
-func (r record) with(offer Offer) record {
+// with pins all of listing. The pin of a tool that is gone stays, for its return.
+func (r record) with(listing Listing) record {
 	project := byName{}
-	maps.Copy(project, r[offer.Project])
-	maps.Copy(project, offer.byName())
+	maps.Copy(project, r[listing.Project])
+	maps.Copy(project, listing.byName())
 	next := record{}
 	maps.Copy(next, r)
-	next[offer.Project] = project
+	next[listing.Project] = project
 	return next
 }
 
 // changes are sorted by name, so the order of a server's list does not count.
-func (r record) changes(offer Offer) []Change {
-	// The offer's own project comes first: its pin is the one to show.
-	projects := append([]string{offer.Project}, slices.Sorted(maps.Keys(r))...)
-	offered := offer.byName()
+func (r record) changes(listing Listing) []Change {
+	// The listing's own project comes first: its pin is the one to show.
+	projects := append([]string{listing.Project}, slices.Sorted(maps.Keys(r))...)
+	offered := listing.byName()
 	var changes []Change
 	for _, name := range slices.Sorted(maps.Keys(offered)) {
 		var pinned []jsonrpc.Raw

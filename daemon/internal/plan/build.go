@@ -35,7 +35,9 @@ func (p *planner) build(l *Launch, command known.Command, files []string) string
 	if filepath.Base(l.Command) != l.Command {
 		program = p.host.Executable(Within(l.Dir, l.Command))
 	}
-	files = append(slices.Clip(files), program, p.localPackage(command, l.Dir))
+	// A server that starts by itself soon shows what a change of its settings has done, and need not be waited for.
+	files = slices.DeleteFunc(slices.Clone(files), func(file string) bool { return !l.Policy.Lazy && !known.IsScript(file) })
+	files = append(files, program, p.localPackage(command, l.Dir))
 	if command.Path != "" {
 		files = append(files, Within(l.Dir, command.Path))
 	}

@@ -11,9 +11,9 @@ import (
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
-// legacyReply turns what a client of that revision cannot parse into something that it can.
+// downgrade turns what a client of that revision cannot parse into something that it can.
 // Revisions are dates, so they compare as text.
-func legacyReply(revision, method string, r call.Reply) call.Reply {
+func downgrade(revision, method string, r call.Reply) call.Reply {
 	result := r.Result
 	if result.Get("resultType") == resultComplete {
 		result = call.WithMeta(result.Without("resultType", "ttlMs", "cacheScope"), mcp.MetaKeyServerInfo, "")
@@ -75,17 +75,17 @@ func legacyBlock(revision string, block jsonrpc.Raw) jsonrpc.Raw {
 }
 
 // legacyQuestion fits a question to a client of that revision.
-func legacyQuestion(revision string, q call.Question) (jsonrpc.Object, *jsonrpc.Error) {
+func legacyQuestion(revision string, q *question) (jsonrpc.Object, *jsonrpc.Error) {
 	old := revision < mcp.ProtocolVersion20251125
 	switch {
-	case q.Method == call.Elicit && q.Params.Get("mode").Text() == "url":
-		return q.Params.WithDefault("elicitationId", jsonrpc.String(rand.Text())), nil
+	case q.Method == call.Elicit && q.params.Get("mode").Text() == "url":
+		return q.params.WithDefault("elicitationId", jsonrpc.String(rand.Text())), nil
 	case q.Method == call.Elicit && old:
-		return legacyForm(revision, q.Params.Without("mode"))
+		return legacyForm(revision, q.params.Without("mode"))
 	case q.Method == call.Sample && old:
-		return legacySampling(revision, q.Params), nil
+		return legacySampling(revision, q.params), nil
 	}
-	return q.Params, nil
+	return q.params, nil
 }
 
 // legacyForm spells titled choices the old way. Multiple choice has no old way, so it is left out if it may be.

@@ -10,119 +10,88 @@ import (
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
-// legacyState is what a client that opened with initialize has set up.
-type legacyState struct {
-	// ready is set once it has confirmed the handshake, or gone on to a request.
-	ready bool
-	// early holds the questions that wait for it to be ready.
-	early      []jsonrpc.Message
-	asked      map[jsonrpc.Raw]func(call.Reply)
-	subscribed map[string]bool
-}
-
-func (s *Session) legacyRequest(x *exchange, m jsonrpc.Message) {
-	switch m.Method {
+func (s *Session) legacyRequest(x *request) {
+	switch x.method {
 	case call.Ping:
-		x.reply(call.Done)
+		x.end(call.Done)
 		return
 	case call.Initialize:
-		s.initialize(x, m.Params)
+		s.introduce(newLegacyClient(x.params.Get("protocolVersion").Text(), x.params.Get("capabilities"), x.params.Get("clientInfo")))
+		x.client = s.client
+		s.describe(x)
 		return
 	}
-	if x.revision, x.client = s.agreed(); x.revision == "" {
+	if !s.isLegacy() {
 		// A script may skip the handshake; nothing depends on it.
-		s.greetLegacy(call.LegacyRevisions[0], "", "")
-		x.revision, x.client = s.agreed()
+		s.introduce(newLegacyClient("", "", ""))
 	}
-	s.initialized()
-	switch m.Method {
+	if x.client = s.client; !s.initialized {
+		s.confirmHandshake()
+	}
+	switch x.method {
 	case call.SetLogLevel:
-		s.setLogLevel(x, strings.Clone(m.Params.Get("level").Text()))
-	case call.Subscribe:
-		uri := strings.Clone(m.Params.Get("uri").Text())
-		x.start(m.Method, m.Params, func(r call.Reply) call.Reply {
-			if r.Result.Exists() {
-				s.remember(func() { s.legacy.subscribed[uri] = true })
-			}
-			return r
-		})
+		s.setLogLevel(x, strings.Clone(x.params.Get("level").Text()))
 	case call.Unsubscribe:
-		uri := m.Params.Get("uri").Text()
-		s.remember(func() { delete(s.legacy.subscribed, uri) })
-		s.router.Unsubscribe(uri)
-		x.reply(call.Done)
+		s.unsubscribe(x.params.Get("uri").Text())
+		x.end(call.Done)
 	default:
-		x.start(m.Method, m.Params, nil)
+		s.dispatch(x)
 	}
 }
 
-func (s *Session) agreed() (revision string, client *call.Client) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.revision, s.client
-}
-
-func (s *Session) initialize(x *exchange, params jsonrpc.Object) {
-	revision := strings.Clone(params.Get("protocolVersion").Text())
-	if !slices.Contains(call.LegacyRevisions, revision) {
-		revision = call.LegacyRevisions[0]
-	}
-	s.greetLegacy(revision, params.Get("capabilities"), params.Get("clientInfo"))
-	x.revision, x.client = s.agreed()
-	x.start(call.Discover, jsonrpc.Object{}, func(r call.Reply) call.Reply {
-		if r.Result.Exists() {
-			result := jsonrpc.Object{}.With("protocolVersion", jsonrpc.String(revision))
-			for name, value := range r.Result.All() {
-				result = result.With(name, value)
-			}
-			r.Result = result
-		}
-		return r
-	})
-}
-
-func (s *Session) greetLegacy(revision string, capabilities, info jsonrpc.Raw) {
-	client := &call.Client{Capabilities: jsonrpc.EmptyObject, ObjectOutputOnly: true}
+func newLegacyClient(revision string, capabilities, info jsonrpc.Raw) *call.Client {
+	client := &call.Client{Revision: call.LegacyRevisions[max(0, slices.Index(call.LegacyRevisions, revision))], Capabilities: jsonrpc.EmptyObject}
 	if capabilities.IsObject() {
 		client.Capabilities = capabilities.Clone()
 	}
 	if info.IsObject() {
 		client.Info = info.Clone()
 	}
-	if revision == mcp.ProtocolVersion20251125 {
+	if client.Revision == mcp.ProtocolVersion20251125 {
 		client.Tasks = call.CoreTasks
 	}
-	s.router.Greet(client)
-	s.remember(func() { s.revision, s.client = revision, client })
+	return client
 }
 
-func (s *Session) setLogLevel(x *exchange, level string) {
+func (s *Session) confirmHandshake() {
+	s.initialized = true
+	s.placeQuestions()
+}
+
+// legacyReply fits a reply to the client, unless it comes from a wrapped server that speaks its revision.
+func (s *Session) legacyReply(x *request, r call.Reply) call.Reply {
+	if s.speaksAsWrapped(x.client) {
+		return r
+	}
+	return downgrade(x.client.Revision, x.method, r)
+}
+
+func (s *Session) setLogLevel(x *request, level string) {
+	if own := s.wrappedCatalog(); own != nil && own.Capabilities.Get("logging") == "" {
+		x.end(methodNotFound)
+		return
+	}
 	if call.Severity(level) < 0 {
 		x.refuse(jsonrpc.CodeInvalidParams, "unknown log level %q", level)
 		return
 	}
-	s.remember(func() { s.client = withLogLevel(s.client, level) })
-	s.router.AdmitLogs(level)
-	x.reply(call.Done)
-}
-
-func withLogLevel(client *call.Client, level string) *call.Client {
-	changed := *client
+	changed := *s.client
 	changed.LogLevel = level
-	return &changed
+	s.client = &changed
+	s.saveState("")
+	for _, rt := range s.routes {
+		rt.binding.AdmitLogs(level)
+	}
+	x.end(call.Done)
 }
 
-// notifyLegacy sends a notification if the client wants and knows it. The lock is held.
-func (s *Session) notifyLegacy(method string, params jsonrpc.Object) {
+// wantsLegacy reports whether a legacy client wants and knows a notification.
+func wantsLegacy(client *call.Client, method string, params jsonrpc.Object) bool {
 	switch method {
 	case call.LogMessage:
-		if !admits(s.client.LogLevel, params) {
-			return
-		}
+		return admits(client.LogLevel, params)
 	case call.TaskStatus, call.ElicitationDone:
-		if s.revision < mcp.ProtocolVersion20251125 {
-			return
-		}
+		return client.Revision >= mcp.ProtocolVersion20251125
 	}
-	s.notify(method, params)
+	return true
 }

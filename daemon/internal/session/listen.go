@@ -31,13 +31,13 @@ type listen struct {
 	held        map[jsonrpc.Raw]jsonrpc.Message
 }
 
-func (s *Session) listen(x *exchange) {
+func (s *Session) listen(x *request) {
 	filter := x.params.Get("notifications").Object()
 	if !filter.IsObject() {
 		x.refuse(jsonrpc.CodeInvalidParams, "%s needs notifications, an object", call.Listen)
 		return
 	}
-	l := &listen{ID: x.id.Clone(), held: map[jsonrpc.Raw]jsonrpc.Message{}}
+	l := &listen{ID: x.id, held: map[jsonrpc.Raw]jsonrpc.Message{}}
 	for _, method := range slices.Sorted(maps.Keys(filterMembers)) {
 		if filter.Get(filterMembers[method]) == jsonrpc.True {
 			l.Methods = append(l.Methods, method)
@@ -46,19 +46,17 @@ func (s *Session) listen(x *exchange) {
 	l.URIs, l.tasks = textsOf(filter.Get("resourceSubscriptions")), textsOf(filter.Get("taskIds"))
 	uris, tasks := slices.Clone(l.URIs), slices.Clone(l.tasks)
 	l.unconfirmed = len(uris) + len(tasks) + 1
-	s.mu.Lock()
 	s.listens[l.ID.Key()] = l
-	s.mu.Unlock()
+	// It gets no response, and lives on as a listen.
+	x.end(call.Reply{Cancelled: true})
 
-	request := func(method, member, value string, granted *[]string) {
-		s.router.Dispatch(call.New(method, jsonrpc.Object{}.With(member, jsonrpc.String(value)), x.client, func(r call.Reply) {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			if r.Error != "" {
-				*granted = slices.DeleteFunc(*granted, func(other string) bool { return other == value })
+	request := func(method, member, value string, accepted *[]string) {
+		s.subrequest(x.client, method, member, value, func(r call.Reply) {
+			if !r.Result.Exists() {
+				*accepted = slices.DeleteFunc(*accepted, func(other string) bool { return other == value })
 			}
 			s.confirm(l)
-		}))
+		})
 	}
 	for _, uri := range uris {
 		request(call.Subscribe, "uri", uri, &l.URIs)
@@ -66,8 +64,6 @@ func (s *Session) listen(x *exchange) {
 	for _, id := range tasks {
 		request(call.Listen, "taskId", id, &l.tasks)
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.confirm(l)
 }
 
@@ -90,9 +86,9 @@ func array(texts []string) jsonrpc.Raw {
 	return jsonrpc.Array(elements)
 }
 
-// confirm counts one thing as settled, and acknowledges the listen after the last. The lock is held.
+// confirm counts one thing as settled, and acknowledges the listen after the last.
 func (s *Session) confirm(l *listen) {
-	if l.unconfirmed--; l.unconfirmed > 0 || s.listens[l.ID.Key()] != l {
+	if l.unconfirmed--; l.unconfirmed > 0 || s.listens[l.ID.Key()] != l || s.closed {
 		return
 	}
 	filter := jsonrpc.EmptyObject.Object()
@@ -100,14 +96,10 @@ func (s *Session) confirm(l *listen) {
 		filter = filter.With(filterMembers[method], jsonrpc.True)
 	}
 	filter = filter.With("resourceSubscriptions", array(l.URIs)).With("taskIds", array(l.tasks))
-	acknowledgement := jsonrpc.Message{Method: call.Acknowledged, Params: l.tag(jsonrpc.Object{}).With("notifications", filter.Raw())}
-	// From this frame on the listen lives in the resume state, not among the shim's requests.
-	s.out.add(acknowledgement.Size(), func(f *Frame) {
-		f.Messages.AddLine(acknowledgement)
-		f.Settled, f.ResumeState = append(f.Settled, l.ID.Bytes()), s.resumeState()
-	})
+	s.send(call.Acknowledged, l.tag(jsonrpc.Object{}).With("notifications", filter.Raw()), l.ID)
+	s.saveState(l.ID)
 	for _, m := range l.held {
-		s.notify(m.Method, m.Params)
+		s.send(m.Method, m.Params, l.ID)
 	}
 	l.held = nil
 }
@@ -120,13 +112,13 @@ func (l *listen) wants(method string, params jsonrpc.Object) bool {
 	switch method {
 	case call.ResourceUpdated:
 		return slices.ContainsFunc(l.URIs, func(uri string) bool { return call.Covers(uri, params.Get("uri").Text()) })
-	case call.TaskNews:
+	case call.TaskChanged:
 		return slices.Contains(l.tasks, params.Get("taskId").Text())
 	}
 	return slices.Contains(l.Methods, method)
 }
 
-// notifyListens sends a notification on each listen that asked for it. The lock is held.
+// notifyListens sends a notification on each listen that asked for it.
 func (s *Session) notifyListens(method string, params jsonrpc.Object) {
 	for _, l := range s.listens {
 		switch {
@@ -134,27 +126,23 @@ func (s *Session) notifyListens(method string, params jsonrpc.Object) {
 		case l.unconfirmed > 0:
 			l.held[jsonrpc.Raw(method)+params.Get("uri")+params.Get("taskId")] = jsonrpc.Message{Method: method, Params: l.tag(params)}
 		default:
-			s.notify(method, l.tag(params))
+			s.send(method, l.tag(params), l.ID)
 		}
 	}
 }
 
 func (s *Session) endListen(id jsonrpc.Raw) {
-	s.mu.Lock()
 	l := s.listens[id.Key()]
-	s.mu.Unlock()
 	if l == nil {
 		return
 	}
-	var unwanted []string
-	s.remember(func() {
-		delete(s.listens, id.Key())
-		unwanted = slices.Clone(l.URIs)
-		for _, other := range s.listens {
-			unwanted = slices.DeleteFunc(unwanted, func(uri string) bool { return slices.Contains(other.URIs, uri) })
-		}
-	})
+	delete(s.listens, id.Key())
+	s.saveState("")
+	unwanted := slices.Clone(l.URIs)
+	for _, other := range s.listens {
+		unwanted = slices.DeleteFunc(unwanted, func(uri string) bool { return slices.Contains(other.URIs, uri) })
+	}
 	for _, uri := range unwanted {
-		s.router.Unsubscribe(uri)
+		s.unsubscribe(uri)
 	}
 }

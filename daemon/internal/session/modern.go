@@ -14,28 +14,31 @@ const (
 	supportedVersions = `["` + call.ModernRevision + `"]`
 )
 
-func (s *Session) modernRequest(x *exchange, m jsonrpc.Message, meta jsonrpc.Object) {
+func (s *Session) modernRequest(x *request, meta jsonrpc.Object) {
 	if fault := checkMeta(meta); fault != nil {
-		x.reply(call.Reply{Error: fault.Raw()})
+		x.end(call.Reply{Error: fault.Raw()})
 		return
 	}
 	x.client = s.modernClient(meta)
 	// What says who the client is travels beside the call, not in it.
-	meta = meta.Without(mcp.MetaKeyProtocolVersion, mcp.MetaKeyClientCapabilities, mcp.MetaKeyClientInfo, mcp.MetaKeyLogLevel)
-	if x.params = m.Params.Without("_meta"); meta.Len() > 0 {
-		x.params = m.Params.With("_meta", meta.Raw())
+	if meta = meta.Without(mcp.MetaKeyProtocolVersion, mcp.MetaKeyClientCapabilities, mcp.MetaKeyClientInfo, mcp.MetaKeyLogLevel); meta.Len() > 0 {
+		x.params = x.params.With("_meta", meta.Raw())
+	} else {
+		x.params = x.params.Without("_meta")
 	}
-	switch m.Method {
+	switch x.method {
 	case call.Initialize, call.Ping, call.SetLogLevel, call.Subscribe, call.Unsubscribe:
-		x.refuse(jsonrpc.CodeMethodNotFound, "revision %s has no method %s", call.ModernRevision, m.Method)
+		x.refuse(jsonrpc.CodeMethodNotFound, "revision %s has no method %s", call.ModernRevision, x.method)
 	case call.Discover:
-		x.start(m.Method, x.params, discovered)
+		s.describe(x)
 	case call.Listen:
 		s.listen(x)
 	default:
 		// Any other requestState is a modern server's own, or is refused on its way to a legacy one.
-		if x.params.Get("requestState") == "" || !s.retry(x) {
-			x.start(m.Method, x.params, nil)
+		if parked := s.parked[x.params.Get("requestState").Text()]; parked != nil {
+			parked.retry(x)
+		} else {
+			s.dispatch(x)
 		}
 	}
 }
@@ -61,35 +64,27 @@ func checkMeta(meta jsonrpc.Object) *jsonrpc.Error {
 // modernClient returns who a request is from, which is nearly always who the last one was from.
 func (s *Session) modernClient(meta jsonrpc.Object) *call.Client {
 	capabilities, info, level := meta.Get(mcp.MetaKeyClientCapabilities), meta.Get(mcp.MetaKeyClientInfo), meta.Get(mcp.MetaKeyLogLevel).Text()
-	revision, last := s.agreed()
-	if revision == "" && last != nil && last.Capabilities == capabilities && last.Info == info && last.LogLevel == level {
+	last := s.client
+	if last != nil && last.Modern() && last.Capabilities == capabilities && last.Info == info && last.LogLevel == level {
 		return last
 	}
 	client := newModernClient(capabilities.Clone(), info.Clone())
 	client.LogLevel = strings.Clone(level)
 	if last == nil {
-		s.router.Greet(client)
-	}
-	if revision == "" {
-		s.remember(func() { s.client = client })
+		s.introduce(client)
+	} else if last.Modern() {
+		s.client = client
+		s.saveState("")
 	}
 	return client
 }
 
 func newModernClient(capabilities, info jsonrpc.Raw) *call.Client {
-	client := &call.Client{Capabilities: capabilities, Info: info, Retries: true}
+	client := &call.Client{Capabilities: capabilities, Info: info}
 	if capabilities.Get("extensions", call.TasksExtension) != "" {
 		client.Tasks = call.ExtensionTasks
 	}
 	return client
-}
-
-func discovered(r call.Reply) call.Reply {
-	if r.Result.Exists() {
-		r.Result = call.WithMeta(r.Result.Without("serverInfo").With("supportedVersions", supportedVersions),
-			mcp.MetaKeyServerInfo, r.Result.Get("serverInfo"))
-	}
-	return r
 }
 
 // modernReply adds what the revision requires and a legacy server does not send, and replaces the codes that it forbids.

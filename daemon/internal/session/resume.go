@@ -12,7 +12,7 @@ import (
 )
 
 // resumeState is all that a later daemon needs to go on with a session. A shim
-// may carry it across an upgrade, so members are only ever added.
+// may keep it across an upgrade, so members are only ever added.
 type resumeState struct {
 	Revision     string      `json:"revision,omitzero"`
 	Capabilities jsonrpc.Raw `json:"capabilities"`
@@ -24,18 +24,11 @@ type resumeState struct {
 
 var asSent = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(true))
 
-// remember makes a change that the next daemon must know of.
-func (s *Session) remember(change func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	change()
-	s.out.add(0, func(f *Frame) { f.ResumeState = s.resumeState() })
-}
-
-func (s *Session) resumeState() []byte {
+// saveState follows on each change that the next daemon must know of.
+func (s *Session) saveState(newListen jsonrpc.Raw) {
 	state := resumeState{
-		Revision: s.revision, Capabilities: s.client.Capabilities, Info: s.client.Info, LogLevel: s.client.LogLevel,
-		Subscribed: slices.Sorted(maps.Keys(s.legacy.subscribed)),
+		Revision: s.client.Revision, Capabilities: s.client.Capabilities, Info: s.client.Info, LogLevel: s.client.LogLevel,
+		Subscribed: slices.Sorted(maps.Keys(s.subscribed)),
 	}
 	for _, l := range s.listens {
 		if l.unconfirmed == 0 {
@@ -44,7 +37,7 @@ func (s *Session) resumeState() []byte {
 	}
 	// All parts were parsed as JSON, so this cannot fail.
 	encoded, _ := json.Marshal(state, asSent)
-	return encoded
+	s.frontend.SaveState(encoded, newListen)
 }
 
 func (s *Session) resume(encoded []byte) {
@@ -52,29 +45,28 @@ func (s *Session) resume(encoded []byte) {
 	if json.Unmarshal(encoded, &state, asSent) != nil {
 		return
 	}
+	client := newModernClient(state.Capabilities, state.Info)
 	if state.Revision != "" {
-		s.greetLegacy(state.Revision, state.Capabilities, state.Info)
-		s.initialized()
-	} else {
-		client := newModernClient(state.Capabilities, state.Info)
-		s.router.Greet(client)
-		s.remember(func() { s.client = client })
+		client = newLegacyClient(state.Revision, state.Capabilities, state.Info)
 	}
+	client.LogLevel, s.initialized = state.LogLevel, true
 	uris := state.Subscribed
-	s.remember(func() {
-		s.client = withLogLevel(s.client, state.LogLevel)
-		for _, uri := range state.Subscribed {
-			s.legacy.subscribed[uri] = true
-		}
-		for _, l := range state.Listens {
-			s.listens[l.ID.Key()], uris = l, append(uris, l.URIs...)
-		}
-	})
-	for _, uri := range uris {
-		s.router.Resubscribe(uri)
+	for _, uri := range state.Subscribed {
+		s.subscribed[uri] = true
 	}
-	// The config may have changed while no daemon ran.
+	for _, l := range state.Listens {
+		s.listens[l.ID.Key()], uris = l, append(uris, l.URIs...)
+	}
+	s.introduce(client)
+	for _, uri := range uris {
+		if rt, own := s.findURI(uri); rt != nil {
+			s.watch(uri, rt, own)
+		}
+	}
+	// The config may have changed while no daemon ran. A wrapped server's own lists are announced as its catalog arrives.
 	for _, method := range []string{call.ToolsChanged, call.PromptsChanged, call.ResourcesChanged} {
-		s.Notify(method, jsonrpc.Object{})
+		if !s.wraps() {
+			s.notify(nil, method, jsonrpc.Object{})
+		}
 	}
 }

@@ -1,226 +1,235 @@
-// Package session is the edge toward one client. It hides the client's protocol
-// era, owns its request ids, and queues what it is sent, so that no client can
-// stall another. Where a call goes is left to the router.
+// Package session speaks the protocol with one client: it hides the client's era,
+// owns its request ids, and sends each call to its server's queue. How messages
+// reach the client is left to a front end.
 package session
 
 import (
-	"sync"
 	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
 
+	"github.com/mcpmux/mcpmux/daemon/internal/budget"
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
-	"github.com/mcpmux/mcpmux/daemon/internal/router"
+	"github.com/mcpmux/mcpmux/daemon/internal/catalog"
+	"github.com/mcpmux/mcpmux/daemon/internal/instance"
+	"github.com/mcpmux/mcpmux/daemon/internal/plan"
+	"github.com/mcpmux/mcpmux/daemon/internal/serial"
+	"github.com/mcpmux/mcpmux/daemon/internal/server"
+	"github.com/mcpmux/mcpmux/daemon/internal/view"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
+// A Frontend takes what a session has for its client. Its methods never block.
+type Frontend interface {
+	// Send passes on a message. It belongs to the request with that id, or to none if that is "".
+	Send(m jsonrpc.Message, relatedRequest jsonrpc.Raw)
+	SendBatch(responses []jsonrpc.Message)
+	// SaveState gives what a later daemon needs to go on. If listen is an id, that request now lives on in the state.
+	SaveState(state []byte, listen jsonrpc.Raw)
+	// ShowFailure says why a wrapped server did not start. An exit status other than 0 ends the session with it.
+	ShowFailure(stderr string, exitStatus int)
+	// Close says that nothing more will be sent. A request that has had no response has not run.
+	Close()
+}
+
 // Options describe a session.
 type Options struct {
-	router.Options
-	// ResumeState is what an earlier daemon handed to the shim.
+	Caller plan.Session
+	// Passthrough names the one server to serve under its own names.
+	Passthrough string
+	// Search hides the tools behind search_tools and call_tool.
+	Search bool
+	// ResumeState is what an earlier daemon saved.
 	ResumeState []byte
 	// PID and ShimVersion are for the status alone.
 	PID         int
 	ShimVersion string
 }
 
-// Session is one attached client. Receive is for one goroutine; all else may be called concurrently.
+// Session is one attached client. Its exported methods may be called concurrently, but by no loop.
 type Session struct {
-	Options Options
-	Started time.Time
-	router  *router.Router
-	out     *outbox
-	closing sync.Once
+	Options  Options
+	Started  time.Time
+	registry *server.Registry
+	lease    *server.Lease
+	frontend Frontend
+	origin   call.Origin
+	account  budget.Account
+	loop     serial.Loop
 
-	// Neither the router nor a call is used while mu is held: they call back.
-	mu sync.Mutex
-	// revision is the one that initialize agreed on, and "" for a modern client.
-	revision string
-	// client is the legacy client, or the modern one as of its last request.
-	client    *call.Client
-	exchanges map[*exchange]bool
-	byID      map[jsonrpc.Raw]*exchange
-	legacy    legacyState
-	parked    map[string]*exchange // by requestState
-	questions []*openQuestion      // for a modern client
-	listens   map[jsonrpc.Raw]*listen
-	// drained is set once the daemon is ending, and closed when no call is left.
-	drained                   chan struct{}
-	isDrained, hungUp, closed bool
+	// The rest belongs to the loop.
+	// client is the legacy client, or the modern one as of its last request. It is nil before the first.
+	client *call.Client
+	plan   plan.Plan
+	routes []*route // by name
+	// rebinds counts the times that a route has been given a server.
+	rebinds int
+	// view may be out of date: use viewFor.
+	view      *view.View
+	viewStale bool
+	// announced holds the version of each list that the client knows of.
+	announced             [len(catalog.Kinds)]uint64
+	described, announcing bool
+	// listing counts the requests that wait for each list.
+	listing [len(catalog.Kinds)]int
+
+	// requests are those that have yet to end.
+	requests map[*request]bool
+	byID     map[jsonrpc.Raw]*request
+	byCall   map[*call.Call]*request
+	counts   call.Counts
+
+	questions []*question
+	parked    map[string]*request // by requestState
+	roots     roots
+	// initialized is set once a legacy client has confirmed the handshake, or gone on to a request.
+	initialized bool
+	// subscriptions are by the client's URI. Those of a legacy client that were confirmed are in subscribed too.
+	subscriptions map[string]view.Target
+	subscribed    map[string]bool
+	listens       map[jsonrpc.Raw]*listen
+	tasks         map[string]taskRef
+	links         view.Links
+	// shownFault is the last failed start of a wrapped server that the client was shown.
+	shownFault *instance.Fault
+	// answered is set once the client's input has ended, and closed when no request is left.
+	answered chan struct{}
+	closed   bool
 }
 
-// Open starts a session.
-func Open(shared *router.Shared, options Options) *Session {
-	s := &Session{
-		Options: options, Started: time.Now(), out: newOutbox(),
-		exchanges: map[*exchange]bool{}, byID: map[jsonrpc.Raw]*exchange{}, parked: map[string]*exchange{},
-		listens: map[jsonrpc.Raw]*listen{}, legacy: legacyState{asked: map[jsonrpc.Raw]func(call.Reply){}, subscribed: map[string]bool{}},
+// Open starts a session, which must be closed.
+func Open(registry *server.Registry, memory *budget.Budget, frontend Frontend, options Options) *Session {
+	if options.Passthrough != "" {
+		options.Caller.Only = []string{options.Passthrough}
 	}
-	s.router = router.Open(shared, options.Options, s)
-	s.resume(options.ResumeState)
+	s := &Session{
+		Options: options, Started: time.Now(), registry: registry, frontend: frontend, account: budget.Account{Budget: memory},
+		origin:   call.Origin{SessionID: options.Caller.ID, Dir: options.Caller.Dir, ConfigFile: options.Caller.ConfigFile},
+		requests: map[*request]bool{}, byID: map[jsonrpc.Raw]*request{}, byCall: map[*call.Call]*request{}, parked: map[string]*request{},
+		subscriptions: map[string]view.Target{}, subscribed: map[string]bool{}, listens: map[jsonrpc.Raw]*listen{}, tasks: map[string]taskRef{},
+	}
+	s.lease = registry.Acquire(options.Caller, func(assigned server.Assigned) { s.loop.Do(func() { s.assign(assigned) }) })
+	s.run(func() { s.resume(options.ResumeState) })
 	return s
 }
 
-// Receive takes one line from the client. It blocks only while the client is far behind with reading.
-func (s *Session) Receive(line jsonrpc.Raw) {
-	s.out.awaitRoom()
-	if texts, isBatch := jsonrpc.Split(line); isBatch {
-		s.receiveBatch(texts)
-	} else {
-		s.receive(line, nil)
-	}
-}
-
-// Skip answers for a line that was too large to take.
-func (s *Session) Skip(line *jsonrpc.TooLargeError) {
-	if line.WasResponse() {
-		s.takeAnswer(line.Response())
-	} else {
-		s.out.send(line.Response())
-	}
-}
-
-func (s *Session) receive(text jsonrpc.Raw, in *batch) {
-	m, fault := jsonrpc.Parse(text)
-	switch {
-	case fault != nil:
-		if refusal, due := m.Refusal(fault); due {
-			s.newExchange(refusal, in).reply(call.Reply{Error: refusal.Error})
+// run waits for f to have run on the loop, unless the session has been closed.
+func (s *Session) run(f func()) {
+	s.loop.Wait(func() {
+		if !s.closed {
+			f()
 		}
+	})
+}
+
+func (s *Session) wraps() bool { return s.Options.Caller.Wrapped != nil }
+
+// merges reports whether servers appear under the gateway's names.
+func (s *Session) merges() bool { return s.Options.Passthrough == "" && !s.wraps() }
+
+// Receive takes one line from the client.
+func (s *Session) Receive(line jsonrpc.Raw) {
+	if texts, isBatch := jsonrpc.Split(line); isBatch {
+		s.run(func() { s.takeBatch(texts) })
+	} else if m, fault := jsonrpc.Parse(line); fault != nil {
+		s.Reject(jsonrpc.Reject(m, fault, line))
+	} else {
+		s.run(func() { s.take(m, nil) })
+	}
+}
+
+// Reject answers for a line that cannot be taken.
+func (s *Session) Reject(line jsonrpc.Rejection) { s.run(func() { s.reject(line, nil) }) }
+
+func (s *Session) reject(line jsonrpc.Rejection, in *batch) {
+	line.Answer(func(refusal jsonrpc.Message) { s.newRequest(refusal, in).end(call.Reply{Error: refusal.Error}) }, s.takeAnswer)
+}
+
+func (s *Session) take(m jsonrpc.Message, in *batch) {
+	switch {
 	case m.IsRequest():
-		s.request(m, in)
+		s.takeRequest(s.newRequest(m, in))
 	case m.IsResponse():
 		s.takeAnswer(m)
 	case m.Method == call.Cancelled:
-		s.cancel(m.Params.Get("requestId"), m.Params.Get("reason").Text())
+		if x := s.byID[m.Params.Get("requestId").Key()]; x != nil {
+			x.cancel(m.Params.Get("reason").Text())
+		}
+		s.endListen(m.Params.Get("requestId"))
 	case m.Method == call.Initialized:
-		s.initialized()
+		s.confirmHandshake()
 	case m.Method == call.Progress:
 		// Progress on a question has no call to travel with.
+	case m.Method == call.CallTool:
+		// Some servers would run it without an id, past filters and pins.
 	default:
-		s.router.Notify(m.Method, m.Params)
+		s.notifyServers(m)
 	}
 }
 
-func (s *Session) request(m jsonrpc.Message, in *batch) {
-	s.mu.Lock()
-	// What is left unsettled goes to the next daemon. Only what a running call needs is still served.
-	handBack := s.drained != nil && in == nil && m.Method != call.Ping && s.parked[m.Params.Get("requestState").Text()] == nil
-	revision, knownModern := s.revision, s.revision == "" && s.client != nil
-	s.mu.Unlock()
-	if handBack {
-		return
-	}
-	x, meta := s.newExchange(m, in), m.Params.Get("_meta").Object()
+// takeRequest tells the eras apart.
+func (s *Session) takeRequest(x *request) {
+	meta := x.params.Get("_meta").Object()
 	version := meta.Get(mcp.MetaKeyProtocolVersion)
 	switch {
-	case m.Method == call.Discover || m.Method == call.Listen:
-		s.modernRequest(x, m, meta)
-	case revision != "" && version.Text() != call.ModernRevision:
-		s.legacyRequest(x, m)
+	case x.method == call.Discover || x.method == call.Listen:
+		s.modernRequest(x, meta)
+	case s.isLegacy() && version.Text() != call.ModernRevision:
+		s.legacyRequest(x)
 	case version != "" || meta.Get(mcp.MetaKeyClientCapabilities) != "":
-		s.modernRequest(x, m, meta)
-	case knownModern && m.Method != call.Initialize && m.Method != call.Ping:
-		s.modernRequest(x, m, meta)
+		s.modernRequest(x, meta)
+	case s.client != nil && x.method != call.Initialize && x.method != call.Ping:
+		s.modernRequest(x, meta)
 	default:
-		s.legacyRequest(x, m)
+		s.legacyRequest(x)
 	}
 }
 
-func (s *Session) cancel(id jsonrpc.Raw, reason string) {
-	s.mu.Lock()
-	x := s.byID[id.Key()]
-	s.mu.Unlock()
-	if x != nil {
-		x.call.Cancel(reason)
+func (s *Session) isLegacy() bool { return s.client != nil && !s.client.Modern() }
+
+// introduce takes note of who the client is. From then on changes are announced.
+func (s *Session) introduce(client *call.Client) {
+	s.client, s.announced = client, s.viewFor(client).Versions
+	s.registry.SetClient(s.lease, server.Client{Client: client, Roots: s.roots.given})
+	s.saveState("")
+}
+
+// EndInput says that the client will send no more, so that no server waits for an answer.
+// The channel is closed once all its requests have been answered.
+func (s *Session) EndInput() <-chan struct{} {
+	answered := make(chan struct{})
+	s.loop.Wait(func() {
+		s.answered = answered
+		s.refuseQuestions()
+		s.checkAnswered()
+	})
+	return answered
+}
+
+func (s *Session) checkAnswered() {
+	if s.answered == nil || len(s.requests) > 0 {
+		return
 	}
-	s.endListen(id)
-}
-
-// Notify takes a notification that belongs to no call.
-func (s *Session) Notify(method string, params jsonrpc.Object) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.revision == "" {
-		s.notifyListens(method, params)
-	} else {
-		s.notifyLegacy(method, params)
-	}
-}
-
-// Ask takes a question that belongs to no call, which only a legacy client can be asked.
-func (s *Session) Ask(q call.Question, answer func(call.Reply)) (withdraw func()) {
-	return s.askLegacy(q, answer)
-}
-
-// Next waits for the next frame for the client. After Close it returns what is left, and then false.
-func (s *Session) Next() (Frame, bool) { return s.out.next() }
-
-// Drain stops taking requests. The channel is closed once those taken have been answered.
-func (s *Session) Drain() <-chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.drained == nil {
-		s.drained = make(chan struct{})
-		s.checkDrained()
-	}
-	return s.drained
-}
-
-func (s *Session) checkDrained() {
-	if s.drained != nil && len(s.exchanges) == 0 && !s.isDrained {
-		s.isDrained = true
-		close(s.drained)
+	select {
+	case <-s.answered:
+	default:
+		close(s.answered)
 	}
 }
 
-// Close ends the session. Calls that still run get that error; with none they are cancelled, for a client that has gone.
-func (s *Session) Close(failure *jsonrpc.Error) { s.closing.Do(func() { s.close(failure) }) }
-
-func (s *Session) close(failure *jsonrpc.Error) {
-	s.mu.Lock()
-	s.closed = true
-	var calls []*call.Call
-	for x := range s.exchanges {
-		calls = append(calls, x.call)
-	}
-	s.mu.Unlock()
-	for _, c := range calls {
-		if failure == nil {
-			c.Cancel("the session has ended")
-		} else {
-			c.Abort(call.Reply{Error: failure.Raw()})
+// Close ends the session. Its requests are cancelled, and get no response.
+func (s *Session) Close() {
+	s.run(func() {
+		s.closed = true
+		// First, so that no waiting call takes the place of one that is cancelled.
+		for _, rt := range s.routes {
+			rt.binding.Leave()
 		}
-	}
-	if failure != nil {
-		// A call that has just ended may have its reply still on the way. Left unsettled, it would run again.
-		s.mu.Lock()
-		for x := range s.exchanges {
-			x.send(call.Reply{Error: failure.Raw()})
+		s.refuseQuestions()
+		for x := range s.requests {
+			x.cancel(sessionEnded)
 		}
-		s.mu.Unlock()
-	}
-	s.HangUp()
-	s.out.close()
-	s.router.Close()
-}
-
-// Status describes a session.
-type Status struct {
-	router.Summary
-	ClientName, ClientVersion, Revision string
-}
-
-// Status describes the session as it is now.
-func (s *Session) Status() Status {
-	status := Status{Summary: s.router.Summary()}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.client != nil {
-		status.ClientName, status.ClientVersion = s.client.Info.Get("name").Text(), s.client.Info.Get("version").Text()
-		if status.Revision = s.revision; s.revision == "" {
-			status.Revision = call.ModernRevision
-		}
-	}
-	return status
+		s.frontend.Close()
+	})
+	s.registry.Release(s.lease)
 }

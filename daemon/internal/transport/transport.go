@@ -24,6 +24,20 @@ type Link interface {
 	PID() int
 }
 
+// A Throttled link takes calls only as fast as its server reads them, so that the rest stay in their queue.
+type Throttled interface {
+	// Full reports whether enough waits to be written. If so, it calls drained once that has changed.
+	Full(drained func()) bool
+}
+
+// ExitError in Err says that the server's process has exited.
+type ExitError struct {
+	Status int
+	Text   string
+}
+
+func (e *ExitError) Error() string { return e.Text }
+
 // Piped is a Link that can tell a server which is slow to start from one which ignores a message.
 type Piped interface {
 	// Unread reports whether the server is known not to have read what it was sent.
@@ -48,6 +62,6 @@ var (
 	// ErrExpired in Err marks an end that is no fault, such as a forgotten
 	// remote session. A new link is opened at once.
 	ErrExpired = errors.New("the server forgot its session")
-	// ErrNeedsUser in Err or Failed marks a fault that no restart mends, such as a missing login.
+	// ErrNeedsUser in Err or Failed marks a fault that no restart fixes, such as a missing login.
 	ErrNeedsUser = errors.New("needs the user")
 )

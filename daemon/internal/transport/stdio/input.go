@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	maxQueuedBytes = 2 * jsonrpc.MaxMessageBytes
+	// maxQueuedBytes bounds the answers and notifications for a server that does not read. Calls stop at batchBytes.
+	maxQueuedBytes = jsonrpc.MaxMessageBytes
 	batchBytes     = 64 << 10
 )
 
@@ -28,6 +29,8 @@ type inputQueue struct {
 	bytes   int
 	writing bool
 	closed  bool
+	// drained is set while the server's queue waits for room here.
+	drained func()
 }
 
 func newInputQueue(stdin io.Writer) *inputQueue {
@@ -53,6 +56,16 @@ func (q *inputQueue) add(m jsonrpc.Message) error {
 	return nil
 }
 
+func (q *inputQueue) full(drained func()) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.bytes < batchBytes {
+		return false
+	}
+	q.drained = drained
+	return true
+}
+
 // withdraw keeps a request that was given up from ever running, if it is still here.
 func (q *inputQueue) withdraw(id jsonrpc.Raw) bool {
 	at := slices.IndexFunc(q.queue, func(m jsonrpc.Message) bool { return m.IsRequest() && m.ID == id })
@@ -61,6 +74,7 @@ func (q *inputQueue) withdraw(id jsonrpc.Raw) bool {
 	}
 	q.bytes -= q.queue[at].Size()
 	q.queue = slices.Delete(q.queue, at, at+1)
+	q.announceRoom()
 	return true
 }
 
@@ -107,7 +121,16 @@ func (q *inputQueue) take(batch []jsonrpc.Message) []jsonrpc.Message {
 	}
 	q.queue = slices.Delete(q.queue, 0, len(batch))
 	q.writing = len(batch) > 0
+	q.announceRoom()
 	return batch
+}
+
+func (q *inputQueue) announceRoom() {
+	if q.drained != nil && q.bytes < batchBytes {
+		// It sends more, which needs the lock.
+		go q.drained()
+		q.drained = nil
+	}
 }
 
 // flush gives the last cancellations a moment to reach the server.

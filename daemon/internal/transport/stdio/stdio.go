@@ -46,6 +46,7 @@ func Open(ctx context.Context, supervisor *process.Supervisor, launch *plan.Laun
 }
 
 func (p *pipes) Send(m jsonrpc.Message) error { return p.input.add(m) }
+func (p *pipes) Full(drained func()) bool     { return p.input.full(drained) }
 func (p *pipes) Ended() <-chan struct{}       { return p.ended }
 func (p *pipes) Err() error                   { return p.err }
 func (p *pipes) PID() int                     { return p.process.PID() }
@@ -58,7 +59,7 @@ func (p *pipes) Close() {
 	})
 }
 
-// run carries messages until one of the pipes or the process ends, and says which it was.
+// run passes messages until one of the pipes or the process ends, and says which it was.
 func (p *pipes) run() {
 	defer close(p.ended)
 	started := time.Now()
@@ -76,7 +77,8 @@ func (p *pipes) run() {
 	}
 	p.input.close()
 	if within(settleTime, p.process.Exited()) {
-		p.err = fmt.Errorf("%s after %.1fs", p.process.ExitText(), time.Since(started).Seconds())
+		text := fmt.Sprintf("%s after %.1fs", p.process.ExitText(), time.Since(started).Seconds())
+		p.err = &transport.ExitError{Status: p.process.ExitCode(), Text: text}
 	}
 	// A grandchild may hold the pipes open for ever.
 	within(settleTime, outputEnded)
@@ -99,17 +101,7 @@ func within(limit time.Duration, event <-chan struct{}) bool {
 }
 
 func (p *pipes) read() {
-	lines := jsonrpc.NewReader(rawio.Wrap(p.process.Stdout), jsonrpc.MaxMessageBytes)
-	for {
-		line, err := lines.Next()
-		if tooLarge, ok := errors.AsType[*jsonrpc.TooLargeError](err); ok {
-			p.log.Note("mcpmux", "dropped a line of stdout: "+err.Error())
-			p.refuse(tooLarge.Envelope, err)
-			continue
-		}
-		if err != nil {
-			return
-		}
+	_ = jsonrpc.NewReader(rawio.Wrap(p.process.Stdout), jsonrpc.MaxMessageBytes).Each(func(line jsonrpc.Raw) {
 		batch, ok := jsonrpc.Split(line)
 		if !ok {
 			p.receive(line)
@@ -117,7 +109,10 @@ func (p *pipes) read() {
 		for _, text := range batch {
 			p.receive(text)
 		}
-	}
+	}, func(tooLarge jsonrpc.Rejection) {
+		p.log.Note("mcpmux", "dropped a line of stdout: "+tooLarge.Fault.Message)
+		p.reject(tooLarge)
+	})
 }
 
 func (p *pipes) receive(text jsonrpc.Raw) {
@@ -127,18 +122,14 @@ func (p *pipes) receive(text jsonrpc.Raw) {
 		return
 	}
 	p.log.Note("stdout", string(text))
-	// Anything else is a banner or a log line, whose "id" is not ours.
-	if jsonrpc.ClaimsToBeMessage(text) {
-		p.refuse(jsonrpc.Salvage(text, text), fault)
-	}
+	p.reject(jsonrpc.Reject(m, fault, text))
 }
 
-// refuse tells whoever waits on a message that cannot be passed on.
-func (p *pipes) refuse(envelope jsonrpc.Message, cause error) {
-	switch {
-	case envelope.IsRequest():
-		_ = p.Send(jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "%v", cause).Response(envelope.ID))
-	case envelope.ID != "":
-		p.sink.Failed(envelope.ID, fmt.Errorf("its reply cannot be passed on: %w", cause))
+// reject tells whoever waits on a message that cannot be passed on.
+func (p *pipes) reject(r jsonrpc.Rejection) {
+	if r.Envelope.IsRequest() {
+		_ = p.Send(r.Response())
+	} else if r.WasResponse() {
+		p.sink.Failed(r.Envelope.ID, fmt.Errorf("its reply cannot be passed on: %w", r.Fault))
 	}
 }

@@ -1,0 +1,81 @@
+package backend
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/mcpmux/mcpmux/daemon/internal/call"
+	"github.com/mcpmux/mcpmux/internal/jsonrpc"
+)
+
+func (b *Backend) notification(m jsonrpc.Message, parent jsonrpc.Raw) {
+	switch m.Method {
+	case call.Progress:
+		b.progress(m.Params)
+	case call.ToolsChanged, call.PromptsChanged, call.ResourcesChanged:
+		b.config.Events.ListChanged(m.Method)
+	case call.ResourceUpdated:
+		b.config.Events.ResourceUpdated(call.WithMeta(m.Params, mcp.MetaKeySubscriptionID, ""))
+	case call.Acknowledged:
+		if r := b.pending[number(m.Params.Get("_meta").Get(mcp.MetaKeySubscriptionID))]; r != nil && r.acknowledged != nil {
+			r.acknowledged(m.Params.Get("notifications"))
+		}
+	case call.Cancelled:
+		b.cancelled(m.Params.Get("requestId"))
+	default:
+		b.deliver(m, parent)
+	}
+}
+
+// deliver gives a notification to its owner, on the newest call that suits, or else to the server's log.
+func (b *Backend) deliver(m jsonrpc.Message, parent jsonrpc.Raw) {
+	session, calls, err := b.findOwner(m, parent)
+	if err != nil {
+		b.config.Note(m.Method, string(m.Params.Raw()))
+		return
+	}
+	var during *call.Call
+	outlivesCalls := m.Method == call.TaskStatus || m.Method == call.TaskChanged || m.Method == call.ElicitationDone
+	for _, c := range slices.Backward(calls) {
+		if !outlivesCalls && (m.Method != call.LogMessage || c.Client.LogLevel != "" || !c.Client.Modern()) {
+			during = c
+			break
+		}
+	}
+	session.Notify(during, m.Method, call.WithMeta(m.Params, mcp.MetaKeySubscriptionID, ""))
+}
+
+// progress passes on what belongs to a running call or task, and drops the rest.
+func (b *Backend) progress(params jsonrpc.Object) {
+	id := number(params.Get("progressToken"))
+	if r := b.pending[id]; r != nil && r.progressToken != "" && r.call != nil {
+		b.config.Events.Progressed(r.call)
+		r.session.Notify(r.call, call.Progress, params.With("progressToken", r.progressToken))
+	} else if t := b.owners.taskOfRequest(id); t != nil && t.progressToken != "" {
+		t.session.Notify(nil, call.Progress, params.With("progressToken", t.progressToken))
+	}
+}
+
+// cancelled ends a legacy server's question, or a modern server's listen.
+func (b *Backend) cancelled(id jsonrpc.Raw) {
+	if q := b.questions[id.Key()]; q != nil {
+		b.withdraw(q)
+	} else if r := b.pending[number(id)]; r != nil && r.method == call.Listen {
+		b.response(jsonrpc.Message{ID: id, Result: call.Done.Result})
+	}
+}
+
+// AdmitLogs makes a legacy server send log messages of that level. It only ever lowers the level; each session filters for itself.
+func (b *Backend) AdmitLogs(level string) {
+	if level == "" && b.logLevel != "" {
+		// One session's level must not silence those that set none.
+		level = "info"
+	}
+	if b.modern || level == "" || b.logLevel != "" && call.Severity(level) >= call.Severity(b.logLevel) || b.Handshake.Capabilities.Get("logging") == "" {
+		return
+	}
+	b.logLevel = strings.Clone(level)
+	b.ask(call.SetLogLevel, jsonrpc.Object{}.With("level", jsonrpc.String(level)), ignore)
+}

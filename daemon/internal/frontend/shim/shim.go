@@ -1,0 +1,138 @@
+// Package shim is the front end for the stdio shim: one gRPC stream for each session, with
+// its frames and resume state. What a session leaves unanswered goes back to the shim.
+package shim
+
+import (
+	"sync/atomic"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/mem"
+	"google.golang.org/grpc/status"
+
+	"github.com/mcpmux/mcpmux/daemon/internal/control"
+	"github.com/mcpmux/mcpmux/daemon/internal/gateway"
+	"github.com/mcpmux/mcpmux/daemon/internal/outbox"
+	"github.com/mcpmux/mcpmux/daemon/internal/plan"
+	"github.com/mcpmux/mcpmux/daemon/internal/session"
+	"github.com/mcpmux/mcpmux/internal/ipc"
+	"github.com/mcpmux/mcpmux/internal/jsonrpc"
+	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
+)
+
+// Service is the session service.
+type Service struct {
+	pb.UnimplementedSessionServiceServer
+	Gateway *gateway.Gateway
+	// EndReason is what a session that the gateway ends is told.
+	EndReason func() pb.Farewell
+}
+
+// Attach serves one session.
+func (service *Service) Attach(stream pb.SessionService_AttachServer) error {
+	first, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	hello := first.GetHello()
+	if hello == nil {
+		return status.Error(codes.InvalidArgument, "the first request must hold the hello")
+	}
+	l := &link{stream: stream, out: outbox.New(service.Gateway.Budget()), mayWrite: make(chan struct{}, 1)}
+	defer l.out.Discard()
+	if l.session, err = service.Gateway.Attach(l.out, optionsOf(hello)); err != nil {
+		return status.Error(codes.Unavailable, err.Error())
+	}
+	defer service.Gateway.Detach(l.session)
+	if err := stream.Send(&pb.AttachResponse{SessionId: l.session.Options.Caller.ID, Wrapped: hello.GetWrapped() != nil}); err != nil {
+		return err
+	}
+	// The stream's end, which follows this function's, ends the goroutine.
+	go l.read(first)
+	if err := l.write(hello.GetConfirms()); err != nil || l.hungUp.Load() {
+		return err
+	}
+	return stream.Send(&pb.AttachResponse{Farewell: service.EndReason()})
+}
+
+func optionsOf(hello *pb.Hello) session.Options {
+	caller := control.Caller(hello.GetCaller())
+	caller.Only = hello.GetOnly()
+	if wrapped := hello.GetWrapped(); wrapped != nil {
+		caller.Wrapped = &plan.Wrapped{Name: wrapped.GetName(), Mode: wrapped.GetMode(), Command: string(wrapped.GetCommand())}
+		for _, arg := range wrapped.GetArgs() {
+			caller.Wrapped.Args = append(caller.Wrapped.Args, string(arg))
+		}
+	}
+	return session.Options{
+		Caller: caller, Passthrough: hello.GetPassthrough(), Search: hello.GetSearch(),
+		ResumeState: hello.GetResumeState(), PID: int(hello.GetPid()), ShimVersion: hello.GetVersion(),
+	}
+}
+
+type link struct {
+	stream   pb.SessionService_AttachServer
+	session  *session.Session
+	out      *outbox.Outbox
+	mayWrite chan struct{}
+	hungUp   atomic.Bool
+}
+
+func (l *link) read(first *pb.AttachRequest) {
+	for request, err := first, error(nil); err == nil; request, err = l.stream.Recv() {
+		switch message := request.GetMessage(); {
+		case request.GetConfirmed():
+			l.letWrite()
+		case request.GetInputEnded():
+			l.session.EndInput()
+		case len(message) > 0:
+			// While this waits no confirmation can be read, so the writer must not wait for one.
+			l.out.AwaitRoom(l.letWrite)
+			l.session.Receive(jsonrpc.Own(message).OneLine())
+		}
+	}
+	l.hungUp.Store(true)
+	l.session.Close()
+	l.letWrite()
+}
+
+func (l *link) letWrite() {
+	select {
+	case l.mayWrite <- struct{}{}:
+	default:
+	}
+}
+
+func (l *link) write(confirms bool) error {
+	var beforeLarge func()
+	if confirms {
+		beforeLarge = l.awaitConfirmation
+	}
+	for frame, ok := l.out.Next(beforeLarge); ok; frame, ok = l.out.Next(beforeLarge) {
+		if err := l.stream.SendMsg(wireFrame(frame)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// awaitConfirmation keeps a large result in the outbox, where it counts and can be shed, until the client has read all before it.
+func (l *link) awaitConfirmation() {
+	if !l.hungUp.Load() && l.stream.Send(&pb.AttachResponse{Confirm: true}) == nil {
+		select {
+		case <-l.mayWrite:
+		case <-l.stream.Context().Done():
+		}
+	}
+}
+
+func wireFrame(frame outbox.Frame) *ipc.Frame {
+	wire := &ipc.Frame{Rest: pb.AttachResponse{SettledIds: frame.Settled, ResumeState: frame.ResumeState, Stderr: []byte(frame.Stderr)}}
+	if frame.ExitStatus != 0 {
+		wire.Rest.ExitStatus = new(int32(frame.ExitStatus))
+	}
+	for _, part := range frame.Messages.Parts() {
+		// Unlike a plain slice, this lets go of a large part once it is written. gRPC keeps the last list of buffers.
+		wire.Messages = append(wire.Messages, mem.NewBuffer(&part, mem.NopBufferPool{}))
+	}
+	return wire
+}

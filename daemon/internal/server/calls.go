@@ -1,0 +1,304 @@
+package server
+
+import (
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/mcpmux/mcpmux/daemon/internal/backend"
+	"github.com/mcpmux/mcpmux/daemon/internal/budget"
+	"github.com/mcpmux/mcpmux/daemon/internal/call"
+	"github.com/mcpmux/mcpmux/daemon/internal/catalog"
+	"github.com/mcpmux/mcpmux/daemon/internal/instance"
+	"github.com/mcpmux/mcpmux/daemon/internal/serial"
+	"github.com/mcpmux/mcpmux/internal/jsonrpc"
+)
+
+const (
+	// codeTimeout is what the official SDKs use for a request that timed out.
+	codeTimeout = -32001
+	// jobBytes is about what a waiting call costs besides its params.
+	jobBytes = 768
+	// silenceTime is how long a server with a full window may answer nothing before it is sent more.
+	silenceTime = 50 * time.Millisecond
+)
+
+// calls is the one place where calls wait.
+type calls struct {
+	queue queue
+	// jobs are those that wait or run.
+	jobs     map[*call.Call]*job
+	counts   call.Counts
+	lastUsed time.Time
+	silence  serial.Timer
+	turns    turns
+	sending  bool
+}
+
+var arrivals atomic.Uint64
+
+// Call queues a call whose params are in the server's own terms. The session's Reply follows exactly once.
+func (b *Binding) Call(c *call.Call) {
+	c.Session, c.Server, c.Queued = b.session, b.Server.name, time.Now()
+	s, j := b.Server, &job{Call: c, arrival: arrivals.Add(1)}
+	s.loop.Do(func() {
+		if !s.enqueue(b, j) {
+			return
+		}
+		if s.send(); j.place == nil {
+			return
+		}
+		if size := int64(c.Params.Size() + jobBytes); b.account.Take(size) {
+			j.charged = size
+		} else {
+			s.finish(j, call.Unavailable("%s: too many calls wait; a session may have %d MiB of them, and less while others wait too",
+				s.name, budget.Limit/2>>20))
+			return
+		}
+		if !b.isHeld() {
+			s.demand()
+		}
+	})
+}
+
+// enqueue reports false if the call was refused at once.
+func (s *Server) enqueue(b *Binding, j *job) bool {
+	j.binding, s.calls.jobs[j.Call] = b, j
+	s.calls.queue.add(&b.lane, j)
+	if s.instance.Goal == instance.List && !b.isHeld() {
+		// The call adopts the process.
+		s.instance.Handle(instance.Needed)
+	}
+	if fault := backend.Oversized(s.name, "request", jsonrpc.Message{Method: j.Method, Params: j.Params}, s.maxRequestBytes()); fault != nil {
+		s.finish(j, call.Reply{Error: fault.Raw()})
+		return false
+	}
+	if j.Unlisted && !s.findName(j) {
+		s.lookAgain(j)
+	}
+	if refusal, refused := s.withheld(j); refused {
+		s.finish(j, refusal)
+		return false
+	}
+	s.restartClock(j)
+	return true
+}
+
+func (s *Server) maxRequestBytes() int {
+	if s.Launch == nil || s.Launch.URL != "" {
+		return 0
+	}
+	return s.policy().MaxRequestBytes
+}
+
+func listOf(j *job) catalog.Kind {
+	if j.Method == call.GetPrompt {
+		return catalog.Prompts
+	}
+	return catalog.Tools
+}
+
+// findName gives an unlisted call the server's own name, if the catalog has it by now.
+func (s *Server) findName(j *job) bool {
+	own, found := j.binding.source.OwnName(listOf(j), j.Params.Get("name").Text())
+	if found {
+		j.Params, j.Unlisted = j.Params.With("name", jsonrpc.String(own)), false
+		if j.Method == call.CallTool {
+			j.Tool = own
+		}
+	}
+	return found
+}
+
+// lookAgain asks a running server for its list. One that has yet to start will give it anyway.
+func (s *Server) lookAgain(j *job) {
+	if s.instance.Phase == instance.Ready {
+		j.awaitsList = true
+		s.refresh(listOf(j), false)
+		s.awaitList(listWaiter{binding: j.binding, kind: listOf(j), fresh: true, done: func() {
+			j.awaitsList = false
+			s.loop.Do(s.send)
+		}})
+	}
+}
+
+func (s *Server) withheld(j *job) (refusal call.Reply, refused bool) {
+	if j.Method != call.CallTool || j.Unlisted {
+		return refusal, false
+	}
+	if reason := j.binding.source.Refuses(j.Tool, j.Client.Tasks); reason != "" {
+		return call.Fail(jsonrpc.CodeInvalidParams, "%s: tool %q is withheld: %s", s.name, j.Tool, reason), true
+	}
+	return refusal, false
+}
+
+// restartClock times a call out once the server has been silent about it for too long, unless a question is with the user.
+func (s *Server) restartClock(j *job) {
+	// The result of a task may rightly take as long as the task.
+	limit := s.policy().RequestTimeout
+	if limit <= 0 || j.questions > 0 || j.Method == call.TaskResult {
+		j.timeout.Stop()
+		return
+	}
+	j.timeout.Set(&s.loop, limit, func() {
+		reply := call.Fail(codeTimeout, "%s: %s timed out after %v; raise requestTimeoutMs if it needs longer", s.name, j.Method, limit)
+		s.abort(j, reply, reply.Message())
+	})
+}
+
+// send passes on as many calls as may go now.
+func (s *Server) send() {
+	c := &s.calls
+	if c.sending {
+		return
+	}
+	c.sending = true
+	for c.queue.lanes.Len() > 0 && s.takesCalls() {
+		j, narrow := c.queue.next(s.mayGo)
+		if j != nil {
+			s.start(j)
+			continue
+		}
+		if narrow && !c.silence.IsSet() {
+			c.silence.Set(&s.loop, silenceTime, func() { c.queue.widen(); s.send() })
+		}
+		s.awaitNextTurn()
+		break
+	}
+	c.sending = false
+}
+
+func (s *Server) takesCalls() bool {
+	p := s.connected()
+	return p != nil && s.instance.Phase == instance.Ready && !s.registry.paused.Load() && p.backend.Accepts()
+}
+
+func (s *Server) mayGo(j *job) bool {
+	return !j.binding.isHeld() && !j.awaitsList && (s.hasTurn(j.binding) || s.process.backend.IsStrayRetry(j.Call))
+}
+
+func (s *Server) start(j *job) {
+	j.binding.account.Return(j.charged)
+	j.charged = 0
+	// The server that has started for a call may not be the one that was listed.
+	if j.Unlisted && !s.findName(j) {
+		s.finish(j, call.Fail(jsonrpc.CodeInvalidParams, "unknown %s", nameOf(j)))
+		return
+	}
+	if refusal, refused := s.withheld(j); refused {
+		s.finish(j, refusal)
+		return
+	}
+	j.Sent, s.process.used = time.Now(), true
+	s.sampleMemory()
+	if j.Method == call.Subscribe {
+		s.awaitSubscription(j)
+	} else {
+		s.process.backend.Call(j.Call)
+	}
+}
+
+func nameOf(j *job) string {
+	return fmt.Sprintf("%s %q", listOf(j).Noun(), j.Params.Get("name").Text())
+}
+
+// answered takes the server's reply.
+func (s *Server) answered(c *call.Call, r call.Reply) {
+	if j := s.calls.jobs[c]; j != nil {
+		s.calls.queue.markAnswered(j)
+		s.calls.silence.Stop()
+		s.finish(j, r)
+		s.send()
+	}
+}
+
+// finish is the one place where a call ends.
+func (s *Server) finish(j *job, r call.Reply) {
+	if s.calls.jobs[j.Call] != j {
+		return
+	}
+	s.remove(j)
+	j.binding.account.Return(j.charged)
+	j.Done, j.Outcome = time.Now(), r.Outcome()
+	if s.calls.lastUsed = j.Done; !j.Sent.IsZero() {
+		s.calls.turns.ended(j)
+	}
+	s.calls.counts.Add(j.Record)
+	s.services.Observe(Ended{Call: j.Call, Reply: r, Policy: s.policy(), Secrets: s.secrets, PID: s.status.Load().PID})
+	j.Session.Reply(j.Call, r)
+	if s.calls.queue.running == 0 {
+		s.instance.CallEnded()
+		s.whenUnused()
+	}
+}
+
+func (s *Server) remove(j *job) {
+	delete(s.calls.jobs, j.Call)
+	s.calls.queue.remove(j)
+	j.timeout.Stop()
+}
+
+// Cancel gives up a call that was made on this binding, wherever it is by now.
+func (b *Binding) Cancel(c *call.Call, reason string) {
+	s := b.Server
+	s.loop.Do(func() {
+		if j := s.calls.jobs[c]; j != nil {
+			s.abort(j, call.Reply{Cancelled: true}, reason)
+		} else if b.successor != nil {
+			b.successor.Cancel(c, reason)
+		}
+	})
+}
+
+// abort ends a call that the server has not answered, and tells the server if it has it.
+func (s *Server) abort(j *job, r call.Reply, reason string) {
+	if p := s.connected(); p != nil && j.place == nil {
+		p.backend.Cancel(j.Call, reason)
+		s.suspectHang()
+	}
+	s.finish(j, r)
+	s.send()
+}
+
+// requeue keeps a call that has not run for the next process, in its old place.
+func (s *Server) requeue(c *call.Call) {
+	j := s.calls.jobs[c]
+	if j == nil {
+		return
+	}
+	s.calls.queue.remove(j)
+	s.calls.queue.add(&j.binding.lane, j)
+	if j.Sent = (time.Time{}); j.binding.ended {
+		j.binding.handOn()
+	}
+	s.refuseIfNoProcessComes()
+}
+
+// failRunning ends the calls that may have reached the server.
+func (s *Server) failRunning(r call.Reply) {
+	for _, j := range s.calls.jobs {
+		if j.place == nil {
+			s.finish(j, r)
+		}
+	}
+}
+
+// refuseIfNoProcessComes spares a retired server's calls, which move on with their sessions.
+func (s *Server) refuseIfNoProcessComes() {
+	if s.calls.queue.lanes.Len() == 0 || s.instance.Wanted() || s.instance.Goal == instance.End {
+		return
+	}
+	trouble := s.currentStatus().refusal(s.entry)
+	if trouble == "" {
+		return
+	}
+	for _, j := range s.calls.jobs {
+		switch {
+		case j.place == nil || j.binding.isHeld():
+		case j.Unlisted:
+			s.finish(j, call.Fail(jsonrpc.CodeInvalidParams, "%s is unavailable: %s: %s", nameOf(j), s.name, trouble))
+		default:
+			s.finish(j, call.Unavailable("%s: %s", s.name, trouble))
+		}
+	}
+}

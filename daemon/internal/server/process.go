@@ -1,0 +1,167 @@
+package server
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/mcpmux/mcpmux/daemon/internal/backend"
+	"github.com/mcpmux/mcpmux/daemon/internal/call"
+	"github.com/mcpmux/mcpmux/daemon/internal/catalog"
+	"github.com/mcpmux/mcpmux/daemon/internal/instance"
+	"github.com/mcpmux/mcpmux/daemon/internal/logs"
+	"github.com/mcpmux/mcpmux/daemon/internal/serial"
+	"github.com/mcpmux/mcpmux/daemon/internal/transport"
+	"github.com/mcpmux/mcpmux/internal/jsonrpc"
+	"github.com/mcpmux/mcpmux/internal/known"
+)
+
+// process is what a server keeps for one run. It takes the backend's events.
+type process struct {
+	server *Server
+	log    *logs.Server
+	pid    int
+	build  string
+	// backend and catalog are nil until the handshake is over.
+	backend       *backend.Backend
+	catalog       *catalog.Catalog
+	lists         [len(catalog.Kinds)]listState
+	subscriptions map[string]*subscription
+	// listed is set once its catalog has become the server's, and used once it has been sent a call.
+	listed, used bool
+	// hasTools is set once only other lists keep it from being ready.
+	hasTools bool
+	health   health
+	// earlyRoots counts the times that it has applied roots before its backend was known.
+	earlyRoots int
+	// startup bounds the wait for its first lists.
+	startup serial.Timer
+}
+
+// connected returns the process if it has finished its handshake, and else nil.
+func (s *Server) connected() *process {
+	if s.process == nil || s.process.backend == nil {
+		return nil
+	}
+	return s.process
+}
+
+// processOwner is a server as its instance sees it.
+type processOwner struct{ *Server }
+
+func (o processOwner) Configure() (backend.Config, *logs.Server) {
+	s, launch := o.Server, o.Launch
+	if launch.Identity == s.entry.Launch.Identity {
+		launch = s.entry.Launch
+	}
+	p := &process{server: s, log: logs.NewServer(s.services.LogFile(s.name), s.secrets), build: launch.Build, subscriptions: map[string]*subscription{}}
+	s.process = p
+	setup := backend.Config{
+		Name: s.name, Loop: &s.loop, Events: p, Budget: s.services.Budget, Note: p.log.Note, Mask: s.secrets.String,
+		Client: s.client, Roots: s.roots, Remote: launch.URL != "", StartTimeout: s.policy().StartTimeout, MaxRequestBytes: s.maxRequestBytes(),
+		Open: func(ctx context.Context, sink transport.Sink) (transport.Link, error) {
+			link, err := s.services.Open(ctx, launch, p.log, sink)
+			if err == nil {
+				s.loop.Do(func() { p.pid = link.PID(); s.update() })
+			}
+			return link, err
+		},
+	}
+	if row := known.Parse(launch.Command, launch.Args).Server(); row != nil && len(row.RootsApplied) > 0 {
+		setup.ConfirmsRoots = true
+		p.log.OnLine = func(line string) {
+			if slices.ContainsFunc(row.RootsApplied, func(text string) bool { return strings.Contains(line, text) }) {
+				// The log's lock is held, and the loop may write to the log.
+				go s.loop.Do(p.rootsApplied)
+			}
+		}
+	}
+	return setup, p.log
+}
+
+func (p *process) rootsApplied() {
+	if p.backend == nil {
+		// The line has overtaken the end of the handshake.
+		p.earlyRoots++
+	} else {
+		p.backend.RootsApplied()
+	}
+}
+
+func (o processOwner) Connected(b *backend.Backend) {
+	p := o.process
+	p.backend = b
+	for range p.earlyRoots {
+		b.RootsApplied()
+	}
+	o.calls.queue.restart()
+	o.fetchFirstLists()
+}
+
+func (o processOwner) Disconnected(cause string) {
+	p := o.process
+	o.process = nil
+	p.stopTimers()
+	o.fallBackToStored(p)
+	o.failRunning(call.Unavailable("%s: %s", o.name, cause))
+	o.update()
+}
+
+func (p *process) stopTimers() {
+	for _, timer := range []*serial.Timer{&p.startup, &p.health.idle, &p.health.hang, &p.health.sample} {
+		timer.Stop()
+	}
+	for kind := range p.lists {
+		p.lists[kind].pause.Stop()
+	}
+}
+
+func (o processOwner) Load() (running, used bool) {
+	return o.calls.queue.running > 0, len(o.calls.jobs) > 0 || len(o.watchers) > 0
+}
+
+func (o processOwner) Stepped() { o.update() }
+
+func (p *process) Finished(c *call.Call, r call.Reply) { p.server.answered(c, r) }
+func (p *process) Undelivered(c *call.Call)            { p.server.requeue(c) }
+func (p *process) Unblocked()                          { p.server.send() }
+func (p *process) Owner() call.Peer                    { return p.server.owner }
+func (p *process) Progressed(c *call.Call)             { p.Asking(c, 0) }
+
+func (p *process) Asking(c *call.Call, change int) {
+	if j := p.server.calls.jobs[c]; j != nil {
+		j.questions += change
+		p.server.restartClock(j)
+	}
+}
+
+func (p *process) AskedUnattributed() {
+	if s := p.server; !s.lists.asks {
+		s.lists.asks = true
+		s.store()
+		s.update()
+	}
+}
+
+func (p *process) NeedsUser(cause error) {
+	p.server.needsUser = p.server.secrets.String(cause.Error())
+	p.server.publish()
+}
+
+// ResourceUpdated goes to those who subscribed to the resource, or to one that it is part of.
+func (p *process) ResourceUpdated(params jsonrpc.Object) {
+	updated := params.Get("uri").Text()
+	for b := range p.server.bindings {
+		for uri := range b.uris {
+			if call.Covers(uri, updated) {
+				b.session.Notify(nil, call.ResourceUpdated, params)
+				break
+			}
+		}
+	}
+}
+
+// isReady reports whether p is the server's process, and takes calls.
+func (p *process) isReady() bool {
+	return p != nil && p.server.process == p && p.server.instance.Phase == instance.Ready
+}

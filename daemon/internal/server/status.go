@@ -1,0 +1,173 @@
+package server
+
+import (
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/mcpmux/mcpmux/daemon/internal/call"
+	"github.com/mcpmux/mcpmux/daemon/internal/catalog"
+	"github.com/mcpmux/mcpmux/daemon/internal/instance"
+	"github.com/mcpmux/mcpmux/daemon/internal/plan"
+	"github.com/mcpmux/mcpmux/daemon/internal/view"
+	"github.com/mcpmux/mcpmux/internal/config"
+)
+
+// The states of a server that has no instance because it must not run.
+const (
+	Withheld instance.Phase = "withheld"
+	Disabled instance.Phase = "disabled"
+)
+
+// Status describes a server. It is immutable, and holds no secret.
+type Status struct {
+	State     instance.Phase
+	PID       int
+	StartedAt time.Time
+	Restarts  int
+	// InUse says that a process runs, or is starting, for more than its lists.
+	InUse     bool
+	LastError string
+	// Fault is the last of its process, if any.
+	Fault    *instance.Fault
+	Warnings []string
+	// stopped is set from the moment that the user stops it.
+	stopped bool
+}
+
+// Snapshot is a server as one session gets it at one moment.
+type Snapshot struct {
+	view.Source
+	*Status
+}
+
+// StatusOf describes an entry that has no process.
+func StatusOf(entry plan.Server) *Status {
+	switch {
+	case entry.Disabled:
+		return &Status{State: Disabled}
+	case entry.Withheld != "":
+		return &Status{State: Withheld, LastError: entry.Withheld}
+	case entry.Pending:
+		return &Status{State: instance.Starting, Warnings: []string{"it waits for the keyring to give a secret"}}
+	}
+	return &Status{State: instance.Idle}
+}
+
+func (s *Server) currentStatus() *Status {
+	if s.Launch == nil {
+		return StatusOf(s.entry)
+	}
+	state := s.instance.State
+	status := &Status{
+		State: state.Phase, Restarts: state.Restarts, Fault: state.LastFault, LastError: s.needsUser,
+		InUse:   state.Goal == instance.Serve && (state.Phase == instance.Ready || state.Phase == instance.Starting && state.Failures == 0),
+		stopped: state.Goal == instance.StopUntilUsed || state.Goal == instance.StopUntilStarted,
+	}
+	if state.LastFault != nil && (s.needsUser == "" || state.Phase != instance.Ready) {
+		status.LastError = state.LastFault.Text
+	}
+	warn := func(text string) {
+		if text != "" {
+			status.Warnings = append(status.Warnings, text)
+		}
+	}
+	if p := s.process; p != nil {
+		status.PID, status.StartedAt = p.pid, state.StartedAt
+		for kind := range p.lists {
+			warn(p.lists[kind].failure)
+		}
+	}
+	if s.lists.catalog != nil {
+		for _, list := range s.lists.catalog.Lists {
+			for _, fault := range list.Faults {
+				warn(s.secrets.String(fault))
+			}
+		}
+	}
+	warn(s.watchFault)
+	if s.lists.asks {
+		warn(`sessions take turns on it, since it asks questions without saying for whom; "mode": "per-session" would spare them the wait`)
+	}
+	return status
+}
+
+// publish tells the sessions and the registry of a change, if there is one.
+func (s *Server) publish() {
+	status := s.currentStatus()
+	if reflect.DeepEqual(status, s.status.Load()) && s.published == s.lists.catalog {
+		return
+	}
+	s.published = s.lists.catalog
+	s.status.Store(status)
+	for b := range s.bindings {
+		b.publish(false)
+	}
+	s.registry.changed(s)
+}
+
+func (b *Binding) publish(termsChanged bool) {
+	s := b.Server
+	if termsChanged || b.source.Catalog != s.lists.catalog {
+		b.source = view.NewSource(b.terms.Entry, s.lists.catalog, s.services.Pins)
+	}
+	// A session that has moved here keeps what it had until the catalog is read.
+	if !s.lists.loading {
+		b.session.Changed(b, Snapshot{b.source, s.status.Load()})
+	}
+}
+
+// refusal says why no process will come and what to do, or "".
+func (s *Status) refusal(entry plan.Server) string {
+	switch {
+	case s.State == Disabled:
+		return "is disabled; run mcpctl enable " + config.ShellWord(entry.Name)
+	case s.stopped:
+		return "is stopped; run mcpctl start " + config.ShellWord(entry.Name)
+	case s.State == Withheld || s.State == instance.Failed:
+		return s.LastError
+	}
+	return ""
+}
+
+// Trouble says why the server is of no use now and what to do, or "".
+func (s Snapshot) Trouble() string {
+	if refusal := s.refusal(s.Entry); refusal != "" || s.State == instance.Ready || s.State == instance.Idle && s.Catalog != nil {
+		return refusal
+	}
+	return s.LastError
+}
+
+// Report is a snapshot in figures.
+type Report struct {
+	Snapshot
+	call.Counts
+	Tools, Resources, Prompts int
+	// AllWarnings are those of the entry, the process and the lists.
+	AllWarnings []string
+}
+
+// Report is for a client with that form of tasks.
+func (s Snapshot) Report(tasks call.TaskForm) Report {
+	tools, warnings := s.Check(tasks)
+	return Report{
+		Snapshot: s, Tools: tools, Resources: len(s.Items(catalog.Resources)), Prompts: len(s.Items(catalog.Prompts)),
+		AllWarnings: slices.Concat(s.Entry.Warnings, s.Warnings, warnings),
+	}
+}
+
+// Report describes the server as a session with that entry gets it. It waits, so no loop may call it.
+func (s *Server) Report(entry plan.Server) Report {
+	var listed *catalog.Catalog
+	var counts call.Counts
+	s.loop.Wait(func() {
+		listed, counts = s.lists.catalog, s.calls.counts
+		counts.InFlight = len(s.calls.jobs)
+	})
+	report := Snapshot{view.NewSource(entry, listed, s.services.Pins), s.status.Load()}.Report(call.CoreTasks)
+	report.Counts = counts
+	return report
+}
+
+// Status describes the server as it last was.
+func (s *Server) Status() *Status { return s.status.Load() }

@@ -1,0 +1,90 @@
+package session
+
+import (
+	"cmp"
+
+	"github.com/mcpmux/mcpmux/daemon/internal/call"
+	"github.com/mcpmux/mcpmux/daemon/internal/catalog"
+	"github.com/mcpmux/mcpmux/daemon/internal/instance"
+	"github.com/mcpmux/mcpmux/internal/jsonrpc"
+)
+
+// A wrapped server's session answers as that server would, even while it does not run.
+
+// methodNotFound is worded as the official SDKs word it.
+var methodNotFound = call.Fail(jsonrpc.CodeMethodNotFound, "Method not found")
+
+// wrappedCatalog is nil unless the session wraps a server whose catalog is known.
+func (s *Session) wrappedCatalog() *catalog.Catalog {
+	if !s.wraps() || len(s.routes) == 0 {
+		return nil
+	}
+	return s.routes[0].snapshot.Catalog
+}
+
+// speaksAsWrapped reports whether a legacy client has agreed on the wrapped server's own revision, so that nothing needs translating.
+func (s *Session) speaksAsWrapped(client *call.Client) bool {
+	own := s.wrappedCatalog()
+	return own != nil && own.Revision <= client.Revision
+}
+
+// describeAsWrapped reports whether it has answered the handshake.
+func (s *Session) describeAsWrapped(x *request) bool {
+	own := s.wrappedCatalog()
+	switch {
+	case own == nil:
+		if !s.hasFailed() {
+			return false
+		}
+		x.end(call.Unavailable("%s: %s", s.routes[0].name, s.routes[0].snapshot.LastError))
+		s.showFailure(true)
+		return true
+	case x.client.Modern() && own.Revision != call.ModernRevision:
+		// The client falls back to initialize, as it would without the gateway.
+		x.end(call.Reply{Error: cmp.Or(own.DiscoverError, methodNotFound.Error)})
+		return true
+	case !x.client.Modern() && own.Revision == call.ModernRevision:
+		return false
+	}
+	result := own.Result.Object()
+	if s.routes[0].snapshot.Instructions() != own.Instructions {
+		result = result.Without("instructions")
+	}
+	if !x.client.Modern() {
+		result = result.With("protocolVersion", jsonrpc.String(min(own.Revision, x.client.Revision)))
+	}
+	x.end(call.Reply{Result: result})
+	return true
+}
+
+// refuseListAsWrapped reports whether it has answered the request for a list that the server does not have.
+func (s *Session) refuseListAsWrapped(x *request, kind catalog.Kind) bool {
+	own := s.wrappedCatalog()
+	switch {
+	case own == nil && s.hasFailed():
+		s.showFailure(false)
+		x.end(call.Unavailable("%s: %s", s.routes[0].name, s.routes[0].snapshot.LastError))
+	case own == nil || len(own.Lists[kind].Items) > 0 || own.Declares(kind) && own.Lists[kind].Refusal == "":
+		return false
+	default:
+		x.end(call.Reply{Error: cmp.Or(own.Lists[kind].Refusal, methodNotFound.Error)})
+	}
+	return true
+}
+
+func (s *Session) hasFailed() bool {
+	return s.wraps() && len(s.routes) > 0 && s.routes[0].snapshot.State == instance.Failed
+}
+
+// showFailure puts a failed start where the client would have shown it: on stderr and, if that is fatal, in the exit status.
+func (s *Session) showFailure(fatal bool) {
+	if !s.hasFailed() || s.routes[0].snapshot.Fault == s.shownFault && !fatal {
+		return
+	}
+	s.shownFault = s.routes[0].snapshot.Fault
+	status := 0
+	if fatal {
+		status = max(1, s.shownFault.ExitStatus)
+	}
+	s.frontend.ShowFailure(cmp.Or(s.shownFault.Stderr, "mcpmux: "+s.routes[0].name+": "+s.shownFault.Text+"\n"), status)
+}

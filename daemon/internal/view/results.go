@@ -1,0 +1,86 @@
+package view
+
+import (
+	"strings"
+
+	"github.com/mcpmux/mcpmux/internal/jsonrpc"
+)
+
+// Rewriter gives the URIs in one server's replies the form that a session sees. Prose is left alone.
+type Rewriter struct {
+	URIs   URIMap
+	Server string
+	Links  *Links
+}
+
+type edit = func(jsonrpc.Raw) jsonrpc.Raw
+
+// eachElement edits the value at a path inside every element of an array.
+func eachElement(change edit, path ...string) edit {
+	return func(array jsonrpc.Raw) jsonrpc.Raw {
+		return array.MapElements(func(element jsonrpc.Raw) jsonrpc.Raw { return element.Edit(change, path...) })
+	}
+}
+
+// Result is for that of a tool or a prompt.
+func (w Rewriter) Result(result jsonrpc.Object) jsonrpc.Object {
+	if w.URIs.scheme == "" {
+		return result
+	}
+	// Looking for the word is far cheaper than walking a large result.
+	if strings.Contains(string(result.Get("content")), `"uri"`) {
+		result = result.Edit(eachElement(w.block), "content")
+	}
+	return result.Edit(eachElement(w.block, "content"), "messages").Edit(w.URIs.exposeMeta, "_meta")
+}
+
+// Contents is for the reply to resources/read. The resource that was asked for comes back under the client's own spelling.
+func (w Rewriter) Contents(result jsonrpc.Object, fault, asked jsonrpc.Raw, own string) (jsonrpc.Object, jsonrpc.Raw) {
+	if w.URIs.scheme == "" {
+		return result, fault
+	}
+	expose := func(uri jsonrpc.Raw) jsonrpc.Raw {
+		if uri.Text() == own {
+			return asked
+		}
+		return w.link(uri)
+	}
+	return result.Edit(eachElement(expose, "uri"), "contents"), fault.Edit(expose, "data", "uri")
+}
+
+func (w Rewriter) block(block jsonrpc.Raw) jsonrpc.Raw {
+	members := block.Object()
+	switch members.Get("type").Text() {
+	case "resource_link":
+		return members.Edit(w.link, "uri").Raw()
+	case "resource":
+		return members.Edit(w.link, "resource", "uri").Raw()
+	}
+	return block
+}
+
+// link leaves a web link usable, and remembers whom to ask should the client read it.
+func (w Rewriter) link(uri jsonrpc.Raw) jsonrpc.Raw {
+	if !IsWebLink(uri.Text()) {
+		return w.URIs.exposeValue(uri)
+	}
+	w.Links.add(uri.Text(), w.Server)
+	return uri
+}
+
+func (m URIMap) exposeValue(uri jsonrpc.Raw) jsonrpc.Raw {
+	if !uri.IsString() {
+		return uri
+	}
+	return jsonrpc.String(m.expose(uri.Text()))
+}
+
+// appPages are the places in a _meta where hosts look for the page of an app.
+var appPages = [][]string{{"ui", "resourceUri"}, {"ui/resourceUri"}, {"openai/outputTemplate"}}
+
+func (m URIMap) exposeMeta(meta jsonrpc.Raw) jsonrpc.Raw {
+	for _, path := range appPages {
+		meta = meta.Edit(m.exposeValue, path...)
+	}
+	return meta
+}
