@@ -28,6 +28,7 @@ import (
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
+// LoginCommand returns mcpctl login.
 func LoginCommand() *cobra.Command {
 	var configFile string
 	var scopes []string

@@ -16,6 +16,7 @@ import (
 	"github.com/mcpmux/mcpmux/internal/secret"
 )
 
+// LogoutCommand returns mcpctl logout.
 func LogoutCommand() *cobra.Command {
 	var configFile string
 	cmd := &cobra.Command{

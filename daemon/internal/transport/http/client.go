@@ -120,7 +120,7 @@ func (c *client) connections() *http.Transport {
 
 // send makes a request whose response is of no interest.
 func (c *client) send(ctx context.Context, out request) error {
-	response, err := c.do(ctx, out) //nolint:bodyclose // drain closes it.
+	response, err := c.do(ctx, out)
 	if err == nil {
 		drain(response)
 	}

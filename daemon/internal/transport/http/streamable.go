@@ -43,7 +43,7 @@ func (l *link) post(x *exchange) error {
 		x.headers = l.tools.headers(x.message)
 		maps.Copy(out.header, x.headers)
 	}
-	response, err := l.client.do(x.ctx, out) //nolint:bodyclose // Each case closes it.
+	response, err := l.client.do(x.ctx, out)
 	if err == nil && x.is(mcp.MethodInitialize) {
 		l.client.setSession(response)
 	}
@@ -102,7 +102,7 @@ func (l *link) getStream(ctx context.Context, lastID string, limit int64) (*stre
 	if lastID != "" {
 		out.header.Set(mcp.HeaderLastEventID, lastID)
 	}
-	response, err := l.client.do(ctx, out) //nolint:bodyclose // The stream closes it.
+	response, err := l.client.do(ctx, out)
 	if err != nil {
 		return nil, err
 	}
