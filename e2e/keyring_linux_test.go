@@ -25,7 +25,13 @@ func TestOnlyItsServerWaitsForAKeyringThatDoesNotAnswer(t *testing.T) {
 	// Had any of that waited for the lookup, it would have ended with an error by now.
 	equal(t, "the error of the server that waits", h.Status().Server("locked").GetLastError(), "")
 
+	c := h.Connect(options{})
+	waiting := c.StartCall("locked__whoami", nil)
+	c.Whoami("other")
+	equal(t, "replies to a call of the server that waits", len(c.Replies(waiting)), 0)
+
 	_ = bus.Close()
+	fails(t, c.Reply(waiting), "keyring")
 	contains(t, "its error once the keyring has failed", h.WaitState("locked", "withheld").GetLastError(), "keyring")
 	equal(t, "its starts", len(locked.Starts()), 0)
 }

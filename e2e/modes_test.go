@@ -146,3 +146,38 @@ func TestALauncherGivenByItsFullPathFindsTheNodeBesideIt(t *testing.T) {
 	h.Servers(obj{"a": obj{"command": launcher, "env": obj{"PATH": h.Mkdir("bare")}}})
 	equal(t, "the PATH", h.Connect(options{}).Whoami("a").Env["PATH"], h.Path("bare")+":"+filepath.Dir(launcher))
 }
+
+func TestWrappedServersRunOnceForAllForEachWorktreeOrForEachSession(t *testing.T) {
+	h := newHome(t)
+	h.Env = append(h.Env, "MEMORY_FILE_PATH="+h.Path("memory.jsonl"))
+	for n, tree := range []string{"a", "b", "a"} {
+		dir := h.Project(tree)
+		connect := func(command ...string) *harness.Client {
+			env := []string{"CLAUDE_PROJECT_DIR=" + dir, "PWD=" + dir, fmt.Sprint("CLAUDE_CODE_SESSION_ID=", n)}
+			return h.Connect(options{Dir: dir, Env: env, Args: append([]string{"--"}, command...)})
+		}
+		connect(harness.NodeModule(t, ".bin", "mcp-server-memory")).MustCall("read_graph", nil)
+		contains(t, "the folders served", connect(harness.NodeModule(t, ".bin", "mcp-server-filesystem"), ".").MustCall("list_allowed_directories", nil), dir)
+		fake := h.Fake("unknown")
+		who := gjson.Parse(connect(append([]string{fake.Path}, fake.Args...)...).MustCall("whoami", nil))
+		equal(t, "the unknown server's session", who.Get("env.CLAUDE_CODE_SESSION_ID").Str, fmt.Sprint(n))
+		equal(t, "its folder", who.Get("cwd").Str, dir)
+	}
+	status := h.Status()
+	for name, want := range map[string]int{"memory": 1, "filesystem": 2, "fake": 3} {
+		equal(t, "instances of "+name, len(status.Instances(name)), want)
+	}
+}
+
+func TestARebuiltServerShowsItsNewToolsToANewSession(t *testing.T) {
+	h := newHome(t)
+	fake := h.Fake("a")
+	for _, tool := range []string{"echo", "whoami"} {
+		// Under a known server's name, nothing but the change of its program has it listed again.
+		command := h.Script("mcp-server-sequential-thinking", "exec "+shellLine(fake.Path, fake.Args)+" -tools "+tool)
+		h.Servers(obj{"a": obj{"command": command}})
+		c := h.Connect(options{})
+		offers(t, c, "a__"+tool)
+		c.Close()
+	}
+}

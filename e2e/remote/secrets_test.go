@@ -26,7 +26,7 @@ func TestSecretsAndFilesReachServersAndNothingElse(t *testing.T) {
 	url := serve(t, newSDKServer().handler(sdk.StreamableHTTPOptions{Stateless: true}))
 	h := harness.New(t)
 	h.Servers(harness.Obj{
-		"web":   harness.Obj{"url": url, "mode": "shared", "headers": harness.Obj{"X-Key": "${secret:key}"}},
+		"web":   harness.Obj{"url": url, "headers": harness.Obj{"X-Key": "${secret:key}"}},
 		"local": h.Fake("local").Entry(harness.Obj{"env": harness.Obj{"TOKEN": "${file:" + h.Write("token", "hunter2-file\n") + "}"}}),
 	})
 	c := h.Connect(harness.Options{})

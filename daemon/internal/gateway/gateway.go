@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mcpmux/mcpmux/daemon/internal/browser"
 	"github.com/mcpmux/mcpmux/daemon/internal/budget"
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
 	"github.com/mcpmux/mcpmux/daemon/internal/catalog"
@@ -51,6 +52,7 @@ type Options struct {
 type Gateway struct {
 	options    Options
 	supervisor *process.Supervisor
+	profiles   *browser.Profiles
 	registry   *server.Registry
 	pins       *pins.Store
 	history    *events.History
@@ -77,6 +79,7 @@ func New(options Options) (*Gateway, error) {
 		options.Log.Info(string(e.Kind), slog.String("of", e.Server+e.Session), slog.String("detail", e.Detail))
 	}}
 	g.history, g.pins = history, pins.Open(g.folder("pins"))
+	g.profiles = browser.NewProfiles(g.folder("profiles"))
 	g.registry = server.NewRegistry(options.Settings, &server.Services{
 		Open: g.openLink, LogFile: options.Logs.Server, Catalogs: catalog.OpenStore(g.folder("catalogs"), options.Log),
 		Pins: g.pins, History: history, Budget: &g.budget, Observe: g.observe,
@@ -103,7 +106,11 @@ func (g *Gateway) openLink(ctx context.Context, launch *plan.Launch, log *logs.S
 			return nil, err
 		}
 	}
-	return stdio.Open(ctx, g.supervisor, launch, log, sink)
+	launch, release, err := g.profiles.Assign(launch)
+	if err != nil {
+		return nil, err
+	}
+	return stdio.Open(ctx, g.supervisor, launch, log, sink, release)
 }
 
 // History is what the gateway has done lately.

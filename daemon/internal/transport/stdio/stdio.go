@@ -25,22 +25,24 @@ type pipes struct {
 	sink    transport.Sink
 	log     *logs.Server
 	input   *inputQueue
+	release func()
 
 	ended   chan struct{}
 	err     error // set before ended is closed
 	closing sync.Once
 }
 
-// Open starts the server.
-func Open(ctx context.Context, supervisor *process.Supervisor, launch *plan.Launch, log *logs.Server, sink transport.Sink) (transport.Link, error) {
+// Open starts the server. It calls release once nothing of the server is left, also if it could not start.
+func Open(ctx context.Context, supervisor *process.Supervisor, launch *plan.Launch, log *logs.Server, sink transport.Sink, release func()) (transport.Link, error) {
 	log.Begin()
 	child, err := supervisor.Start(ctx, process.Spec{
 		Command: launch.Command, Args: launch.Args, Env: launch.Env, Dir: launch.Dir, KeepNpx: launch.KeepNpx, Stderr: log,
 	})
 	if err != nil {
+		release()
 		return nil, err
 	}
-	p := &pipes{process: child, sink: sink, log: log, input: newInputQueue(rawio.Wrap(child.Stdin)), ended: make(chan struct{})}
+	p := &pipes{process: child, sink: sink, log: log, release: release, input: newInputQueue(rawio.Wrap(child.Stdin)), ended: make(chan struct{})}
 	go p.run()
 	return p, nil
 }
@@ -56,6 +58,7 @@ func (p *pipes) Close() {
 		p.input.flush(settleTime)
 		p.process.Stop()
 		<-p.ended
+		p.release()
 	})
 }
 
