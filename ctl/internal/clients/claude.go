@@ -49,8 +49,8 @@ func (m Machine) ClaudeProject(user *Scope, dir string) (*ClaudeProject, error) 
 		return nil, p.Local.Err
 	}
 	var own struct {
-		Trusted   bool            `json:"hasTrustDialogAccepted"`
-		Approvals claudeApprovals `json:",embed"`
+		Trusted bool `json:"hasTrustDialogAccepted"`
+		claudeApprovals
 	}
 	if err := user.Doc.Decode(&own, p.Local.Path[:2]...); err != nil {
 		return nil, err
@@ -63,9 +63,9 @@ func (m Machine) ClaudeProject(user *Scope, dir string) (*ClaudeProject, error) 
 	}
 	// Claude Code used to keep the approvals here, and moves them to the settings unless those say otherwise.
 	if p.approvals.All != nil {
-		own.Approvals.All = nil
+		own.All = nil
 	}
-	p.add(own.Approvals)
+	p.add(own.claudeApprovals)
 	return p, nil
 }
 
