@@ -56,7 +56,7 @@ one set of servers.`,
 		servers.SetCommand(), servers.UnsetCommand(), servers.RemoveCommand(),
 		servers.EnableCommand(), servers.DisableCommand(), servers.CheckCommand())
 
-	addGroup(root, "Run:", inspect.StatusCommand(), lifecycle.StartCommand(), lifecycle.StopCommand(), lifecycle.RestartCommand(), lifecycle.ReloadCommand(), lifecycle.ServiceCommand())
+	addGroup(root, "Run:", inspect.StatusCommand(), lifecycle.StartCommand(), lifecycle.StopCommand(), lifecycle.RestartCommand(), lifecycle.UpgradeCommand(), lifecycle.ReloadCommand(), lifecycle.ServiceCommand())
 
 	addGroup(root, "Inspect:", inspect.TopCommand(), inspect.LogsCommand(), inspect.EventsCommand(),
 		calls.ListCommand(), calls.StatsCommand(), tools.ToolsCommand(), tools.CallCommand(), doctor.Command(), versionCommand())

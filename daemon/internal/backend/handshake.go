@@ -52,7 +52,9 @@ func Connect(ctx context.Context, config Config) (b *Backend, legacy bool, err e
 		}
 		config.Note("mcpmux", fmt.Sprintf("starting again without server/discover: %v", err))
 	}
-	b, _, err = attempt(ctx, config, (*Backend).initializeFirst)
+	if b, _, err = attempt(ctx, config, (*Backend).initializeFirst); errors.Is(err, transport.ErrExpired) {
+		b, _, err = attempt(ctx, config, (*Backend).initializeFirst)
+	}
 	return b, err != nil || b.Handshake.Revision != call.ModernRevision, err
 }
 

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/command"
+	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 )
 
 // Keeper sees to it that no container is left. Its methods may be called concurrently.
@@ -106,8 +107,8 @@ func (k *Keeper) take(ctx context.Context, c *Container, options []string) error
 		stopping := other.stopping
 		k.mu.Unlock()
 		if !stopping {
-			return fmt.Errorf(`only one container can have %q, and another server process has it; `+
-				`remove that option, or set "mode": "shared" so that sessions use one container`, options[at])
+			return fmt.Errorf(`%w: only one container can have %q, and another server process has it; `+
+				`remove that option, or set "mode": "shared" so that sessions use one container`, transport.ErrNeedsUser, options[at])
 		}
 		select {
 		case <-other.removed:

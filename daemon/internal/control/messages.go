@@ -46,7 +46,7 @@ func serverMessages(servers []gateway.Server, commandLines bool) (messages []*pb
 			Name: text(entry.Name), State: string(report.State), Mode: string(entry.Mode), ModeReason: text(entry.ModeReason), Pid: int32(report.PID),
 			Tools: int32(report.Tools), Resources: int32(report.Resources), Prompts: int32(report.Prompts),
 			Calls: report.Calls, FailedCalls: report.FailedCalls, CallsInFlight: int32(report.InFlight),
-			CallTimeUs: report.CallTime.Microseconds(), Restarts: int32(report.Restarts),
+			CallTimeUs: report.CallTime.Microseconds(), Restarts: int32(report.Restarts), Version: text(report.Version),
 			LastError: text(report.LastError), Warnings: texts(report.AllWarnings), Differs: text(row.Differs),
 			ConfigFile: text(entry.File), StartedUnixMs: unixMillis(report.StartedAt), SessionIds: row.Sessions, InstanceId: row.ID(),
 		}

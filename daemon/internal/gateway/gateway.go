@@ -30,6 +30,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/session"
 	"github.com/mcpmux/mcpmux/daemon/internal/settings"
 	"github.com/mcpmux/mcpmux/daemon/internal/transport"
+	"github.com/mcpmux/mcpmux/daemon/internal/transport/bridge"
 	"github.com/mcpmux/mcpmux/daemon/internal/transport/http"
 	"github.com/mcpmux/mcpmux/daemon/internal/transport/stdio"
 	"github.com/mcpmux/mcpmux/internal/secret"
@@ -52,6 +53,7 @@ type Options struct {
 type Gateway struct {
 	options    Options
 	supervisor *process.Supervisor
+	bridges    bridge.Bridges
 	profiles   *browser.Profiles
 	registry   *server.Registry
 	pins       *pins.Store
@@ -101,16 +103,24 @@ func (g *Gateway) openLink(ctx context.Context, launch *plan.Launch, log *logs.S
 	if launch.URL != "" {
 		return http.Open(launch, g.options.Secrets, log, sink)
 	}
-	if launch.PrivateDir {
-		if err := os.MkdirAll(launch.Dir, 0o700); err != nil {
-			return nil, err
-		}
+	if link := g.bridges.Open(launch, log, sink); link != nil {
+		return link, nil
 	}
-	launch, release, err := g.profiles.Assign(launch)
+	if err := makeFolder(launch); err != nil {
+		return nil, err
+	}
+	launch, release, err := g.profiles.Assign(bridge.Audible(launch))
 	if err != nil {
 		return nil, err
 	}
 	return stdio.Open(ctx, g.supervisor, launch, log, sink, release)
+}
+
+func makeFolder(launch *plan.Launch) error {
+	if !launch.PrivateDir {
+		return nil
+	}
+	return os.MkdirAll(launch.Dir, 0o700)
 }
 
 // History is what the gateway has done lately.

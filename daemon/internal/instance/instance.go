@@ -14,6 +14,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/serial"
 	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/mcpremote"
 )
 
 // DrainTime is how long running calls may go on when a server or the daemon stops.
@@ -99,7 +100,7 @@ func (i *Instance) run(ctx context.Context) {
 	var log *logs.Server
 	i.Loop.Wait(func() {
 		setup, log = i.Owner.Configure()
-		setup.Legacy = i.Legacy
+		setup.Legacy = setup.Legacy || i.Legacy
 	})
 	record := func(kind events.Kind, detail string) {
 		i.History.Add(events.Event{Kind: kind, Server: setup.Name, Detail: detail})
@@ -166,6 +167,11 @@ func describe(err error, setup backend.Config, log *logs.Server) *Fault {
 	}
 	if exit, ok := errors.AsType[*transport.ExitError](err); ok {
 		fault.ExitStatus = exit.Status
+	}
+	// Each restart would open another tab.
+	if mcpremote.AwaitsLogin(fault.Stderr) {
+		fault.NeedsUser = true
+		fault.Text += ", while it waited for a login in the browser; run mcpctl restart " + config.ShellWord(setup.Name) + " to log in"
 	}
 	if fault.NeedsUser || setup.Remote {
 		return fault

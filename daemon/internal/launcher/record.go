@@ -107,14 +107,22 @@ func (v *Resolver) update(key string, change func(*record)) error {
 	return statefile.Replace(packageFile(v.stateDir, key, "build"), []byte(rec.Version), 0o600)
 }
 
+// PackageKey is equal for commands that are upgraded together, and "" for one without a launcher.
+func PackageKey(c command.Command) string {
+	if r := parse(c); r != nil {
+		return r.key
+	}
+	return ""
+}
+
 // Build returns a text that changes when a launcher's command comes to mean another version from
 // the registry. The first installation is no change. It is "" for other commands, and starts nothing.
 func Build(stateDir string, c command.Command) string {
-	r := parse(c)
-	if r == nil || stateDir == "" {
+	key := PackageKey(c)
+	if key == "" || stateDir == "" {
 		return ""
 	}
-	upgraded, _ := os.ReadFile(packageFile(stateDir, r.key, "build"))
+	upgraded, _ := os.ReadFile(packageFile(stateDir, key, "build"))
 	return string(upgraded)
 }
 

@@ -132,9 +132,9 @@ func (j job) cleanUp() {
 	}
 }
 
-// Upgrade installs the version that spec's tag or range means now, for the next start.
-func (s *Supervisor) Upgrade(ctx context.Context, spec Spec) (launcher.Upgrade, error) {
-	return s.launchers.Upgrade(ctx, spec.command(), spec.KeepNpx)
+// Upgrade installs the version that a command's tag or range means now, for the next start.
+func (s *Supervisor) Upgrade(ctx context.Context, c command.Command, keepNpx bool) (launcher.Upgrade, error) {
+	return s.launchers.Upgrade(ctx, c, keepNpx)
 }
 
 // start cleans up after the job, unless it fails.

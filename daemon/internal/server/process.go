@@ -18,10 +18,11 @@ import (
 
 // process is what a server keeps for one run. It takes the backend's events.
 type process struct {
-	server *Server
-	log    *logs.Server
-	pid    int
-	build  string
+	server  *Server
+	log     *logs.Server
+	pid     int
+	version string
+	build   string
 	// backend and catalog are nil until the handshake is over.
 	backend       *backend.Backend
 	catalog       *catalog.Catalog
@@ -62,12 +63,15 @@ func (o processOwner) Configure() (backend.Config, *logs.Server) {
 		Open: func(ctx context.Context, sink transport.Sink) (transport.Link, error) {
 			link, err := s.services.Open(ctx, launch, p.log, sink)
 			if err == nil {
-				s.loop.Do(func() { p.pid = link.PID(); s.update() })
+				s.loop.Do(func() { p.opened(link) })
 			}
 			return link, err
 		},
 	}
-	if row := known.Parse(launch.Command, launch.Args).Server(); row != nil && len(row.RootsApplied) > 0 {
+	command := known.Parse(launch.Command, launch.Args)
+	// mcp-remote is silent while it waits for a login, and a second start would open a second tab.
+	setup.Legacy = command.IsMCPRemote()
+	if row := command.Server(); row != nil && len(row.RootsApplied) > 0 {
 		setup.ConfirmsRoots = true
 		p.log.OnLine = func(line string) {
 			if slices.ContainsFunc(row.RootsApplied, func(text string) bool { return strings.Contains(line, text) }) {
@@ -77,6 +81,14 @@ func (o processOwner) Configure() (backend.Config, *logs.Server) {
 		}
 	}
 	return setup, p.log
+}
+
+func (p *process) opened(link transport.Link) {
+	p.pid = link.PID()
+	if packaged, ok := link.(transport.Packaged); ok {
+		p.version = packaged.Version()
+	}
+	p.server.update()
 }
 
 func (p *process) rootsApplied() {

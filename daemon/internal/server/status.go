@@ -25,6 +25,8 @@ type Status struct {
 	PID       int
 	StartedAt time.Time
 	Restarts  int
+	// Version is that of the package that runs, if it is known.
+	Version string
 	// InUse says that a process runs, or is starting, for more than its lists.
 	InUse     bool
 	LastError string
@@ -73,7 +75,7 @@ func (s *Server) currentStatus() *Status {
 		}
 	}
 	if p := s.process; p != nil {
-		status.PID, status.StartedAt = p.pid, state.StartedAt
+		status.PID, status.Version, status.StartedAt = p.pid, p.version, state.StartedAt
 		for kind := range p.lists {
 			warn(p.lists[kind].failure)
 		}

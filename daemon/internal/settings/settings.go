@@ -14,8 +14,11 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/mcpmux/mcpmux/daemon/internal/launcher"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/known"
+	"github.com/mcpmux/mcpmux/internal/mcpremote"
 	"github.com/mcpmux/mcpmux/internal/paths"
 	"github.com/mcpmux/mcpmux/internal/trust"
 )
@@ -85,17 +88,19 @@ func newSettings(options Options) *Settings {
 	s.secrets = &secrets{lookup: options.Secret, changed: s.announce, byName: map[string]*secret{}}
 	s.files = &files{byPath: map[string]*file{}, revision: &s.revision}
 	s.host = plan.Host{
-		Base:       plan.Base(options.BaseEnv),
-		BasePath:   func() string { return s.host.Base["PATH"] },
-		PrivateDir: func(server string) string { return s.layout.State("work", paths.FileName(server)) },
-		RealDir:    new(links).resolve,
-		ReadFile:   s.files.content,
-		Borrowed:   options.Borrowed,
-		IsFile:     isFile,
-		Exists:     exists,
-		Executable: executable,
-		Stamp:      stamp,
-		FolderID:   folderID,
+		Base:              plan.Base(options.BaseEnv),
+		BasePath:          func() string { return s.host.Base["PATH"] },
+		PrivateDir:        func(server string) string { return s.layout.State("work", paths.FileName(server)) },
+		RealDir:           new(links).resolve,
+		ReadFile:          s.files.content,
+		Borrowed:          options.Borrowed,
+		IsFile:            isFile,
+		Exists:            exists,
+		Executable:        executable,
+		Stamp:             stamp,
+		FolderID:          folderID,
+		PackageBuild:      func(l *plan.Launch) string { return launcher.Build(s.layout.StateDir, l.Process()) },
+		ReplacesMCPRemote: func(c known.Command, env map[string]string) bool { return mcpremote.Parse(c, env).Replaceable() },
 		MigrateApproval: func(dir string, entry *config.Entry, envFile string, variables []trust.Variable) (trust.Approvals, error) {
 			return trust.Migrate(s.layout, dir, entry, envFile, variables)
 		},

@@ -44,6 +44,12 @@ type Piped interface {
 	Unread() bool
 }
 
+// Packaged is a Link to a server whose package a launcher has resolved.
+type Packaged interface {
+	// Version is the package's, or "".
+	Version() string
+}
+
 // A Sink takes what arrives on a Link. Its methods never block, and may be called concurrently.
 type Sink interface {
 	// Receive takes a message that holds no newline. Where the transport tells

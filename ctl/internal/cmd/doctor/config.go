@@ -98,6 +98,7 @@ func (e *examination) checkEntry(file *config.File, entry *config.Entry) {
 		e.fail("servers", entry.Name+": "+control.WithoutName(entry.Name, err.Error()), "")
 		return
 	}
+	e.checkMCPRemote(file, entry, &expanded.Entry)
 	path, whose := os.Getenv("PATH"), "your PATH"
 	if own, set := expanded.Env["PATH"]; set {
 		path, whose = own, "the PATH in its env"

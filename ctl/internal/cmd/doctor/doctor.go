@@ -148,6 +148,7 @@ func examine(ctx context.Context, configFile string) (*examination, error) {
 	e.checkConfig()
 	e.checkServers()
 	e.checkMemory(ctx)
+	e.checkWrappedMCPRemote()
 	e.ok("secrets", "kept in "+signin.SecretPlace(secret.Open(layout)))
 	e.checkClients(ctx)
 	return e, ctx.Err()
