@@ -1,0 +1,192 @@
+package server_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/mcpmux/mcpmux/daemon/internal/backend"
+	"github.com/mcpmux/mcpmux/daemon/internal/call"
+	"github.com/mcpmux/mcpmux/daemon/internal/instance"
+	"github.com/mcpmux/mcpmux/internal/jsonrpc"
+)
+
+func TestCrashFailsRunningCallsAndThoseThatSurviveRunInOrder(t *testing.T) {
+	simulate(t, func(w *world) {
+		s := join(w)
+		var calls []*call.Call
+		var want []int
+		for n := range 50 {
+			if calls = append(calls, s.callNumber(n)); n > 1 && n != 40 {
+				want = append(want, n)
+			}
+		}
+		p := w.Last()
+		for _, unread := range slices.Backward(p.Got(call.CallTool)[2:]) {
+			p.Sink.Undelivered(unread.ID)
+		}
+		p.Close()
+		s.expectReply(calls[1], "db: exited with status 1")
+		s.cancel(calls[40])
+		w.Pass(2 * second)
+		if got := numbers(w); !slices.Equal(got, want) {
+			t.Errorf("the new process got the calls %v", got)
+		}
+	})
+}
+
+func TestANeighbourPassesALongQueue(t *testing.T) {
+	simulate(t, func(w *world) {
+		busy, neighbour := join(w), join(w)
+		for n := range 1000 {
+			busy.callNumber(n)
+		}
+		for n := range 100 {
+			w.Pass(time.Millisecond)
+			w.Last().Finish(n)
+		}
+		neighbour.callNumber(-1)
+		if ahead := slices.Index(numbers(w), -1) - 100; ahead < 0 || ahead > 32 {
+			t.Errorf("%d calls are ahead of the neighbour's", ahead)
+		}
+	})
+}
+
+func TestAServerThatWorksOnManyCallsAtOnceSoonGetsThemAll(t *testing.T) {
+	simulate(t, func(w *world) {
+		s := join(w)
+		for n := range 1000 {
+			s.callNumber(n)
+		}
+		if w.Pass(300 * time.Millisecond); len(numbers(w)) != 1000 {
+			t.Errorf("it has %d calls", len(numbers(w)))
+		}
+	})
+}
+
+func TestOnlyTheSessionThatQueuesTooMuchIsRefused(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.Silent = true
+		greedy, neighbour := join(w), join(w)
+		large := `{"text":"` + jsonrpc.Raw(strings.Repeat("x", 4<<20)) + `"}`
+		for range 31 {
+			greedy.expectNoReply(greedy.request(call.CallTool, large))
+		}
+		greedy.expectReply(greedy.request(call.CallTool, large), "128 MiB")
+		neighbour.expectNoReply(neighbour.request(call.CallTool, large))
+		greedy.leave()
+		for range 30 {
+			neighbour.expectNoReply(neighbour.request(call.CallTool, large))
+		}
+	})
+}
+
+func TestNoWaitingCallRunsAfterItsSessionHasLeft(t *testing.T) {
+	simulate(t, func(w *world) {
+		s, _ := join(w), join(w)
+		for n := range 100 {
+			s.callNumber(n)
+		}
+		sent := len(numbers(w))
+		s.leave()
+		w.Pass(second)
+		if len(numbers(w)) != sent || len(w.Last().Got(call.Cancelled)) != sent || len(s.replies) != 100 {
+			t.Errorf("%d of %d were sent later, %d cancelled and %d ended", len(numbers(w))-sent, sent, len(w.Last().Got(call.Cancelled)), len(s.replies))
+		}
+	})
+}
+
+func TestTimeoutRestartsOnProgressPausesForAQuestionAndCancelsUpstream(t *testing.T) {
+	simulate(t, func(w *world) {
+		s := join(w)
+		c, p := s.request(call.CallTool, `{"_meta":{"progressToken":"mine"}}`), w.Last()
+		sent := p.Got(call.CallTool)[0]
+		w.Pass(59 * second)
+		p.Say(`{"method":"notifications/progress","params":{"progressToken":` + sent.Params.Get("_meta").Get("progressToken") + `}}`)
+		w.Pass(59 * second)
+		p.Ask("1", call.Elicit)
+		w.Pass(time.Hour)
+		s.questions[0].Answer(call.Done)
+		w.Pass(59 * second)
+		s.expectNoReply(c)
+		w.Pass(second)
+		s.expectReply(c, "timed out")
+		if got := p.Got(call.Cancelled); len(got) != 1 || got[0].Params.Get("requestId") != sent.ID {
+			t.Errorf("the server got the cancellations %v", got)
+		}
+		s.expect(instance.Ready, 1)
+	})
+}
+
+func TestALateQuestionIsRefusedAndSessionsThenTakeTurns(t *testing.T) {
+	simulate(t, func(w *world) {
+		first, other := join(w), join(w)
+		p := w.Last()
+		first.call()
+		p.Finish(0)
+		other.call()
+		w.Pass(700 * time.Millisecond)
+		p.Ask("1", call.Elicit)
+		p.Say(`{"method":"notifications/message","params":{"level":"error"}}`)
+		if got := p.Got(""); len(got) != 1 || got[0].Error == "" || len(first.questions)+len(other.questions)+len(first.heard)+len(other.heard) > 0 {
+			t.Fatalf("the server got %v, and the other session %v and %v", got, other.questions, other.heard)
+		}
+
+		waiting := first.call()
+		w.Pass(10 * second)
+		p.Ask("2", call.Elicit)
+		if len(other.questions) != 1 || !waiting.Sent.IsZero() {
+			t.Fatalf("the session whose turn it is got %d questions, and the next call was sent at %v", len(other.questions), waiting.Sent)
+		}
+		// Its turn is over, so its next call goes behind the one that waits.
+		p.Finish(1)
+		next := other.call()
+		w.Pass(backend.AnsweredFor + 1)
+		p.Ask("3", call.Elicit)
+		if len(first.questions) != 1 || !next.Sent.IsZero() {
+			t.Errorf("after the change of turn it got %d questions, and the other's call was sent at %v", len(first.questions), next.Sent)
+		}
+	})
+}
+
+func TestAnUnsubscribeDuringAResubscribeLeavesTheServerUnsubscribed(t *testing.T) {
+	simulate(t, func(w *world) {
+		s := join(w)
+		s.binding.Watch("file:///a")
+		w.Last().Answer(call.Subscribe, 0, `{}`)
+		s.command(instance.Restart)
+		p := w.Last()
+		s.binding.Unwatch("file:///a")
+		p.Answer(call.Subscribe, 0, `{}`)
+		if on, off := len(p.Got(call.Subscribe)), len(p.Got(call.Unsubscribe)); on != 1 || off != 1 {
+			t.Errorf("the new process got %d subscribes and %d unsubscribes", on, off)
+		}
+	})
+}
+
+func TestAServerStaysUntilItsTasksResultIsFetchedOrExpires(t *testing.T) {
+	for name, fetch := range map[string]bool{"fetched": true, "expired": false} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, func(w *world) {
+				w.Launch.Policy.IdleStop = 10 * second
+				s := join(w)
+				p, withTasks := w.Last(), &call.Client{Revision: client.Revision, Tasks: call.CoreTasks}
+				s.binding.Call(&call.Call{Method: call.CallTool, Params: jsonrpc.Object{}.With("task", `{}`), Client: withTasks})
+				p.Answer(call.CallTool, 0, `{"task":{"taskId":"t","status":"working","ttl":600000}}`)
+				w.Pass(time.Minute)
+				p.Say(`{"method":"notifications/tasks/status","params":{"taskId":"t","status":"completed"}}`)
+				w.Pass(8 * time.Minute)
+				s.expect(instance.Ready, 1)
+				if fetch {
+					s.binding.Call(&call.Call{Method: call.TaskResult, Params: jsonrpc.Object{}.With("taskId", `"t"`), Client: withTasks})
+					p.Answer(call.TaskResult, 0, `{}`)
+					w.Pass(10 * second)
+				} else {
+					w.Pass(time.Minute)
+				}
+				s.expect(instance.Idle, 1)
+			})
+		})
+	}
+}
