@@ -13,6 +13,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/gateway"
 	"github.com/mcpmux/mcpmux/daemon/internal/pins"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
+	"github.com/mcpmux/mcpmux/internal/privacy"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
@@ -49,6 +50,11 @@ func (c *Control) GetStatus(_ context.Context, request *pb.GetStatusRequest) (*p
 	}
 	servers, problems := c.Gateway.Servers(caller)
 	response := &pb.GetStatusResponse{Daemon: c.Host.Describe(), Servers: serverMessages(servers, request.GetCommandLines()), Problems: texts(problems)}
+	if caller != nil && caller.Dir != "" {
+		if err := privacy.CheckFolder(caller.Dir); err != nil {
+			response.FolderError = text(err.Error())
+		}
+	}
 	for _, s := range c.Gateway.Sessions() {
 		response.Sessions = append(response.Sessions, sessionMessage(s))
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/mcpremote"
+	"github.com/mcpmux/mcpmux/internal/privacy"
 )
 
 // DrainTime is how long running calls may go on when a server or the daemon stops.
@@ -179,6 +180,6 @@ func describe(err error, setup backend.Config, log *logs.Server) *Fault {
 	if tail := log.Tail(); tail != "" {
 		fault.Text += fmt.Sprintf(": %q", tail)
 	}
-	fault.Text += "; see mcpctl logs " + config.ShellWord(setup.Name)
+	fault.Text = privacy.Explain(errors.New(fault.Text)).Error() + "; see mcpctl logs " + config.ShellWord(setup.Name)
 	return fault
 }

@@ -711,7 +711,9 @@ type GetStatusResponse struct {
 	// The sessions, oldest first.
 	Sessions []*Session `protobuf:"bytes,3,rep,name=sessions,proto3" json:"sessions,omitempty"`
 	// Faults of whole config files, as file:line: cause.
-	Problems      []string `protobuf:"bytes,4,rep,name=problems,proto3" json:"problems,omitempty"`
+	Problems []string `protobuf:"bytes,4,rep,name=problems,proto3" json:"problems,omitempty"`
+	// Why the daemon cannot read the caller's folder, if it cannot.
+	FolderError   string `protobuf:"bytes,5,opt,name=folder_error,json=folderError,proto3" json:"folder_error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -772,6 +774,13 @@ func (x *GetStatusResponse) GetProblems() []string {
 		return x.Problems
 	}
 	return nil
+}
+
+func (x *GetStatusResponse) GetFolderError() string {
+	if x != nil {
+		return x.FolderError
+	}
+	return ""
 }
 
 // StartServersRequest names the servers to start.
@@ -2238,12 +2247,13 @@ const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"\fshim_version\x18\x0e \x01(\tR\vshimVersion\"b\n" +
 	"\x10GetStatusRequest\x12)\n" +
 	"\x06caller\x18\x01 \x01(\v2\x11.mcpmux.v1.CallerR\x06caller\x12#\n" +
-	"\rcommand_lines\x18\x02 \x01(\bR\fcommandLines\"\xb7\x01\n" +
+	"\rcommand_lines\x18\x02 \x01(\bR\fcommandLines\"\xda\x01\n" +
 	"\x11GetStatusResponse\x12)\n" +
 	"\x06daemon\x18\x01 \x01(\v2\x11.mcpmux.v1.DaemonR\x06daemon\x12+\n" +
 	"\aservers\x18\x02 \x03(\v2\x11.mcpmux.v1.ServerR\aservers\x12.\n" +
 	"\bsessions\x18\x03 \x03(\v2\x12.mcpmux.v1.SessionR\bsessions\x12\x1a\n" +
-	"\bproblems\x18\x04 \x03(\tR\bproblems\"V\n" +
+	"\bproblems\x18\x04 \x03(\tR\bproblems\x12!\n" +
+	"\ffolder_error\x18\x05 \x01(\tR\vfolderError\"V\n" +
 	"\x13StartServersRequest\x12)\n" +
 	"\x06caller\x18\x01 \x01(\v2\x11.mcpmux.v1.CallerR\x06caller\x12\x14\n" +
 	"\x05names\x18\x02 \x03(\tR\x05names\"C\n" +

@@ -173,6 +173,9 @@ func (e *examination) checkDaemon(ctx context.Context) {
 		return
 	}
 	e.ok("daemon", fmt.Sprintf("answers on its socket (%s, pid %d)", e.status.GetDaemon().GetOrigin(), e.status.GetDaemon().GetPid()))
+	if cause := e.status.GetFolderError(); cause != "" {
+		e.fail("folder", cause, "")
+	}
 }
 
 func (e *examination) checkVersions(ctx context.Context) {
