@@ -60,6 +60,8 @@ type Outbox struct {
 	entries                       []entry
 	notificationBytes, shortBytes int
 	notices                       map[string]bool
+	// state is the notes of the queued entry that has the resume state, or nil.
+	state *Notes
 	// takenAt is when the writer last came for more, or was woken.
 	takenAt time.Time
 	closed  bool
@@ -114,10 +116,17 @@ func batchEntry(responses []jsonrpc.Message) entry {
 }
 
 // SaveState queues the resume state. A listen that lives on in it is settled.
+// A state that still waits is overwritten: each holds all of the last, and it may come early but never late.
 func (o *Outbox) SaveState(state []byte, listen jsonrpc.Raw) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.add(entry{notes: &Notes{ResumeState: state}, settled: listen, size: len(state)})
+	if o.state == nil {
+		o.state = &Notes{}
+		o.add(entry{notes: o.state})
+	}
+	if o.state.ResumeState = state; listen != "" {
+		o.add(entry{notes: &Notes{}, settled: listen})
+	}
 }
 
 // ShowFailure queues what a wrapped server would have shown by itself.
@@ -167,7 +176,9 @@ func (o *Outbox) Next(beforeLarge func()) (frame Frame, ok bool) {
 		size += e.size
 		frame.add(e)
 		o.count(e, -1)
-		delete(o.notices, e.notice)
+		if delete(o.notices, e.notice); e.notes == o.state {
+			o.state = nil
+		}
 	}
 	clear(o.entries[:taken])
 	if taken == len(o.entries) && cap(o.entries) <= 8 {
