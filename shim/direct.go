@@ -58,6 +58,7 @@ func (r *Relay) runDirectly(ctx context.Context, cause error) ExitStatus {
 	stdout, output := io.Pipe()
 	// A process that the server has started may hold its stdout for ever.
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = output, r.Stderr, time.Second
+	defer endWithShim(cmd)()
 	stdin, err := cmd.StdinPipe()
 	if err == nil {
 		err = cmd.Start()
