@@ -18,6 +18,7 @@ import (
 
 	"github.com/mcpmux/mcpmux/internal/ipc"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
+	"github.com/mcpmux/mcpmux/internal/rpc"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 	"github.com/mcpmux/mcpmux/shim/internal/stream"
 )
@@ -55,7 +56,7 @@ type session struct {
 func newRig(t *testing.T, wrapped *stream.Wrapped) *rig {
 	r := &rig{t: t, mayStart: make(chan struct{}), sessions: make(chan *session, 16), unread: make(chan struct{}), ended: make(chan error, 1)}
 	close(r.mayStart)
-	listener, server := bufconn.Listen(256<<10), grpc.NewServer(ipc.ServerOptions()...)
+	listener, server := bufconn.Listen(256<<10), grpc.NewServer(rpc.ServerOptions()...)
 	pb.RegisterSessionServiceServer(server, r)
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)

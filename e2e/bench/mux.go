@@ -7,6 +7,7 @@ import (
 	"errors"
 
 	"github.com/mcpmux/mcpmux/internal/ipc"
+	"github.com/mcpmux/mcpmux/internal/rpc"
 	mcpmuxv1 "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
@@ -33,7 +34,7 @@ func (b *bench) startMux(servers serverSet) (*mux, error) {
 	if err != nil {
 		return nil, err
 	}
-	channel, err := ipc.Client(conn)
+	channel, err := rpc.Client(conn)
 	if err != nil {
 		return nil, err
 	}

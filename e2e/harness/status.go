@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/mcpmux/mcpmux/internal/ipc"
+	"github.com/mcpmux/mcpmux/internal/rpc"
 	mcpmuxv1 "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
@@ -111,7 +112,7 @@ func (h *Home) dial(ctx context.Context) (*grpc.ClientConn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return ipc.Client(conn)
+	return rpc.Client(conn)
 }
 
 // TryStatus is Status with an error.

@@ -1,6 +1,6 @@
 // Package ipc owns the private link between the daemon and its clients: the
-// socket or pipe, the lock that makes a daemon the only one, and the gRPC
-// settings of both ends. Starting a daemon is left to package autostart.
+// socket or pipe, and the lock that makes a daemon the only one. gRPC is left to
+// package rpc, and starting a daemon to package autostart.
 package ipc
 
 import (

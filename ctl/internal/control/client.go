@@ -19,6 +19,7 @@ import (
 	"github.com/mcpmux/mcpmux/internal/autostart"
 	"github.com/mcpmux/mcpmux/internal/ipc"
 	"github.com/mcpmux/mcpmux/internal/paths"
+	"github.com/mcpmux/mcpmux/internal/rpc"
 	"github.com/mcpmux/mcpmux/internal/version"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
@@ -65,7 +66,7 @@ func Ensure(ctx context.Context, origin ipc.Origin) (*Client, error) {
 }
 
 func newClient(conn net.Conn) (*Client, error) {
-	client, err := ipc.Client(conn, grpc.WithUnaryInterceptor(
+	client, err := rpc.Client(conn, grpc.WithUnaryInterceptor(
 		func(ctx context.Context, method string, request, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
 			return Explain(invoke(ctx, method, request, reply, cc, options...))
 		}))

@@ -13,6 +13,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/host"
 	"github.com/mcpmux/mcpmux/internal/ipc"
 	"github.com/mcpmux/mcpmux/internal/paths"
+	"github.com/mcpmux/mcpmux/internal/rpc"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
@@ -44,7 +45,7 @@ func askToLeave(ctx context.Context, layout paths.Layout) {
 	if err != nil {
 		return
 	}
-	if client, err := ipc.Client(conn); err == nil {
+	if client, err := rpc.Client(conn); err == nil {
 		_, _ = pb.NewControlServiceClient(client).Shutdown(ctx, &pb.ShutdownRequest{Restart: true})
 		_ = client.Close()
 	}

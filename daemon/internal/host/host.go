@@ -28,6 +28,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/settings"
 	"github.com/mcpmux/mcpmux/internal/ipc"
 	"github.com/mcpmux/mcpmux/internal/paths"
+	"github.com/mcpmux/mcpmux/internal/rpc"
 	"github.com/mcpmux/mcpmux/internal/secret"
 	"github.com/mcpmux/mcpmux/internal/tidy"
 	"github.com/mcpmux/mcpmux/internal/version"
@@ -109,7 +110,7 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 
-	server, checks := grpc.NewServer(ipc.ServerOptions()...), health.NewServer()
+	server, checks := grpc.NewServer(rpc.ServerOptions()...), health.NewServer()
 	pb.RegisterSessionServiceServer(server, &shim.Service{Gateway: h.gateway, EndReason: h.endReason})
 	pb.RegisterControlServiceServer(server, &control.Control{Gateway: h.gateway, Host: h})
 	for name := range server.GetServiceInfo() {

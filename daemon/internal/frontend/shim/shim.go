@@ -14,8 +14,8 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/outbox"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	"github.com/mcpmux/mcpmux/daemon/internal/session"
-	"github.com/mcpmux/mcpmux/internal/ipc"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
+	"github.com/mcpmux/mcpmux/internal/rpc"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
@@ -125,8 +125,8 @@ func (l *link) awaitConfirmation() {
 	}
 }
 
-func wireFrame(frame outbox.Frame) *ipc.Frame {
-	wire := &ipc.Frame{Rest: pb.AttachResponse{SettledIds: frame.Settled, ResumeState: frame.ResumeState, Stderr: []byte(frame.Stderr)}}
+func wireFrame(frame outbox.Frame) *rpc.Frame {
+	wire := &rpc.Frame{Rest: pb.AttachResponse{SettledIds: frame.Settled, ResumeState: frame.ResumeState, Stderr: []byte(frame.Stderr)}}
 	if frame.ExitStatus != 0 {
 		wire.Rest.ExitStatus = new(int32(frame.ExitStatus))
 	}

@@ -1,4 +1,6 @@
-package ipc
+// Package rpc holds the gRPC settings of the daemon and of its clients. It is apart from
+// package ipc, which finds the socket, so that the shim does not link gRPC.
+package rpc
 
 import (
 	"context"
@@ -10,6 +12,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 
+	"github.com/mcpmux/mcpmux/internal/ipc"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
@@ -33,7 +36,7 @@ func Client(conn net.Conn, options ...grpc.DialOption) (*grpc.ClientConn, error)
 			if conn, ok := <-unused; ok {
 				return conn, nil
 			}
-			return nil, ErrDown
+			return nil, ipc.ErrDown
 		}),
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithIdleTimeout(0),

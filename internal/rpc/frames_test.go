@@ -1,4 +1,4 @@
-package ipc
+package rpc
 
 import (
 	"bytes"
