@@ -15,6 +15,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	"github.com/mcpmux/mcpmux/daemon/internal/session"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
+	"github.com/mcpmux/mcpmux/internal/privacy"
 	"github.com/mcpmux/mcpmux/internal/rpc"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
@@ -36,6 +37,12 @@ func (service *Service) Attach(stream pb.SessionService_AttachServer) error {
 	hello := first.GetHello()
 	if hello == nil {
 		return status.Error(codes.InvalidArgument, "the first request must hold the hello")
+	}
+	if hello.GetWrapped() != nil {
+		// The shim then runs the command itself, with the access that its client has.
+		if err := privacy.CheckFolder(string(hello.GetCaller().GetDir())); err != nil {
+			return status.Error(codes.FailedPrecondition, err.Error())
+		}
 	}
 	l := &link{stream: stream, out: outbox.New(service.Gateway.Budget()), mayWrite: make(chan struct{}, 1)}
 	defer l.out.Discard()
