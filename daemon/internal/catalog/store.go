@@ -68,7 +68,8 @@ type Store struct {
 func OpenStore(dir string, log *slog.Logger) *Store {
 	s := &Store{dir: dir, log: log, inUse: map[Key]weak.Pointer[Catalog]{}, confirmed: map[Key]bool{}}
 	for _, file := range s.files("") {
-		if time.Since(file.ModTime()) > keepUnused {
+		// A name with one part is under no key of today, and its file may hold a secret.
+		if time.Since(file.ModTime()) > keepUnused || !strings.Contains(file.Name(), "-") {
 			_ = os.Remove(filepath.Join(dir, file.Name()))
 		}
 	}

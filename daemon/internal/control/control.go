@@ -40,7 +40,7 @@ type Control struct {
 func (c *Control) GetStatus(_ context.Context, request *pb.GetStatusRequest) (*pb.GetStatusResponse, error) {
 	select {
 	case <-c.Host.Stopping():
-		// The socket stays open for sessions, which are served to the last.
+		// During a restart the socket stays open, but for sessions alone.
 		return nil, status.Error(codes.Unavailable, gateway.ErrClosing.Error())
 	default:
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/catalog"
+	"github.com/mcpmux/mcpmux/daemon/internal/instance"
 	"github.com/mcpmux/mcpmux/daemon/internal/outbox"
 	"github.com/mcpmux/mcpmux/daemon/internal/pins"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
@@ -56,7 +57,12 @@ func (g *Gateway) Tools(ctx context.Context, caller plan.Session, name string) (
 	}
 	rows := make([]server.Row, len(assigned))
 	for n, a := range assigned {
-		rows[n].Assignment = a
+		// One that was started just to list is on its way out.
+		if rows[n].Assignment = a; a.Server.Status().State == instance.Stopping {
+			if err := a.Server.AwaitSettled(ctx); err != nil {
+				return nil, nil, err
+			}
+		}
 	}
 	return describe(rows), toolsOf(v), nil
 }

@@ -140,6 +140,10 @@ func Run(ctx context.Context, options Options) error {
 
 	h.report(Stopping)
 	checks.Shutdown()
+	if !h.restart.Load() {
+		// Until a restart, new sessions are served here. After a stop they wait, and start the next daemon.
+		_ = listener.Close()
+	}
 	h.gateway.Drain()
 	_ = listener.Close()
 	h.gateway.Close()

@@ -215,9 +215,9 @@ func (s *Server) timeLeft(w listWaiter) time.Duration {
 	case s.Launch == nil && s.entry.Launch != nil, l.loading:
 		// Its successor, or its stored catalog, is a moment away.
 		return time.Hour
-	case l.catalog == nil && state.Phase == instance.Starting && (state.Failures == 0 || s.Launch.Wrapped):
+	case l.catalog == nil && (state.Phase == instance.Starting || state.Phase == instance.Stopping) && (state.Failures == 0 || s.Launch.Wrapped):
 		return w.patience - time.Since(state.StartedAt)
-	case l.catalog == nil && (l.scheduled || s.Launch != nil && s.Launch.Wrapped && state.Phase == instance.Stopping):
+	case l.catalog == nil && l.scheduled:
 		return w.patience - time.Since(l.awaitedSince)
 	case w.fresh && s.process.isReady() && s.process.lists[w.kind].isAwaited():
 		return refreshWait - time.Since(s.process.lists[w.kind].staleSince)
