@@ -53,10 +53,14 @@ func (s *Server) checkIdle() {
 	}
 }
 
-func (s *Server) replace(reason string) {
-	if p := s.process; p != nil {
-		p.log.Note("mcpmux", "replacing it: "+reason)
+func (p *process) outdate(reason string) {
+	if p.health.outdated == "" {
+		p.log.Note("mcpmux", "it will be replaced between calls: "+reason)
 	}
+	p.health.outdated = reason
+}
+
+func (s *Server) replace(reason string) {
 	s.services.History.Add(events.Event{Kind: events.Replace, Server: s.name, Detail: reason})
 	s.instance.Handle(instance.Outdated)
 }
@@ -126,7 +130,7 @@ func (p *process) sampled(bytes int64, began time.Time) {
 		s.instance.Abort(errors.New("was ended at once, since " + over))
 		return
 	case bytes > limit:
-		p.health.outdated = over
+		p.outdate(over)
 	}
 	if s.calls.queue.running > 0 || s.calls.lastUsed.After(began) {
 		s.sampleMemory()
@@ -164,7 +168,7 @@ func (s *Server) filesChanged(err error) {
 		s.watchFault = "its files cannot be watched: " + err.Error()
 		s.publish()
 	case s.process.isReady():
-		s.process.health.outdated = reason
+		s.process.outdate(reason)
 		s.whenUnused()
 	default:
 		s.replace(reason)

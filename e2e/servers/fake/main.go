@@ -27,6 +27,7 @@
 // Any other listed tool acts as whoami. Every tool takes delay (in ms) and gate,
 // for which it waits before it acts, and then, a gate before its response. A gate
 // is open once a file of that name exists in the folder given with -gates.
+// With leak, it first takes that many MiB of memory for good.
 // A cancellation ends the wait without a response, unless stubborn is true.
 //
 // It offers the prompt greet (argument who), the resource file:///hello.txt and

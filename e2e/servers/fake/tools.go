@@ -8,6 +8,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -70,6 +71,7 @@ func (s *server) call(r request, cancelled <-chan struct{}) {
 	if !ok {
 		tool = (*call).whoami
 	}
+	leak(int(c.args.Get("leak").Int()))
 	if !pass(c.text("gate"), c.cancelled) {
 		return
 	}
@@ -81,6 +83,14 @@ func (s *server) call(r request, cancelled <-chan struct{}) {
 		c.respondWith()
 	default:
 		c.textResult(text)
+	}
+}
+
+var leaked sync.Map
+
+func leak(mib int) {
+	if mib > 0 {
+		leaked.Store(new(strings.Repeat("x", mib<<20)), true)
 	}
 }
 
