@@ -90,7 +90,7 @@ func (b *Backend) TasksNeed(again time.Duration) (longest time.Duration) {
 	for _, t := range b.owners.tasks {
 		switch {
 		case t.fetched:
-		case !t.over || t.lifetime == 0:
+		case t.lifetime == 0:
 			longest = max(longest, again)
 		default:
 			longest = max(longest, min(again, t.lifetime-time.Since(t.createdAt)))

@@ -165,7 +165,10 @@ func step(s State, e Event, fault *Fault, p Policy, now time.Time) (State, actio
 }
 
 func (s *State) setGoal(e Event, p Policy, now time.Time) {
-	whenDue := map[bool]Goal{true: List, false: Serve}[p.Lazy]
+	whenDue := Serve
+	if p.Lazy {
+		whenDue = List
+	}
 	retry := func(goal Goal) {
 		if p.RetryOnUse || s.retriedAt.IsZero() || now.Sub(s.retriedAt) >= retryPause {
 			s.Goal, s.retriedAt = goal, now

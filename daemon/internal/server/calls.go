@@ -19,8 +19,8 @@ const (
 	codeTimeout = -32001
 	// jobBytes is about what a waiting call costs besides its params.
 	jobBytes = 768
-	// silenceTime is how long a server with a full window may answer nothing before it is sent more.
-	silenceTime = 50 * time.Millisecond
+	// After silenceTime with a full window a server is pinged. It is sent more once it answers that, or after longSilence.
+	silenceTime, longSilence = 20 * time.Millisecond, time.Second
 )
 
 // calls is the one place where calls wait.
@@ -160,7 +160,7 @@ func (s *Server) send() {
 			continue
 		}
 		if narrow && !c.silence.IsSet() {
-			c.silence.Set(&s.loop, silenceTime, func() { c.queue.widen(); s.send() })
+			c.silence.Set(&s.loop, silenceTime, s.askForRoom)
 		}
 		s.awaitNextTurn()
 		break
@@ -168,9 +168,29 @@ func (s *Server) send() {
 	c.sending = false
 }
 
+// askForRoom tells a server that works on many calls at once from one that is slow on each in turn: only the first answers a ping meanwhile.
+func (s *Server) askForRoom() {
+	c, p := &s.calls, s.connected()
+	if p == nil {
+		return
+	}
+	answered, sent := c.queue.answered, c.queue.sent
+	widen := func() {
+		if c.queue.answered == answered && c.queue.sent == sent {
+			c.silence.Stop()
+			c.queue.widen()
+		}
+		s.send()
+	}
+	if c.silence.Set(&s.loop, longSilence, widen); !p.pinged {
+		p.pinged = true
+		p.backend.Ping(func() { p.pinged = false; widen() })
+	}
+}
+
 func (s *Server) takesCalls() bool {
 	p := s.connected()
-	return p != nil && s.instance.Phase == instance.Ready && !s.registry.paused.Load() && p.backend.Accepts()
+	return p != nil && s.instance.Phase == instance.Ready && !p.health.holdsCalls && !s.registry.paused.Load() && p.backend.Accepts()
 }
 
 func (s *Server) mayGo(j *job) bool {
@@ -183,6 +203,10 @@ func (s *Server) start(j *job) {
 	// The server that has started for a call may not be the one that was listed.
 	if j.Unlisted && !s.findName(j) {
 		s.finish(j, call.Fail(jsonrpc.CodeInvalidParams, "unknown %s", nameOf(j)))
+		if _, used := (processOwner{s}).Load(); !used && !s.process.used && s.policy().Lazy && !j.Queued.After(s.instance.StartedAt) {
+			// It was started only to be asked.
+			s.instance.Handle(instance.Unneeded)
+		}
 		return
 	}
 	if refusal, refused := s.withheld(j); refused {

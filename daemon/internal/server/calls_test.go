@@ -29,7 +29,7 @@ func TestCrashFailsRunningCallsAndThoseThatSurviveRunInOrder(t *testing.T) {
 		p.Close()
 		s.expectReply(calls[1], "db: exited with status 1")
 		s.cancel(calls[40])
-		w.Pass(2 * second)
+		w.Pass(3 * second)
 		if got := numbers(w); !slices.Equal(got, want) {
 			t.Errorf("the new process got the calls %v", got)
 		}
@@ -43,7 +43,7 @@ func TestANeighbourPassesALongQueue(t *testing.T) {
 			busy.callNumber(n)
 		}
 		for n := range 100 {
-			w.Pass(time.Millisecond)
+			w.Pass([]time.Duration{time.Millisecond, 500 * time.Millisecond}[n%2])
 			w.Last().Finish(n)
 		}
 		neighbour.callNumber(-1)
@@ -56,10 +56,11 @@ func TestANeighbourPassesALongQueue(t *testing.T) {
 func TestAServerThatWorksOnManyCallsAtOnceSoonGetsThemAll(t *testing.T) {
 	simulate(t, func(w *world) {
 		s := join(w)
+		w.Last().Answers(call.Ping, `{}`)
 		for n := range 1000 {
 			s.callNumber(n)
 		}
-		if w.Pass(300 * time.Millisecond); len(numbers(w)) != 1000 {
+		if w.Pass(150 * time.Millisecond); len(numbers(w)) != 1000 {
 			t.Errorf("it has %d calls", len(numbers(w)))
 		}
 	})

@@ -18,6 +18,16 @@ const (
 	secretWait = 2 * time.Second
 )
 
+// listNeed says whether a server is to start just to give its lists. It goes through these in order.
+type listNeed int
+
+const (
+	undecided listNeed = iota
+	scheduled          // it waits for its turn
+	listing
+	met
+)
+
 // lists is what a server lists, whether or not it runs.
 type lists struct {
 	// catalog is the running process's or else the stored one, and nil if there is neither.
@@ -25,10 +35,7 @@ type lists struct {
 	loading         bool
 	// asks is catalog.Catalog.Asks.
 	asks bool
-	// checked is set once it has been decided whether the server must start to list.
-	checked bool
-	// scheduled is set while it waits for its turn to do so, and listing while it does.
-	scheduled, listing bool
+	need listNeed
 	// mustRun marks a wrapped server that is of no use unless it runs.
 	mustRun bool
 	// awaitedSince is when the wait for a first catalog began.
@@ -121,17 +128,20 @@ func (s *Server) checkCatalog() {
 		return
 	}
 	if l.catalog != nil && s.process == nil && l.catalog.Build != s.entry.Launch.Build {
-		l.catalog, l.stored, l.checked, l.awaitedSince = nil, nil, false, time.Now()
-	}
-	if l.listing && state.Goal != instance.List && state.Phase != instance.Starting {
-		l.listing = false
-		s.registry.listed(s)
-	}
-	if !l.checked && state.Goal == instance.Rest && len(s.bindings) > 0 {
-		if l.checked = true; s.mustList() && !l.scheduled {
-			l.scheduled = true
-			s.registry.schedule(s, l.catalog != nil)
+		if l.catalog, l.stored, l.awaitedSince = nil, nil, time.Now(); l.need == met {
+			l.need = undecided
 		}
+	}
+	switch {
+	case l.need == listing && state.Goal != instance.List && state.Phase != instance.Starting:
+		l.need = met
+		s.registry.listed(s)
+	case l.need != undecided || state.Goal != instance.Rest || len(s.bindings) == 0:
+	case s.mustList():
+		l.need = scheduled
+		s.registry.schedule(s, l.catalog != nil)
+	default:
+		l.need = met
 	}
 	if s.Launch.Wrapped && !l.mustRun && l.catalog != nil && len(s.bindings) > 0 && !s.awaitsFallback() &&
 		(len(l.catalog.Lists[catalog.Tools].Items) == 0 || l.catalog.Capabilities.Get("experimental").Object().Len() > 0) {
@@ -153,7 +163,7 @@ func (s *Server) list() {
 		if s.mustList() {
 			s.instance.Handle(instance.ListsNeeded)
 		}
-		s.lists.scheduled, s.lists.listing = false, true
+		s.lists.need = listing
 		s.update()
 	})
 }
@@ -217,7 +227,7 @@ func (s *Server) timeLeft(w listWaiter) time.Duration {
 		return time.Hour
 	case l.catalog == nil && (state.Phase == instance.Starting || state.Phase == instance.Stopping) && (state.Failures == 0 || s.Launch.Wrapped):
 		return w.patience - time.Since(state.StartedAt)
-	case l.catalog == nil && l.scheduled:
+	case l.catalog == nil && l.need == scheduled:
 		return w.patience - time.Since(l.awaitedSince)
 	case w.fresh && s.process.isReady() && s.process.lists[w.kind].isAwaited():
 		return refreshWait - time.Since(s.process.lists[w.kind].staleSince)

@@ -16,16 +16,20 @@ const (
 	hangTime = 30 * time.Second
 	// sampleTime is how often the memory of a capped server is measured while it is in use.
 	sampleTime = time.Second
+	// Every gapEvery an outdated process is sent no calls for gapTime, since overlapping ones would leave no gap.
+	gapEvery, gapTime = 5 * time.Second, time.Second
 )
 
 // health decides when a process that has not failed should end.
 type health struct {
-	idle, hang, sample serial.Timer
-	sampling           bool
+	idle, hang, sample, gap serial.Timer
+	sampling                bool
 	// pingedAfter is the number of the last call sent before a ping that is yet to be answered, or 0.
 	pingedAfter uint64
 	// outdated says why the process is to be replaced between calls.
 	outdated string
+	// holdsCalls is set while a gap between calls is being made for that.
+	holdsCalls bool
 }
 
 // whenUnused replaces a process that is outdated and, in time, stops one that is idle.
@@ -56,8 +60,20 @@ func (s *Server) checkIdle() {
 func (p *process) outdate(reason string) {
 	if p.health.outdated == "" {
 		p.log.Note("mcpmux", "it will be replaced between calls: "+reason)
+		p.health.gap.Set(&p.server.loop, gapEvery, p.makeGap)
 	}
 	p.health.outdated = reason
+}
+
+func (p *process) makeGap() {
+	s, h := p.server, &p.health
+	h.holdsCalls = true
+	h.gap.Set(&s.loop, gapTime, func() {
+		h.holdsCalls = false
+		h.gap.Set(&s.loop, gapEvery, p.makeGap)
+		s.send()
+	})
+	s.whenUnused()
 }
 
 func (s *Server) replace(reason string) {

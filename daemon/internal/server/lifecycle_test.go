@@ -260,6 +260,24 @@ func TestAProcessOverItsCapIsReplacedBetweenCallsAndAtOnceAtTwiceTheCap(t *testi
 	})
 }
 
+func TestOverlappingCallsDoNotKeepAnOutdatedProcessForEver(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.Launch.Policy.MaxMemoryBytes, w.Memory = 100<<20, 150<<20
+		s := join(w)
+		p, previous := w.Last(), s.call()
+		for n := 0; w.Last() == p; n++ {
+			if n > 100 {
+				t.Fatal("it was not replaced")
+			}
+			next := s.call()
+			w.Pass(second / 10)
+			p.Finish(n)
+			s.expectReply(previous, "")
+			previous = next
+		}
+	})
+}
+
 func TestDrainServesOnWhileOneCallHangsAndThenKeepsCallsUnsent(t *testing.T) {
 	simulate(t, func(w *world) {
 		s := join(w)

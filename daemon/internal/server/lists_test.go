@@ -99,7 +99,8 @@ func TestACallToAnUnlistedToolLooksAgain(t *testing.T) {
 			return c
 		}
 		s.expectReply(unlisted(`"db__new"`), `unknown tool "db__new"`)
-		s.expect(instance.Ready, 2)
+		s.expect(instance.Idle, 2)
+		s.command(instance.Start)
 		w.Last().Answers(call.ListTools, listOf(`"new"`))
 		unlisted(`"db__new"`)
 		if got := w.Last().Got(call.CallTool); len(got) != 1 || got[0].Params.Get("name") != `"new"` {

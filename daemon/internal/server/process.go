@@ -32,7 +32,9 @@ type process struct {
 	listed, used bool
 	// hasTools is set once only other lists keep it from being ready.
 	hasTools bool
-	health   health
+	// pinged is set while it has yet to say whether it has room for more calls.
+	pinged bool
+	health health
 	// earlyRoots counts the times that it has applied roots before its backend was known.
 	earlyRoots int
 	// startup bounds the wait for its first lists.
@@ -120,7 +122,7 @@ func (o processOwner) Disconnected(cause string) {
 }
 
 func (p *process) stopTimers() {
-	for _, timer := range []*serial.Timer{&p.startup, &p.health.idle, &p.health.hang, &p.health.sample} {
+	for _, timer := range []*serial.Timer{&p.startup, &p.health.idle, &p.health.hang, &p.health.sample, &p.health.gap} {
 		timer.Stop()
 	}
 	for kind := range p.lists {

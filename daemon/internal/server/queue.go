@@ -48,7 +48,7 @@ func (l *lane) all() (jobs []*job) {
 // queue decides which call goes next: each session's in order, and the sessions in turn.
 //
 // The window counts the calls sent after the latest one that was answered, since a call that has
-// been overtaken holds up nobody. A server that works on many at once is silent instead, and the window then widens.
+// been overtaken holds up nobody. For a server that works on many at once the window widens.
 type queue struct {
 	windowed              bool
 	lanes                 list.List

@@ -43,7 +43,7 @@ type listState struct {
 	failure   string
 }
 
-func (l *listState) isAwaited() bool { return !l.staleSince.IsZero() && l.streak < freeFetches }
+func (l listState) isAwaited() bool { return !l.staleSince.IsZero() && l.streak < freeFetches }
 
 // fetchFirstLists makes the server ready once it has them.
 func (s *Server) fetchFirstLists() {
@@ -69,11 +69,10 @@ func (s *Server) fetchFirstLists() {
 
 func (s *Server) checkFirstLists() {
 	p := s.process
-	missing := func(l listState) bool { return !l.staleSince.IsZero() && l.streak < freeFetches }
 	switch tools := p.lists[catalog.Tools]; {
-	case !slices.ContainsFunc(p.lists[:], missing):
+	case !slices.ContainsFunc(p.lists[:], listState.isAwaited):
 		s.becomeReady()
-	case !p.hasTools && (!tools.fetchedAt.IsZero() || !missing(tools)):
+	case !p.hasTools && (!tools.fetchedAt.IsZero() || !tools.isAwaited()):
 		p.hasTools = true
 		p.startup.Set(&s.loop, stragglerTime, s.becomeReady)
 	}
@@ -84,7 +83,7 @@ func (s *Server) becomeReady() {
 	if p.startup.Stop(); s.instance.Phase != instance.Starting {
 		return
 	}
-	p.listed, s.lists.catalog, s.lists.checked, s.calls.lastUsed, s.needsUser = true, p.catalog, true, time.Now(), ""
+	p.listed, s.lists.catalog, s.calls.lastUsed, s.needsUser = true, p.catalog, time.Now(), ""
 	s.store()
 	s.services.History.Add(events.Event{Kind: events.Ready, Server: s.name, Detail: p.catalog.Revision})
 	s.resubscribe()

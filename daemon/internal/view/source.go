@@ -3,6 +3,7 @@ package view
 import (
 	"fmt"
 	"hash/maphash"
+	"sync"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
 	"github.com/mcpmux/mcpmux/daemon/internal/catalog"
@@ -20,8 +21,15 @@ type Source struct {
 	// unapproved holds the tools that differ from their pins, and "" if the instructions do.
 	unapproved map[string]bool
 	pinFault   error
+	// ownNames gives the tools and prompts by the names that they would have in a list of their own.
+	ownNames func() map[mergedName]string
 	// versions differ whenever what it adds to a list does, and are 0 if it adds nothing.
 	versions [len(catalog.Kinds)]uint64
+}
+
+type mergedName struct {
+	kind catalog.Kind
+	name string
 }
 
 var versionSeed = maphash.MakeSeed()
@@ -32,6 +40,7 @@ func NewSource(entry plan.Server, listed *catalog.Catalog, store *pins.Store) So
 	if listed == nil {
 		return src
 	}
+	src.ownNames = sync.OnceValue(src.nameAll)
 	var selection string
 	if entry.Pin {
 		changes, digest, err := store.Check(src.Pins())
@@ -132,13 +141,20 @@ func (s Source) Refuses(tool string, tasks call.TaskForm) string {
 
 // OwnName returns the server's name for the tool or prompt that a merged list would call so.
 func (s Source) OwnName(kind catalog.Kind, merged string) (own string, found bool) {
-	items := s.Items(kind)
-	for n, name := range assign(s.proposals(kind)) {
-		if name == merged {
-			return items[n].Key, true
+	if s.ownNames != nil {
+		own, found = s.ownNames()[mergedName{kind, merged}]
+	}
+	return own, found
+}
+
+func (s Source) nameAll() map[mergedName]string {
+	all := map[mergedName]string{}
+	for _, kind := range []catalog.Kind{catalog.Tools, catalog.Prompts} {
+		for n, name := range assign(s.proposals(kind)) {
+			all[mergedName{kind, name}] = s.Items(kind)[n].Key
 		}
 	}
-	return "", false
+	return all
 }
 
 func (s Source) proposals(kind catalog.Kind) (proposals []proposal) {
