@@ -34,7 +34,7 @@ e2e/remote/node_modules: e2e/remote/package-lock.json
 	cd e2e/remote && npm ci --ignore-scripts --no-audit --no-fund
 	touch $@
 
-test: e2e/remote/node_modules e2e/node_modules
+test: e2e/remote/node_modules e2e/node_modules e2e/bench/catalogs/node_modules
 	go test -race -timeout 12m ./...
 
 # With -race, vet and the linters reuse what the tests have compiled.
@@ -60,7 +60,7 @@ bench-programs: build
 	CGO_ENABLED=0 go build -trimpath -tags grpcnotrace -ldflags '-s -w' -o '$(BIN)/bench/' ./e2e/bench/...
 
 # Linux only. For the flags: make bench BENCHFLAGS=-help
-bench: bench-programs e2e/bench/catalogs/node_modules
+bench: bench-programs
 	'$(BIN)/bench/bench' -bin '$(BIN)' $(BENCHFLAGS)
 
 bench-search: bench-programs e2e/bench/catalogs/node_modules

@@ -1,0 +1,111 @@
+//go:build unix
+
+package wrapped
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/mcpmux/mcpmux/e2e/harness"
+)
+
+func whoami(t *testing.T, c *harness.Client) (identity harness.Identity) {
+	t.Helper()
+	if err := json.Unmarshal([]byte(c.MustCall("whoami", nil)), &identity); err != nil {
+		t.Fatal(err)
+	}
+	return identity
+}
+
+func wrapping(fake *harness.Fake) harness.Options {
+	return harness.Options{Args: append([]string{"--name", "a", "--", fake.Path}, fake.Args...), Capabilities: `{"sampling":{}}`}
+}
+
+// blockDaemon puts a file where a new daemon needs a folder.
+func blockDaemon(t *testing.T, h *harness.Home) {
+	if err := os.RemoveAll(h.Layout.State("logs")); err != nil {
+		t.Fatal(err)
+	}
+	h.Write(h.Layout.State("logs"), "")
+}
+
+func TestWithoutADaemonTheShimBecomesTheCommand(t *testing.T) {
+	h := harness.New(t)
+	blockDaemon(t, h)
+	c := h.Connect(wrapping(h.Fake("a")))
+	if got := whoami(t, c); got.PID != c.PID() || got.Dir != h.Work || !strings.Contains(c.Stderr(), "directly: starting mcpmuxd") {
+		t.Errorf("the shim is %d, the server %d in %s, and stderr has %q", c.PID(), got.PID, got.Dir, c.Stderr())
+	}
+
+	// cat fails on a pipe that has been left non-blocking.
+	piped := h.Run(h.Command("/bin/sh", "-c", `(printf 'any '; sleep 0.2; printf 'bytes') | HOME= "$0" -- cat`, harness.Bin(t, "mcpmux")))
+	if piped.Code != 0 || piped.Stdout != "any bytes" {
+		t.Errorf("without a home: %+v", piped)
+	}
+	if missing := h.Run(h.Command("mcpmux", "--", "no-such-program")); missing.Code != 127 || !strings.Contains(missing.Stderr, "not found") {
+		t.Errorf("a missing program: %+v", missing)
+	}
+}
+
+func TestASessionThatLosesItsDaemonForGoodKeepsItsServer(t *testing.T) {
+	h := harness.New(t)
+	fake := h.Fake("a")
+	c := h.Connect(wrapping(fake))
+	c.MustRequest("resources/subscribe", `{"uri":"file:///hello.txt"}`)
+	before, daemon := whoami(t, c), h.DaemonPID()
+	blockDaemon(t, h)
+	h.Signal(daemon, os.Kill)
+	harness.Eventually(t, "the shim to start the server", func() bool { return strings.Contains(c.Stderr(), "directly") })
+
+	after := whoami(t, c)
+	if after.PID == before.PID || !strings.Contains(string(after.Initialize), "sampling") || len(c.Replies(c.Opening.ID())) != 1 {
+		t.Errorf("the new server is %+v", after)
+	}
+	c.MustCall("update", `{"uri":"file:///hello.txt"}`)
+	c.Next("notifications/resources/updated")
+	c.Signal(syscall.SIGTERM)
+	if status := c.Wait(); status != 128+int(syscall.SIGTERM) {
+		t.Errorf("the exit status is %d", status)
+	}
+}
+
+func TestADaemonThatDiesInTheHandshakeCostsNoServer(t *testing.T) {
+	h := harness.New(t)
+	fake := h.Fake("a", "-start-gate", "start")
+	c := h.Shim(wrapping(fake))
+	id := c.Start("initialize", `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"c","version":"1"}}`)
+	fake.Wait("fake/start", 1)
+	h.Signal(h.DaemonPID(), os.Kill)
+	h.Release("start")
+	if reply := c.Reply(id); reply.Get("result.serverInfo.name").Str != "a" {
+		t.Errorf("got %s", reply)
+	}
+}
+
+func TestAServerThatCannotStartShowsItsErrorAndItsStatus(t *testing.T) {
+	h := harness.New(t)
+	c := h.Shim(harness.Options{Args: []string{"--", h.Script("server", "echo 'API_KEY is not set' >&2; exit 3")}})
+	_, _ = c.TryHandshake()
+	if status := c.Wait(); status != 3 || !strings.Contains(c.Stderr(), "API_KEY is not set") || strings.Contains(c.Stderr(), "directly") {
+		t.Errorf("exit status %d, and stderr has %q", status, c.Stderr())
+	}
+}
+
+func TestAWrongCommandLineIsNamed(t *testing.T) {
+	h := harness.New(t)
+	for line, want := range map[string]string{
+		"--name a":               "--name NAME -- COMMAND",
+		"--name a npx -y server": "put -- before",
+		"--":                     "must be followed by",
+		"--mode fast -- cat":     "shared, per-project or per-session",
+		"--name= -- cat":         "--name needs a value",
+		"--search -- cat":        "cannot go with -- COMMAND",
+	} {
+		if got := h.Run(h.Command("mcpmux", strings.Fields(line)...)); got.Code != 2 || !strings.Contains(got.Stderr, want) {
+			t.Errorf("mcpmux %s: %+v", line, got)
+		}
+	}
+}
