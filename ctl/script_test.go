@@ -6,9 +6,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -72,18 +74,27 @@ func await(ts *testscript.TestScript, negated bool, args []string) {
 	}
 	wanted, err := regexp.Compile("(?m)" + args[0])
 	ts.Check(err)
-	harness.Eventually(ts.Value(testKey{}).(testing.TB), strings.Join(args, " "), func() bool {
+	for deadline := time.Now().Add(harness.Patience); ; time.Sleep(20 * time.Millisecond) {
 		_ = ts.Exec(args[1], args[2:]...) // only its output counts
-		return wanted.MatchString(ts.ReadFile("stdout"))
-	})
+		if wanted.MatchString(ts.ReadFile("stdout")) {
+			return
+		}
+		if time.Now().After(deadline) {
+			ts.Fatalf("no match after %v", harness.Patience)
+		}
+	}
 }
 
-// attach CLIENT [NAME=value...] opens a session in the current folder, until the script ends.
+// attach CLIENT [NAME=value...] [-- SHIM-ARG...] opens a session in the current folder, until the script ends.
 func attach(ts *testscript.TestScript, negated bool, args []string) {
 	if negated || len(args) == 0 {
-		ts.Fatalf("usage: attach CLIENT [NAME=value...]")
+		ts.Fatalf("usage: attach CLIENT [NAME=value...] [-- SHIM-ARG...]")
+	}
+	var shimArgs []string
+	if at := slices.Index(args, "--"); at > 0 {
+		args, shimArgs = args[:at], args[at+1:]
 	}
 	env := append([]string{"HOME=" + ts.Getenv("HOME"), "PATH=" + ts.Getenv("PATH")}, args[1:]...)
 	h := harness.New(ts.Value(testKey{}).(testing.TB))
-	h.Connect(harness.Options{Name: args[0], Dir: ts.MkAbs("."), Env: env}).Tools()
+	h.Connect(harness.Options{Name: args[0], Dir: ts.MkAbs("."), Env: env, Args: shimArgs}).Tools()
 }

@@ -273,12 +273,3 @@ func (x *expander) read(what, path string) string {
 	}
 	return string(content)
 }
-
-// ShellWord quotes text for a command that a message suggests.
-func ShellWord(text string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.,:@+/"
-	if text != "" && strings.Trim(filepath.ToSlash(text), plain) == "" {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}

@@ -58,8 +58,9 @@ type Record struct {
 // Origin names the session that made a call. It is immutable.
 type Origin struct {
 	SessionID string
-	// Dir is its working directory, and ConfigFile what it gave with --config.
-	Dir, ConfigFile string
+	// Project is its project's root, and ConfigFile what it gave with --config.
+	Project, ConfigFile string
+	Wrapped             bool
 }
 
 // Outcome says how a call ended.

@@ -1,4 +1,4 @@
-// Package control holds the control service. It only translates: protos to calls
+// Package control holds the control and call services. It only translates: protos to calls
 // of the gateway, and errors to status codes.
 package control
 
@@ -98,16 +98,28 @@ func (c *Control) Shutdown(_ context.Context, request *pb.ShutdownRequest) (*pb.
 
 // WatchEvents implements the RPC.
 func (c *Control) WatchEvents(request *pb.WatchEventsRequest, stream pb.ControlService_WatchEventsServer) error {
-	ctx, cancel := context.WithCancel(stream.Context())
+	return untilStopping(stream.Context(), c.Host, func(ctx context.Context) error {
+		return c.Gateway.History().Watch(ctx, request.GetFollow(), func(e events.Event) error {
+			if server := request.GetServer(); server != "" && e.Server != server {
+				return nil
+			}
+			return stream.Send(eventMessage(e))
+		})
+	})
+}
+
+// untilStopping ends a stream with the daemon, which would otherwise wait for it.
+func untilStopping(ctx context.Context, host Host, watch func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
 		select {
-		case <-c.Host.Stopping():
+		case <-host.Stopping():
 			cancel()
 		case <-ctx.Done():
 		}
 	}()
-	err := c.Gateway.History().Watch(ctx, request.GetFollow(), func(e events.Event) error { return stream.Send(eventMessage(e)) })
+	err := watch(ctx)
 	if errors.Is(err, context.Canceled) {
 		return status.Error(codes.Unavailable, gateway.ErrClosing.Error())
 	}
@@ -117,6 +129,10 @@ func (c *Control) WatchEvents(request *pb.WatchEventsRequest, stream pb.ControlS
 // ListTools implements the RPC.
 func (c *Control) ListTools(ctx context.Context, request *pb.ListToolsRequest) (*pb.ListToolsResponse, error) {
 	servers, tools, err := c.Gateway.Tools(ctx, Caller(request.GetCaller()), request.GetServer())
+	if request.GetWrapped() && request.GetServer() == "" {
+		wrapped, theirTools := c.Gateway.WrappedTools(ctx, Caller(request.GetCaller()), servers)
+		servers, tools = append(servers, wrapped...), append(tools, theirTools...)
+	}
 	response := &pb.ListToolsResponse{Servers: serverMessages(servers, false)}
 	for _, tool := range tools {
 		response.Tools = append(response.Tools, &pb.Tool{

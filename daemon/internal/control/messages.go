@@ -1,6 +1,9 @@
 package control
 
 import (
+	"cmp"
+	"hash/maphash"
+	"strconv"
 	"strings"
 	"time"
 
@@ -52,15 +55,32 @@ func serverMessages(servers []gateway.Server, commandLines bool) (messages []*pb
 		}
 		if report.Catalog != nil {
 			message.ProtocolVersion = text(report.Catalog.Revision)
+			message.Version = cmp.Or(message.Version, text(report.Catalog.Info.Get("version").Text()))
 		}
+		if wrapped := row.Caller.Wrapped; wrapped != nil {
+			message.Wrapped, message.CommandId = true, commandID(wrapped)
+		}
+		for _, sample := range server.Memory {
+			message.MemorySamples = append(message.MemorySamples, &pb.MemorySample{UnixMs: sample.Time.UnixMilli(), Bytes: sample.Bytes})
+		}
+		launch := entry.Launch
 		if row.ID() != "" {
-			launch := row.Server.Launch
-			message.Dir, message.Project, message.Wrapped = text(launch.Dir), text(launch.Root), launch.Wrapped
+			launch = row.Server.Launch
+		}
+		if launch != nil {
+			message.Dir, message.Project = text(launch.Dir), text(launch.Root)
 			message.Target, message.MaxMemoryBytes = text(target(launch, commandLines)), entry.Launch.Policy.MaxMemoryBytes
 		}
 		messages = append(messages, message)
 	}
 	return messages
+}
+
+// The seed keeps a secret in a command line from being guessed by its id.
+var commandSeed = maphash.MakeSeed()
+
+func commandID(w *plan.Wrapped) string {
+	return strconv.FormatUint(maphash.String(commandSeed, w.Command+"\x00"+strings.Join(w.Args, "\x00")), 36)
 }
 
 // target shows no argument unless asked to, since masking may miss a secret in one.

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
+	"github.com/mcpmux/mcpmux/daemon/internal/growth"
 	"github.com/mcpmux/mcpmux/daemon/internal/instance"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	"github.com/mcpmux/mcpmux/daemon/internal/server"
@@ -22,6 +24,8 @@ var ErrUnknownServer = errors.New("no server is named")
 type Server struct {
 	Row    server.Row
 	Report server.Report
+	// Memory is set by Servers alone.
+	Memory []growth.Sample
 }
 
 func describe(rows []server.Row) []Server {
@@ -33,7 +37,7 @@ func describe(rows []server.Row) []Server {
 			continue
 		}
 		status := server.StatusOf(row.Entry)
-		if row.KeptDown && status.State == instance.Idle {
+		if status.LastError = cmp.Or(status.LastError, row.Failure); row.KeptDown && status.State == instance.Idle {
 			status.State = instance.Stopped
 		}
 		servers[n].Report = server.Snapshot{Source: view.Source{Entry: row.Entry}, Status: status}.Report(call.NoTasks)
@@ -44,7 +48,11 @@ func describe(rows []server.Row) []Server {
 // Servers describes all servers, and returns the faults of whole files. The caller may be nil.
 func (g *Gateway) Servers(caller *plan.Session) (servers []Server, problems []string) {
 	rows, problems := g.registry.Rows(caller)
-	return describe(rows), problems
+	servers = describe(rows)
+	for n, s := range servers {
+		servers[n].Memory = g.memory.Samples(s.Row.Entry.Name, s.Report.PID)
+	}
+	return servers, problems
 }
 
 // Command is what the user can do to a server.

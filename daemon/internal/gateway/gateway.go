@@ -3,7 +3,6 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,10 +21,12 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
 	"github.com/mcpmux/mcpmux/daemon/internal/catalog"
 	"github.com/mcpmux/mcpmux/daemon/internal/events"
+	"github.com/mcpmux/mcpmux/daemon/internal/growth"
 	"github.com/mcpmux/mcpmux/daemon/internal/logs"
 	"github.com/mcpmux/mcpmux/daemon/internal/pins"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	"github.com/mcpmux/mcpmux/daemon/internal/process"
+	"github.com/mcpmux/mcpmux/daemon/internal/record"
 	"github.com/mcpmux/mcpmux/daemon/internal/server"
 	"github.com/mcpmux/mcpmux/daemon/internal/session"
 	"github.com/mcpmux/mcpmux/daemon/internal/settings"
@@ -40,13 +41,14 @@ import (
 // ErrClosing means that the gateway takes no more sessions.
 var ErrClosing = errors.New("the gateway is stopping")
 
-// Options are what a gateway is made of. Without the last three it keeps no files.
+// Options are what a gateway is made of. Without the last four it keeps no files.
 type Options struct {
 	Settings *settings.Settings
 	Log      *slog.Logger
 	StateDir string
 	Logs     *logs.Files
 	Secrets  *secret.Store
+	Record   *record.Record
 }
 
 // Gateway serves sessions. Its methods may be called concurrently.
@@ -59,6 +61,7 @@ type Gateway struct {
 	pins       *pins.Store
 	history    *events.History
 	budget     budget.Budget
+	memory     growth.Tracker
 
 	mu       sync.Mutex
 	sessions map[*session.Session]bool
@@ -131,6 +134,7 @@ func (g *Gateway) Budget() *budget.Budget { return &g.budget }
 
 // Attach opens a session, which must be detached.
 func (g *Gateway) Attach(frontend session.Frontend, options session.Options) (*session.Session, error) {
+	options.Caller = g.asOpenSession(options.Caller)
 	g.mu.Lock()
 	if g.closing {
 		g.mu.Unlock()
@@ -214,14 +218,6 @@ func (g *Gateway) AwaitIdle(ctx context.Context) (wasIdle bool) {
 			return false
 		}
 	}
-}
-
-// observe is told of every call that ends.
-func (g *Gateway) observe(c server.Ended) {
-	g.history.Add(events.Event{
-		Kind: events.Call, Server: c.Server, Session: c.Origin.SessionID,
-		Detail: cmp.Or(c.Tool, strings.Clone(c.Method)), Duration: c.Done.Sub(c.Queued), Outcome: string(c.Outcome),
-	})
 }
 
 // Drain serves on until no call runs, or those that do have had their time. Calls then stay in their queues.

@@ -15,6 +15,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/server"
 	"github.com/mcpmux/mcpmux/daemon/internal/session"
 	"github.com/mcpmux/mcpmux/daemon/internal/view"
+	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
@@ -121,7 +122,7 @@ func (g *Gateway) pinned(ctx context.Context, caller plan.Session, name string) 
 			return key, listing, err
 		}
 	}
-	err = fmt.Errorf("%w: %s has not listed its tools; see mcpctl status %s", ErrCannotApprove, name, name)
+	err = fmt.Errorf("%w: %s has not listed its tools; see mcpctl status %s", ErrCannotApprove, name, config.ShellName(name))
 	for _, s := range servers {
 		if !hasCatalog(s) {
 			continue

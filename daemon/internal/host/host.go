@@ -25,6 +25,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/frontend/shim"
 	"github.com/mcpmux/mcpmux/daemon/internal/gateway"
 	"github.com/mcpmux/mcpmux/daemon/internal/logs"
+	"github.com/mcpmux/mcpmux/daemon/internal/record"
 	"github.com/mcpmux/mcpmux/daemon/internal/settings"
 	"github.com/mcpmux/mcpmux/internal/ipc"
 	"github.com/mcpmux/mcpmux/internal/paths"
@@ -103,8 +104,10 @@ func Run(ctx context.Context, options Options) error {
 		Layout: options.Layout, Log: log, Secret: secrets.Get, Borrowed: options.Origin == ipc.OnDemand || options.Origin == ipc.Detached,
 	})
 	defer h.settings.Close()
+	calls := record.Open(options.Layout.State("calls"), files, log)
+	defer calls.Flush()
 	h.gateway, err = gateway.New(gateway.Options{
-		Settings: h.settings, Log: log, StateDir: options.Layout.StateDir, Logs: files, Secrets: secrets,
+		Settings: h.settings, Log: log, StateDir: options.Layout.StateDir, Logs: files, Secrets: secrets, Record: calls,
 	})
 	if err != nil {
 		return err
@@ -113,6 +116,7 @@ func Run(ctx context.Context, options Options) error {
 	server, checks := grpc.NewServer(rpc.ServerOptions()...), health.NewServer()
 	pb.RegisterSessionServiceServer(server, &shim.Service{Gateway: h.gateway, EndReason: h.endReason})
 	pb.RegisterControlServiceServer(server, &control.Control{Gateway: h.gateway, Host: h})
+	pb.RegisterCallServiceServer(server, &control.Calls{Record: calls, Gateway: h.gateway, Host: h})
 	for name := range server.GetServiceInfo() {
 		checks.SetServingStatus(name, grpc_health_v1.HealthCheckResponse_SERVING)
 	}

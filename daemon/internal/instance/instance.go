@@ -172,7 +172,7 @@ func describe(err error, setup backend.Config, log *logs.Server) *Fault {
 	// Each restart would open another tab.
 	if mcpremote.AwaitsLogin(fault.Stderr) {
 		fault.NeedsUser = true
-		fault.Text += ", while it waited for a login in the browser; run mcpctl restart " + config.ShellWord(setup.Name) + " to log in"
+		fault.Text += ", while it waited for a login in the browser; run mcpctl restart " + config.ShellName(setup.Name) + " to log in"
 	}
 	if fault.NeedsUser || setup.Remote {
 		return fault
@@ -180,6 +180,6 @@ func describe(err error, setup backend.Config, log *logs.Server) *Fault {
 	if tail := log.Tail(); tail != "" {
 		fault.Text += fmt.Sprintf(": %q", tail)
 	}
-	fault.Text = privacy.Explain(errors.New(fault.Text)).Error() + "; see mcpctl logs " + config.ShellWord(setup.Name)
+	fault.Text = privacy.Explain(errors.New(fault.Text)).Error() + "; see mcpctl logs " + config.ShellName(setup.Name)
 	return fault
 }

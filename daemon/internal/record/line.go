@@ -28,6 +28,7 @@ const (
 	requestField
 	responseField
 	recordedField
+	wrappedField
 	outcomeField
 	sessionField
 	configField
@@ -96,7 +97,7 @@ func bit(set bool) int64 {
 func appendCall(lines []byte, run string, c *Call) []byte {
 	start := len(lines)
 	lines = appendNumbers(appendHead(lines, c.ID, run), c.Arrived.UnixMilli(), c.Queued.Microseconds(), c.Running.Microseconds(),
-		int64(c.RequestBytes), int64(c.ResponseBytes), bit(c.Recorded))
+		int64(c.RequestBytes), int64(c.ResponseBytes), bit(c.Recorded), bit(c.Wrapped))
 	for _, text := range [...]string{c.Outcome, c.Session, c.ConfigFile, c.Server, c.Method, c.Tool, c.Client, c.Project, c.Error} {
 		lines = appendTexts(lines, cut(text, maxTextBytes))
 	}
@@ -170,6 +171,6 @@ func (r *row) call() Call {
 		Server: r.text(serverField), Method: r.text(methodField), Tool: r.text(toolField),
 		Queued: r.duration(queuedField), Running: r.duration(runningField),
 		RequestBytes: int(r.number(requestField)), ResponseBytes: int(r.number(responseField)),
-		Outcome: r.text(outcomeField), Error: r.text(errorField), Recorded: r.number(recordedField) == 1,
+		Outcome: r.text(outcomeField), Error: r.text(errorField), Recorded: r.number(recordedField) == 1, Wrapped: r.number(wrappedField) == 1,
 	}
 }

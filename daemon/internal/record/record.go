@@ -51,7 +51,7 @@ type Call struct {
 	RequestBytes, ResponseBytes          int
 	Outcome, Error                       string
 	// Recorded says that the server has recordCalls.
-	Recorded bool
+	Recorded, Wrapped bool
 }
 
 // Ended is a call as it is handed in. Its ID and Error are yet to be filled in.

@@ -173,6 +173,7 @@ func (c *change) set(lease *Lease, p plan.Plan, servers []Assignment) {
 func (c *change) release(lease *Lease) {
 	for _, a := range lease.Servers {
 		c.keep(lease, a)
+		c.keepFailure(lease, a)
 	}
 	c.extendIdle(lease.Plan.IdleTimeout)
 	c.drop(lease)

@@ -87,6 +87,7 @@ type Registry struct {
 	watched map[string]int
 	// outdated holds the per-session servers that end with their present process.
 	outdated map[*Server]*Lease
+	failures map[failureKey]failure
 	listings listings
 	// idleAt is when the timeouts of all files that were in use will have run out.
 	idleAt time.Time
@@ -98,7 +99,7 @@ func NewRegistry(planner Planner, services *Services) *Registry {
 	r := &Registry{
 		planner: planner, services: services, baseline: &Lease{}, leases: map[*Lease]bool{}, kept: map[string]*Lease{},
 		byKey: map[string]*Server{}, members: map[*Server]*member{}, leaving: map[*Server]*member{},
-		watched: map[string]int{}, stopped: map[entryName]bool{}, outdated: map[*Server]*Lease{},
+		watched: map[string]int{}, stopped: map[entryName]bool{}, outdated: map[*Server]*Lease{}, failures: map[failureKey]failure{},
 	}
 	r.leases[r.baseline] = true
 	r.Reload()
@@ -192,6 +193,7 @@ func (r *Registry) changed(s *Server) {
 		if !s.Status().InUse {
 			r.replace(s)
 		}
+		r.forgetFailure(s)
 		r.scheduleListings()
 	})
 }

@@ -19,6 +19,8 @@ type Row struct {
 	Differs string
 	// KeptDown is set if the user has stopped the entry by name.
 	KeptDown bool
+	// Failure is the last error of a per-session server whose session has ended.
+	Failure string
 	// dirs are the folders of all who use it.
 	dirs []string
 }
@@ -30,7 +32,7 @@ func (r *Registry) Rows(caller *plan.Session) (rows []Row, problems []string) {
 	if caller != nil {
 		asked = r.planner.Plan(*caller)
 	}
-	r.loop.Wait(func() { rows, problems = r.rows(asked), r.problems() })
+	r.loop.Wait(func() { rows, problems = r.withFailures(r.rows(asked)), r.problems() })
 	if caller != nil && caller.ConfigFile != "" {
 		return slices.DeleteFunc(rows, func(row Row) bool { return !isEntryOf(asked, row.Entry) }), asked.Problems
 	}
@@ -43,13 +45,13 @@ func isEntryOf(p plan.Plan, entry plan.Server) bool {
 
 func (r *Registry) rows(asked plan.Plan) []Row {
 	var rows []Row
-	var vacant []plan.Server
+	var vacant []Row
 	at := map[*Server]int{}
 	for lease := range r.leases {
 		for _, a := range lease.Servers {
 			if a.Server == nil || a.Server.Launch == nil {
 				if lease.assign != nil {
-					vacant = append(vacant, a.Entry)
+					vacant = append(vacant, Row{Assignment: Assignment{Entry: a.Entry}, Caller: lease.caller})
 				}
 				continue
 			}
@@ -73,10 +75,16 @@ func (r *Registry) rows(asked plan.Plan) []Row {
 		name := entryName{row.Entry.File, row.Entry.Name}
 		shown[name], reasons[reason{name, ""}] = true, true
 	}
-	for n, entry := range slices.Concat(vacant, asked.Servers, r.baseline.Plan.Servers) {
-		if name := (entryName{entry.File, entry.Name}); !shown[name] || n < len(vacant) && !reasons[reason{name, entry.Withheld}] {
+	ofSessions := len(vacant)
+	for _, entry := range slices.Concat(asked.Servers, r.baseline.Plan.Servers) {
+		vacant = append(vacant, Row{Assignment: Assignment{Entry: entry}})
+	}
+	for n, row := range vacant {
+		entry := row.Entry
+		if name := (entryName{entry.File, entry.Name}); !shown[name] || n < ofSessions && !reasons[reason{name, entry.Withheld}] {
 			shown[name], reasons[reason{name, entry.Withheld}] = true, true
-			rows = append(rows, Row{Assignment: Assignment{Entry: entry}, KeptDown: r.stopped[name]})
+			row.KeptDown = r.stopped[name]
+			rows = append(rows, row)
 		}
 	}
 	slices.SortFunc(rows, func(a, b Row) int {

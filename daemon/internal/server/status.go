@@ -1,6 +1,7 @@
 package server
 
 import (
+	"path/filepath"
 	"reflect"
 	"slices"
 	"time"
@@ -122,10 +123,12 @@ func (b *Binding) publish(termsChanged bool) {
 // refusal says why no process will come and what to do, or "".
 func (s *Status) refusal(entry plan.Server) string {
 	switch {
+	case s.State == Disabled && filepath.Base(entry.File) == config.ProjectFileName:
+		return "is disabled; run mcpctl enable --project " + config.ShellName(entry.Name)
 	case s.State == Disabled:
-		return "is disabled; run mcpctl enable " + config.ShellWord(entry.Name)
+		return "is disabled; run mcpctl enable " + config.ShellName(entry.Name)
 	case s.stopped:
-		return "is stopped; run mcpctl start " + config.ShellWord(entry.Name)
+		return "is stopped; run mcpctl start " + config.ShellName(entry.Name)
 	case s.State == Withheld || s.State == instance.Failed:
 		return s.LastError
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/serial"
 	"github.com/mcpmux/mcpmux/daemon/internal/server"
 	"github.com/mcpmux/mcpmux/daemon/internal/view"
+	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
@@ -104,7 +105,10 @@ func Open(registry *server.Registry, memory *budget.Budget, frontend Frontend, o
 	}
 	s := &Session{
 		Options: options, Started: time.Now(), registry: registry, frontend: frontend, account: budget.Account{Budget: memory},
-		origin:   call.Origin{SessionID: options.Caller.ID, Dir: options.Caller.Dir, ConfigFile: options.Caller.ConfigFile},
+		origin: call.Origin{
+			SessionID: options.Caller.ID, Project: config.FindProject(options.Caller.Dir).Root,
+			ConfigFile: options.Caller.ConfigFile, Wrapped: options.Caller.Wrapped != nil,
+		},
 		requests: map[*request]bool{}, byID: map[jsonrpc.Raw]*request{}, byCall: map[*call.Call]*request{}, parked: map[string]*request{},
 		subscriptions: map[string]view.Target{}, subscribed: map[string]bool{}, listens: map[jsonrpc.Raw]*listen{}, tasks: map[string]taskRef{},
 	}

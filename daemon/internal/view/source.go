@@ -101,7 +101,7 @@ func (s Source) Instructions() string {
 func (s Source) NeedsApproval() bool { return len(s.unapproved) > 0 }
 
 // ApproveCommand is what approves that.
-func (s Source) ApproveCommand() string { return "mcpctl approve " + config.ShellWord(s.Entry.Name) }
+func (s Source) ApproveCommand() string { return "mcpctl approve " + config.ShellName(s.Entry.Name) }
 
 // hides says why no client gets a tool, or "".
 func (s Source) hides(tool string) string {

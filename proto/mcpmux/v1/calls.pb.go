@@ -21,7 +21,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Call is one request of a client that has ended.
+// Call is one request of a client to a server that has ended.
 type Call struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Grows from call to call, in the order in which they ended, and across restarts of the daemon.
@@ -55,7 +55,9 @@ type Call struct {
 	// The start of the error's text.
 	Error string `protobuf:"bytes,15,opt,name=error,proto3" json:"error,omitempty"`
 	// Whether its server had recordCalls.
-	Recorded      bool `protobuf:"varint,16,opt,name=recorded,proto3" json:"recorded,omitempty"`
+	Recorded bool `protobuf:"varint,16,opt,name=recorded,proto3" json:"recorded,omitempty"`
+	// Whether its server was wrapped.
+	Wrapped       bool `protobuf:"varint,17,opt,name=wrapped,proto3" json:"wrapped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -198,6 +200,13 @@ func (x *Call) GetError() string {
 func (x *Call) GetRecorded() bool {
 	if x != nil {
 		return x.Recorded
+	}
+	return false
+}
+
+func (x *Call) GetWrapped() bool {
+	if x != nil {
+		return x.Wrapped
 	}
 	return false
 }
@@ -846,7 +855,7 @@ var File_mcpmux_v1_calls_proto protoreflect.FileDescriptor
 
 const file_mcpmux_v1_calls_proto_rawDesc = "" +
 	"\n" +
-	"\x15mcpmux/v1/calls.proto\x12\tmcpmux.v1\"\xb9\x03\n" +
+	"\x15mcpmux/v1/calls.proto\x12\tmcpmux.v1\"\xd3\x03\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x17\n" +
 	"\aunix_ms\x18\x02 \x01(\x03R\x06unixMs\x12\x1d\n" +
@@ -867,7 +876,8 @@ const file_mcpmux_v1_calls_proto_rawDesc = "" +
 	"\x0eresponse_bytes\x18\r \x01(\x03R\rresponseBytes\x12\x18\n" +
 	"\aoutcome\x18\x0e \x01(\tR\aoutcome\x12\x14\n" +
 	"\x05error\x18\x0f \x01(\tR\x05error\x12\x1a\n" +
-	"\brecorded\x18\x10 \x01(\bR\brecorded\"\xc7\x01\n" +
+	"\brecorded\x18\x10 \x01(\bR\brecorded\x12\x18\n" +
+	"\awrapped\x18\x11 \x01(\bR\awrapped\"\xc7\x01\n" +
 	"\n" +
 	"CallFilter\x12\x16\n" +
 	"\x06server\x18\x01 \x01(\tR\x06server\x12\x1d\n" +

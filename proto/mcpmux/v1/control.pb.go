@@ -1706,8 +1706,10 @@ type ListToolsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Whose servers are meant.
 	Caller *Caller `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
-	// Empty means all.
-	Server        string `protobuf:"bytes,2,opt,name=server,proto3" json:"server,omitempty"`
+	// Empty means all. It may name a wrapped server.
+	Server string `protobuf:"bytes,2,opt,name=server,proto3" json:"server,omitempty"`
+	// Adds the wrapped servers that clients have open to all.
+	Wrapped       bool `protobuf:"varint,3,opt,name=wrapped,proto3" json:"wrapped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1754,6 +1756,13 @@ func (x *ListToolsRequest) GetServer() string {
 		return x.Server
 	}
 	return ""
+}
+
+func (x *ListToolsRequest) GetWrapped() bool {
+	if x != nil {
+		return x.Wrapped
+	}
+	return false
 }
 
 // ListToolsResponse lists tools.
@@ -2306,10 +2315,11 @@ const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"\x06detail\x18\x05 \x01(\tR\x06detail\x12\x1f\n" +
 	"\vduration_us\x18\x06 \x01(\x03R\n" +
 	"durationUs\x12\x18\n" +
-	"\aoutcome\x18\a \x01(\tR\aoutcome\"U\n" +
+	"\aoutcome\x18\a \x01(\tR\aoutcome\"o\n" +
 	"\x10ListToolsRequest\x12)\n" +
 	"\x06caller\x18\x01 \x01(\v2\x11.mcpmux.v1.CallerR\x06caller\x12\x16\n" +
-	"\x06server\x18\x02 \x01(\tR\x06server\"g\n" +
+	"\x06server\x18\x02 \x01(\tR\x06server\x12\x18\n" +
+	"\awrapped\x18\x03 \x01(\bR\awrapped\"g\n" +
 	"\x11ListToolsResponse\x12+\n" +
 	"\aservers\x18\x01 \x03(\v2\x11.mcpmux.v1.ServerR\aservers\x12%\n" +
 	"\x05tools\x18\x02 \x03(\v2\x0f.mcpmux.v1.ToolR\x05tools\"\x91\x01\n" +

@@ -266,7 +266,8 @@ type Wrapped struct {
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// The value of --mode, if any.
 	Mode string `protobuf:"bytes,2,opt,name=mode,proto3" json:"mode,omitempty"`
-	// The program, as it was written.
+	// The program, as it was written. If it is empty, the session gets the command and
+	// the environment of one that has a server of this name open in the same directory.
 	Command []byte `protobuf:"bytes,3,opt,name=command,proto3" json:"command,omitempty"`
 	// Its arguments, in which nothing is expanded.
 	Args          [][]byte `protobuf:"bytes,4,rep,name=args,proto3" json:"args,omitempty"`

@@ -144,7 +144,7 @@ func printCall(out *ui.Printer, whole *pb.GetCallResponse) error {
 // recordCommand goes by the project file here, which is the one that set would edit.
 func recordCommand(c *pb.Call) string {
 	verb := "set"
-	if dir, err := os.Getwd(); err == nil {
+	if dir, err := os.Getwd(); err == nil && !c.Wrapped {
 		if file, err := config.Load(config.FindProject(dir).File); err == nil && file.Server(c.Server) != nil {
 			verb = control.InScope(verb, file.Path)
 		}

@@ -95,7 +95,7 @@ func GetStats(ctx context.Context, daemon *control.Client, caller *pb.Caller, fi
 	if err != nil {
 		return Stats{}, err
 	}
-	listed, err := daemon.ListTools(ctx, &pb.ListToolsRequest{Caller: caller, Server: filter.GetServer()})
+	listed, err := daemon.ListTools(ctx, &pb.ListToolsRequest{Caller: caller, Server: filter.GetServer(), Wrapped: true})
 	// A server that has gone still has its calls.
 	if err != nil && (len(called.Tools) == 0 || status.Code(err) != codes.NotFound) {
 		return Stats{}, err

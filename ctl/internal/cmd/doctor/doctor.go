@@ -246,6 +246,8 @@ func (e *examination) checkServers() {
 			e.warn("servers", s.Name+" was stopped by hand", ui.Command("start", s.Name))
 		case s.State == control.StateFailed || s.LastError != "" && (s.State == control.StateRestarting || s.State == control.StateStarting):
 			e.fail("servers", cause, "fix the cause, then run "+ui.Command("restart", s.Name))
+		case s.State == control.StateIdle && s.LastError != "":
+			e.warn("servers", s.Name+": last error: "+control.WithoutName(s.Name, s.LastError), "")
 		case s.State == control.StateStarting:
 			e.warn("servers", s.Name+" is still starting", "if it stays so, see "+ui.Command("logs", s.Name))
 		}

@@ -15,7 +15,6 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/ipc"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
-	"github.com/mcpmux/mcpmux/internal/toolname"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
@@ -64,6 +63,8 @@ type Request struct {
 	Caller *pb.Caller
 	// Tool is the name that mcpctl tools shows or, if Server is set, that server's own.
 	Server, Tool string
+	// Wrapped says that Server is one that a client has open in the caller's project.
+	Wrapped bool
 	// Pairs, as KEY=VALUE, stand in for Arguments.
 	Arguments jsonrpc.Raw
 	Pairs     []string
@@ -76,10 +77,11 @@ func Call(ctx context.Context, r Request) (result jsonrpc.Object, err error) {
 		return result, err
 	}
 	defer daemon.Close()
-	if r.Server == "" {
-		r.Server, r.Tool = wrappedServer(ctx, daemon, r.Caller, r.Tool)
+	hello, err := r.resolve(ctx, daemon)
+	if err != nil {
+		return result, err
 	}
-	s, err := attach(ctx, daemon, &pb.Hello{Caller: r.Caller, Passthrough: r.Server})
+	s, err := attach(ctx, daemon, hello)
 	if err != nil {
 		return result, err
 	}
@@ -95,30 +97,6 @@ func Call(ctx context.Context, r Request) (result jsonrpc.Object, err error) {
 		return result, fmt.Errorf("%w; see mcpctl tools%s", err, ui.DidYouMean(shownName(r.Server, r.Tool), toolNames(ctx, daemon, r.Caller)))
 	}
 	return result, err
-}
-
-// shownName gives the tools of a wrapped server, which its client sees under their own names, the usual prefix.
-func shownName(wrapped, tool string) string {
-	if wrapped == "" {
-		return tool
-	}
-	return wrapped + toolname.Separator + tool
-}
-
-// wrappedServer undoes shownName. A server of the config wins over a wrapped one of its name.
-func wrappedServer(ctx context.Context, daemon *control.Client, caller *pb.Caller, shown string) (server, tool string) {
-	current, _ := daemon.Status(ctx, caller)
-	tool = shown
-	for _, s := range current.GetServers() {
-		own, prefixed := strings.CutPrefix(shown, s.Name+toolname.Separator)
-		switch {
-		case prefixed && !s.Wrapped:
-			return "", shown
-		case prefixed:
-			server, tool = s.Name, own
-		}
-	}
-	return server, tool
 }
 
 // PrintResult prints a tool's result, and gives cli.ErrReported if the tool has failed.
@@ -182,7 +160,7 @@ func completeTool(cmd *cobra.Command, given []string, _ string) ([]cobra.Complet
 }
 
 func toolNames(ctx context.Context, daemon *control.Client, caller *pb.Caller) []string {
-	listed, _ := daemon.ListTools(ctx, &pb.ListToolsRequest{Caller: caller})
+	listed, _ := daemon.ListTools(ctx, &pb.ListToolsRequest{Caller: caller, Wrapped: true})
 	var names []string
 	for _, server := range groupTools(listed) {
 		for _, tool := range server.Tools {

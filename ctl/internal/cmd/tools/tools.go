@@ -64,7 +64,7 @@ each tool's arguments too. It starts the daemon if none runs.`,
 				return err
 			}
 			defer daemon.Close()
-			listed, err := daemon.ListTools(cmd.Context(), &pb.ListToolsRequest{Caller: caller, Server: strings.Join(args, "")})
+			listed, err := daemon.ListTools(cmd.Context(), &pb.ListToolsRequest{Caller: caller, Server: strings.Join(args, ""), Wrapped: true})
 			if err == nil && len(listed.Servers) == 0 {
 				err = control.ConfigFault(cmd.Context(), daemon, caller)
 			}

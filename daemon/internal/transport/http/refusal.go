@@ -139,4 +139,4 @@ func (c *client) askForLogin(err error) error {
 	return needsUser("%v; run `%s`", err, c.loginCommand())
 }
 
-func (c *client) loginCommand() string { return "mcpctl login " + config.ShellWord(c.launch.Name) }
+func (c *client) loginCommand() string { return "mcpctl login " + config.ShellName(c.launch.Name) }
