@@ -22,11 +22,11 @@ func mustImport(t *testing.T, h *harness.Home, want string, flags ...string) {
 	}
 }
 
-// wantServed goes by the server's log, which only the daemon writes, since a shim without a daemon would serve too.
+// wantServed goes by the daemon's log, since a shim without a daemon would serve too.
 func wantServed(t *testing.T, h *harness.Home, server string) {
 	t.Helper()
-	if logs := h.Ctl("logs", server); logs.Code != 0 || logs.Stdout == "" {
-		t.Errorf("the daemon did not run %s: %s", server, logs.Output())
+	if !strings.Contains(h.Read(h.Layout.DaemonLog()), "msg=ready of="+server+" ") {
+		t.Errorf("the daemon did not run %s", server)
 	}
 }
 

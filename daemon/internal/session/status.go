@@ -18,7 +18,8 @@ type Status struct {
 	ClientName, ClientVersion, Revision string
 	ProjectFile                         string
 	Tools                               int
-	LongestToolName                     string
+	// LongestToolName is empty for a wrapped server, whose names the gateway does not choose.
+	LongestToolName string
 }
 
 // Status describes the session as it is now.
@@ -37,7 +38,7 @@ func (s *Session) Status() (status Status) {
 		status.Tools = len(builtin.SearchTools())
 	default:
 		for _, tool := range v.List(catalog.Tools).Items {
-			if status.Tools++; len(tool.Name) > len(status.LongestToolName) {
+			if status.Tools++; s.Options.Caller.Wrapped == nil && len(tool.Name) > len(status.LongestToolName) {
 				status.LongestToolName = tool.Name
 			}
 		}
