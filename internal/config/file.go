@@ -40,6 +40,8 @@ type File struct {
 	TenantContext    *TenantContext `json:"tenantContext,omitzero"`
 	// DisabledIn holds, by folder, the servers that are off there. Only the user config's counts.
 	DisabledIn map[string][]string `json:"disabledIn,omitempty"`
+	// Listener is nil unless the file asks for one. Only the user config's counts.
+	Listener *Listener `json:"http,omitzero"`
 	// Diagnostics are all errors and warnings, by line.
 	Diagnostics []Diagnostic `json:"diagnostics"`
 	// Broken says that it is not known which servers the file holds. Servers is then empty.

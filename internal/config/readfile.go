@@ -2,7 +2,6 @@ package config
 
 import (
 	"errors"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -22,6 +21,7 @@ var fileKeys = keys[File]{
 		"ignoreEnv":        func(f field, c *File) { c.IgnoreEnv = f.list(nil) },
 		"pin":              func(f field, c *File) { c.Pin = f.boolean() },
 		DisabledInKey:      readDisabledIn,
+		ListenerKey:        readListener,
 		TenantKey:          func(f field, c *File) { c.TenantContext = readTenant(f) },
 	},
 	foreign: strings.Fields("inputs globalShortcut preferences name version description"),
@@ -137,8 +137,7 @@ func (t *TenantContext) check(final func(string) bool) error {
 	if err != nil {
 		return err
 	}
-	address, _ := netip.ParseAddr(base.Hostname())
-	if base.Scheme == "http" && !address.IsLoopback() && !strings.EqualFold(base.Hostname(), "localhost") {
+	if base.Scheme == "http" && !IsLoopback(base.Hostname()) {
 		return errors.New(`"baseUrl" must use https; plain http is for loopback only`)
 	}
 	return nil

@@ -32,10 +32,11 @@ func TestSchemaAndManualHaveTheReadersKeys(t *testing.T) {
 	schema, manual := loadSchema(t), string(must(os.ReadFile("../../docs/config.md")))
 	server := schema.Definitions["server"]
 	for described, keys := range map[*jsonschema.Schema][]string{
-		schema:                       slices.AppendSeq(slices.Clone(serverBlocks), maps.Keys(fileKeys.own)),
-		schema.Properties[TenantKey]: slices.Collect(maps.Keys(tenantKeys.own)),
-		server:                       slices.Collect(maps.Keys(entryKeys.own)),
-		server.Properties["oauth"]:   slices.Collect(maps.Keys(oauthKeys.own)),
+		schema:                         slices.AppendSeq(slices.Clone(serverBlocks), maps.Keys(fileKeys.own)),
+		schema.Properties[TenantKey]:   slices.Collect(maps.Keys(tenantKeys.own)),
+		schema.Properties[ListenerKey]: slices.Collect(maps.Keys(listenerKeys.own)),
+		server:                         slices.Collect(maps.Keys(entryKeys.own)),
+		server.Properties["oauth"]:     slices.Collect(maps.Keys(oauthKeys.own)),
 	} {
 		slices.Sort(keys)
 		if got := slices.Sorted(maps.Keys(described.Properties)); !slices.Equal(got, keys) {
