@@ -22,6 +22,7 @@ import (
 
 	"github.com/mcpmux/mcpmux/daemon/internal/budget"
 	"github.com/mcpmux/mcpmux/daemon/internal/control"
+	"github.com/mcpmux/mcpmux/daemon/internal/frontend/http"
 	"github.com/mcpmux/mcpmux/daemon/internal/frontend/shim"
 	"github.com/mcpmux/mcpmux/daemon/internal/gateway"
 	"github.com/mcpmux/mcpmux/daemon/internal/logs"
@@ -71,6 +72,7 @@ type host struct {
 	started  time.Time
 	settings *settings.Settings
 	gateway  *gateway.Gateway
+	http     *http.Front
 	stop     context.CancelFunc
 	stopping <-chan struct{}
 	closed   chan struct{}
@@ -127,6 +129,8 @@ func Run(ctx context.Context, options Options) error {
 	if options.Origin == ipc.OnDemand {
 		h.endWhenIdle(ctx, &tasks)
 	}
+	// An HTTP client cannot start a daemon, so one that listens stays.
+	h.http = http.Start(http.Options{Gateway: h.gateway, Settings: h.settings, Layout: options.Layout, Log: log, Listening: h.KeepRunning})
 	tasks.Go(func() {
 		defer stop()
 		if failure := server.Serve(listener); ctx.Err() == nil {
@@ -148,12 +152,15 @@ func Run(ctx context.Context, options Options) error {
 		// Until a restart, new sessions are served here. After a stop they wait, and start the next daemon.
 		_ = listener.Close()
 	}
+	h.http.Drain()
 	h.gateway.Drain()
+	h.http.Stop(h.restart.Load())
 	_ = listener.Close()
 	h.gateway.Close()
 	close(h.closed)
 	impatience := time.AfterFunc(flushTime, server.Stop)
 	defer impatience.Stop()
+	h.http.Close(flushTime)
 	server.GracefulStop()
 	tasks.Wait()
 	return err
@@ -184,6 +191,7 @@ func (h *host) follow(ctx context.Context) {
 	for {
 		select {
 		case <-h.settings.Changed():
+			h.http.Reload()
 			h.gateway.Reload()
 			h.report(Ready)
 		case <-h.options.Reload:
@@ -209,6 +217,7 @@ func (h *host) Reload() []string {
 	h.report(Reloading)
 	defer h.report(Ready)
 	h.settings.Forget()
+	h.http.Reload()
 	return h.gateway.Reload()
 }
 
@@ -234,6 +243,7 @@ func (h *host) Describe() *pb.Daemon {
 	daemon := &pb.Daemon{
 		Pid: int32(os.Getpid()), Version: version.Version, StartedUnixMs: h.started.UnixMilli(), Origin: string(h.options.Origin),
 		Path: strings.ToValidUTF8(h.settings.Path(), "?"), Goroutines: int32(runtime.NumGoroutine()), HeapBytes: int64(heap[0].Value.Uint64()),
+		Http: h.http.Status(),
 	}
 	if h.kept.Load() {
 		daemon.Origin = string(ipc.Detached)

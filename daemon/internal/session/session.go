@@ -45,6 +45,8 @@ type Options struct {
 	// PID and ShimVersion are for the status alone.
 	PID         int
 	ShimVersion string
+	// Token names the token of a session over HTTP, for the status too.
+	Token string
 }
 
 // Session is one attached client. Its exported methods may be called concurrently, but by no loop.

@@ -39,7 +39,9 @@ type Daemon struct {
 	// The bytes of heap that were live at its last garbage collection.
 	HeapBytes int64 `protobuf:"varint,7,opt,name=heap_bytes,json=heapBytes,proto3" json:"heap_bytes,omitempty"`
 	// Whether it is letting calls finish before it ends.
-	Stopping      bool `protobuf:"varint,8,opt,name=stopping,proto3" json:"stopping,omitempty"`
+	Stopping bool `protobuf:"varint,8,opt,name=stopping,proto3" json:"stopping,omitempty"`
+	// Its listener for HTTP clients. It is absent unless the user config asks for one.
+	Http          *HttpListener `protobuf:"bytes,9,opt,name=http,proto3" json:"http,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -130,6 +132,68 @@ func (x *Daemon) GetStopping() bool {
 	return false
 }
 
+func (x *Daemon) GetHttp() *HttpListener {
+	if x != nil {
+		return x.Http
+	}
+	return nil
+}
+
+// HttpListener is where clients are served over Streamable HTTP.
+type HttpListener struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The URL of the merged view. It is empty while the daemon does not listen.
+	Url string `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	// Why it does not listen, or what else is wrong.
+	Error         string `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HttpListener) Reset() {
+	*x = HttpListener{}
+	mi := &file_mcpmux_v1_control_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HttpListener) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HttpListener) ProtoMessage() {}
+
+func (x *HttpListener) ProtoReflect() protoreflect.Message {
+	mi := &file_mcpmux_v1_control_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HttpListener.ProtoReflect.Descriptor instead.
+func (*HttpListener) Descriptor() ([]byte, []int) {
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *HttpListener) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *HttpListener) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
 // Server is one instance, or a config entry that has none.
 type Server struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -197,7 +261,7 @@ type Server struct {
 
 func (x *Server) Reset() {
 	*x = Server{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[1]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -209,7 +273,7 @@ func (x *Server) String() string {
 func (*Server) ProtoMessage() {}
 
 func (x *Server) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[1]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -222,7 +286,7 @@ func (x *Server) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Server.ProtoReflect.Descriptor instead.
 func (*Server) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{1}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Server) GetName() string {
@@ -441,7 +505,7 @@ type MemorySample struct {
 
 func (x *MemorySample) Reset() {
 	*x = MemorySample{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[2]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -453,7 +517,7 @@ func (x *MemorySample) String() string {
 func (*MemorySample) ProtoMessage() {}
 
 func (x *MemorySample) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[2]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -466,7 +530,7 @@ func (x *MemorySample) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemorySample.ProtoReflect.Descriptor instead.
 func (*MemorySample) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{2}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *MemorySample) GetUnixMs() int64 {
@@ -513,14 +577,16 @@ type Session struct {
 	// The longest name among those tools.
 	LongestToolName string `protobuf:"bytes,13,opt,name=longest_tool_name,json=longestToolName,proto3" json:"longest_tool_name,omitempty"`
 	// The shim's version.
-	ShimVersion   string `protobuf:"bytes,14,opt,name=shim_version,json=shimVersion,proto3" json:"shim_version,omitempty"`
+	ShimVersion string `protobuf:"bytes,14,opt,name=shim_version,json=shimVersion,proto3" json:"shim_version,omitempty"`
+	// The name of the token of a session over HTTP, which has no shim.
+	Token         string `protobuf:"bytes,15,opt,name=token,proto3" json:"token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Session) Reset() {
 	*x = Session{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[3]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -532,7 +598,7 @@ func (x *Session) String() string {
 func (*Session) ProtoMessage() {}
 
 func (x *Session) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[3]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -545,7 +611,7 @@ func (x *Session) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Session.ProtoReflect.Descriptor instead.
 func (*Session) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{3}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Session) GetId() string {
@@ -646,6 +712,13 @@ func (x *Session) GetShimVersion() string {
 	return ""
 }
 
+func (x *Session) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
 // GetStatusRequest asks for the status.
 type GetStatusRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -659,7 +732,7 @@ type GetStatusRequest struct {
 
 func (x *GetStatusRequest) Reset() {
 	*x = GetStatusRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[4]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -671,7 +744,7 @@ func (x *GetStatusRequest) String() string {
 func (*GetStatusRequest) ProtoMessage() {}
 
 func (x *GetStatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[4]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -684,7 +757,7 @@ func (x *GetStatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStatusRequest.ProtoReflect.Descriptor instead.
 func (*GetStatusRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{4}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GetStatusRequest) GetCaller() *Caller {
@@ -720,7 +793,7 @@ type GetStatusResponse struct {
 
 func (x *GetStatusResponse) Reset() {
 	*x = GetStatusResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[5]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -732,7 +805,7 @@ func (x *GetStatusResponse) String() string {
 func (*GetStatusResponse) ProtoMessage() {}
 
 func (x *GetStatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[5]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -745,7 +818,7 @@ func (x *GetStatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStatusResponse.ProtoReflect.Descriptor instead.
 func (*GetStatusResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{5}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GetStatusResponse) GetDaemon() *Daemon {
@@ -796,7 +869,7 @@ type StartServersRequest struct {
 
 func (x *StartServersRequest) Reset() {
 	*x = StartServersRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[6]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -808,7 +881,7 @@ func (x *StartServersRequest) String() string {
 func (*StartServersRequest) ProtoMessage() {}
 
 func (x *StartServersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[6]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -821,7 +894,7 @@ func (x *StartServersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartServersRequest.ProtoReflect.Descriptor instead.
 func (*StartServersRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{6}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *StartServersRequest) GetCaller() *Caller {
@@ -849,7 +922,7 @@ type StartServersResponse struct {
 
 func (x *StartServersResponse) Reset() {
 	*x = StartServersResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[7]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -861,7 +934,7 @@ func (x *StartServersResponse) String() string {
 func (*StartServersResponse) ProtoMessage() {}
 
 func (x *StartServersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[7]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -874,7 +947,7 @@ func (x *StartServersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartServersResponse.ProtoReflect.Descriptor instead.
 func (*StartServersResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{7}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *StartServersResponse) GetServers() []*Server {
@@ -898,7 +971,7 @@ type StopServersRequest struct {
 
 func (x *StopServersRequest) Reset() {
 	*x = StopServersRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[8]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -910,7 +983,7 @@ func (x *StopServersRequest) String() string {
 func (*StopServersRequest) ProtoMessage() {}
 
 func (x *StopServersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[8]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -923,7 +996,7 @@ func (x *StopServersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopServersRequest.ProtoReflect.Descriptor instead.
 func (*StopServersRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{8}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *StopServersRequest) GetCaller() *Caller {
@@ -951,7 +1024,7 @@ type StopServersResponse struct {
 
 func (x *StopServersResponse) Reset() {
 	*x = StopServersResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[9]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -963,7 +1036,7 @@ func (x *StopServersResponse) String() string {
 func (*StopServersResponse) ProtoMessage() {}
 
 func (x *StopServersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[9]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -976,7 +1049,7 @@ func (x *StopServersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopServersResponse.ProtoReflect.Descriptor instead.
 func (*StopServersResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{9}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *StopServersResponse) GetServers() []*Server {
@@ -999,7 +1072,7 @@ type RestartServersRequest struct {
 
 func (x *RestartServersRequest) Reset() {
 	*x = RestartServersRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[10]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1011,7 +1084,7 @@ func (x *RestartServersRequest) String() string {
 func (*RestartServersRequest) ProtoMessage() {}
 
 func (x *RestartServersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[10]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1024,7 +1097,7 @@ func (x *RestartServersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestartServersRequest.ProtoReflect.Descriptor instead.
 func (*RestartServersRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{10}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RestartServersRequest) GetCaller() *Caller {
@@ -1052,7 +1125,7 @@ type RestartServersResponse struct {
 
 func (x *RestartServersResponse) Reset() {
 	*x = RestartServersResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[11]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1064,7 +1137,7 @@ func (x *RestartServersResponse) String() string {
 func (*RestartServersResponse) ProtoMessage() {}
 
 func (x *RestartServersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[11]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1077,7 +1150,7 @@ func (x *RestartServersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestartServersResponse.ProtoReflect.Descriptor instead.
 func (*RestartServersResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{11}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RestartServersResponse) GetServers() []*Server {
@@ -1100,7 +1173,7 @@ type UpgradeServersRequest struct {
 
 func (x *UpgradeServersRequest) Reset() {
 	*x = UpgradeServersRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[12]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1112,7 +1185,7 @@ func (x *UpgradeServersRequest) String() string {
 func (*UpgradeServersRequest) ProtoMessage() {}
 
 func (x *UpgradeServersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[12]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1125,7 +1198,7 @@ func (x *UpgradeServersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpgradeServersRequest.ProtoReflect.Descriptor instead.
 func (*UpgradeServersRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{12}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *UpgradeServersRequest) GetCaller() *Caller {
@@ -1153,7 +1226,7 @@ type UpgradeServersResponse struct {
 
 func (x *UpgradeServersResponse) Reset() {
 	*x = UpgradeServersResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[13]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1165,7 +1238,7 @@ func (x *UpgradeServersResponse) String() string {
 func (*UpgradeServersResponse) ProtoMessage() {}
 
 func (x *UpgradeServersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[13]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1178,7 +1251,7 @@ func (x *UpgradeServersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpgradeServersResponse.ProtoReflect.Descriptor instead.
 func (*UpgradeServersResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{13}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *UpgradeServersResponse) GetUpgrades() []*Upgrade {
@@ -1211,7 +1284,7 @@ type Upgrade struct {
 
 func (x *Upgrade) Reset() {
 	*x = Upgrade{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[14]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1223,7 +1296,7 @@ func (x *Upgrade) String() string {
 func (*Upgrade) ProtoMessage() {}
 
 func (x *Upgrade) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[14]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1236,7 +1309,7 @@ func (x *Upgrade) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Upgrade.ProtoReflect.Descriptor instead.
 func (*Upgrade) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{14}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Upgrade) GetServer() string {
@@ -1297,7 +1370,7 @@ type ReloadRequest struct {
 
 func (x *ReloadRequest) Reset() {
 	*x = ReloadRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[15]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1309,7 +1382,7 @@ func (x *ReloadRequest) String() string {
 func (*ReloadRequest) ProtoMessage() {}
 
 func (x *ReloadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[15]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1322,7 +1395,7 @@ func (x *ReloadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReloadRequest.ProtoReflect.Descriptor instead.
 func (*ReloadRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{15}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{16}
 }
 
 // ReloadResponse tells how the reload went.
@@ -1336,7 +1409,7 @@ type ReloadResponse struct {
 
 func (x *ReloadResponse) Reset() {
 	*x = ReloadResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[16]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1348,7 +1421,7 @@ func (x *ReloadResponse) String() string {
 func (*ReloadResponse) ProtoMessage() {}
 
 func (x *ReloadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[16]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1361,7 +1434,7 @@ func (x *ReloadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReloadResponse.ProtoReflect.Descriptor instead.
 func (*ReloadResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{16}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ReloadResponse) GetProblems() []string {
@@ -1380,7 +1453,7 @@ type KeepRunningRequest struct {
 
 func (x *KeepRunningRequest) Reset() {
 	*x = KeepRunningRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[17]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1392,7 +1465,7 @@ func (x *KeepRunningRequest) String() string {
 func (*KeepRunningRequest) ProtoMessage() {}
 
 func (x *KeepRunningRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[17]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1405,7 +1478,7 @@ func (x *KeepRunningRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeepRunningRequest.ProtoReflect.Descriptor instead.
 func (*KeepRunningRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{17}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{18}
 }
 
 // KeepRunningResponse tells whether the daemon stays.
@@ -1419,7 +1492,7 @@ type KeepRunningResponse struct {
 
 func (x *KeepRunningResponse) Reset() {
 	*x = KeepRunningResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[18]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1431,7 +1504,7 @@ func (x *KeepRunningResponse) String() string {
 func (*KeepRunningResponse) ProtoMessage() {}
 
 func (x *KeepRunningResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[18]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1444,7 +1517,7 @@ func (x *KeepRunningResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeepRunningResponse.ProtoReflect.Descriptor instead.
 func (*KeepRunningResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{18}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *KeepRunningResponse) GetDaemon() *Daemon {
@@ -1465,7 +1538,7 @@ type ShutdownRequest struct {
 
 func (x *ShutdownRequest) Reset() {
 	*x = ShutdownRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[19]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1477,7 +1550,7 @@ func (x *ShutdownRequest) String() string {
 func (*ShutdownRequest) ProtoMessage() {}
 
 func (x *ShutdownRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[19]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1490,7 +1563,7 @@ func (x *ShutdownRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShutdownRequest.ProtoReflect.Descriptor instead.
 func (*ShutdownRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{19}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ShutdownRequest) GetRestart() bool {
@@ -1511,7 +1584,7 @@ type ShutdownResponse struct {
 
 func (x *ShutdownResponse) Reset() {
 	*x = ShutdownResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[20]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1523,7 +1596,7 @@ func (x *ShutdownResponse) String() string {
 func (*ShutdownResponse) ProtoMessage() {}
 
 func (x *ShutdownResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[20]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1536,7 +1609,7 @@ func (x *ShutdownResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShutdownResponse.ProtoReflect.Descriptor instead.
 func (*ShutdownResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{20}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ShutdownResponse) GetDaemon() *Daemon {
@@ -1559,7 +1632,7 @@ type WatchEventsRequest struct {
 
 func (x *WatchEventsRequest) Reset() {
 	*x = WatchEventsRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[21]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1571,7 +1644,7 @@ func (x *WatchEventsRequest) String() string {
 func (*WatchEventsRequest) ProtoMessage() {}
 
 func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[21]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1584,7 +1657,7 @@ func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchEventsRequest.ProtoReflect.Descriptor instead.
 func (*WatchEventsRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{21}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *WatchEventsRequest) GetFollow() bool {
@@ -1624,7 +1697,7 @@ type WatchEventsResponse struct {
 
 func (x *WatchEventsResponse) Reset() {
 	*x = WatchEventsResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[22]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1636,7 +1709,7 @@ func (x *WatchEventsResponse) String() string {
 func (*WatchEventsResponse) ProtoMessage() {}
 
 func (x *WatchEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[22]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1649,7 +1722,7 @@ func (x *WatchEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchEventsResponse.ProtoReflect.Descriptor instead.
 func (*WatchEventsResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{22}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *WatchEventsResponse) GetUnixMs() int64 {
@@ -1716,7 +1789,7 @@ type ListToolsRequest struct {
 
 func (x *ListToolsRequest) Reset() {
 	*x = ListToolsRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[23]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1728,7 +1801,7 @@ func (x *ListToolsRequest) String() string {
 func (*ListToolsRequest) ProtoMessage() {}
 
 func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[23]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1741,7 +1814,7 @@ func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsRequest.ProtoReflect.Descriptor instead.
 func (*ListToolsRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{23}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListToolsRequest) GetCaller() *Caller {
@@ -1778,7 +1851,7 @@ type ListToolsResponse struct {
 
 func (x *ListToolsResponse) Reset() {
 	*x = ListToolsResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[24]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1790,7 +1863,7 @@ func (x *ListToolsResponse) String() string {
 func (*ListToolsResponse) ProtoMessage() {}
 
 func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[24]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1803,7 +1876,7 @@ func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsResponse.ProtoReflect.Descriptor instead.
 func (*ListToolsResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{24}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListToolsResponse) GetServers() []*Server {
@@ -1839,7 +1912,7 @@ type Tool struct {
 
 func (x *Tool) Reset() {
 	*x = Tool{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[25]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1851,7 +1924,7 @@ func (x *Tool) String() string {
 func (*Tool) ProtoMessage() {}
 
 func (x *Tool) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[25]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1864,7 +1937,7 @@ func (x *Tool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tool.ProtoReflect.Descriptor instead.
 func (*Tool) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{25}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Tool) GetServer() string {
@@ -1915,7 +1988,7 @@ type GetPinChangesRequest struct {
 
 func (x *GetPinChangesRequest) Reset() {
 	*x = GetPinChangesRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[26]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1927,7 +2000,7 @@ func (x *GetPinChangesRequest) String() string {
 func (*GetPinChangesRequest) ProtoMessage() {}
 
 func (x *GetPinChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[26]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1940,7 +2013,7 @@ func (x *GetPinChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPinChangesRequest.ProtoReflect.Descriptor instead.
 func (*GetPinChangesRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{26}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *GetPinChangesRequest) GetCaller() *Caller {
@@ -1970,7 +2043,7 @@ type GetPinChangesResponse struct {
 
 func (x *GetPinChangesResponse) Reset() {
 	*x = GetPinChangesResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[27]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1982,7 +2055,7 @@ func (x *GetPinChangesResponse) String() string {
 func (*GetPinChangesResponse) ProtoMessage() {}
 
 func (x *GetPinChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[27]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1995,7 +2068,7 @@ func (x *GetPinChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPinChangesResponse.ProtoReflect.Descriptor instead.
 func (*GetPinChangesResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{27}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *GetPinChangesResponse) GetChanges() []*PinChange {
@@ -2027,7 +2100,7 @@ type PinChange struct {
 
 func (x *PinChange) Reset() {
 	*x = PinChange{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[28]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2039,7 +2112,7 @@ func (x *PinChange) String() string {
 func (*PinChange) ProtoMessage() {}
 
 func (x *PinChange) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[28]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2052,7 +2125,7 @@ func (x *PinChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinChange.ProtoReflect.Descriptor instead.
 func (*PinChange) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{28}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *PinChange) GetTool() string {
@@ -2091,7 +2164,7 @@ type ApprovePinChangesRequest struct {
 
 func (x *ApprovePinChangesRequest) Reset() {
 	*x = ApprovePinChangesRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[29]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2103,7 +2176,7 @@ func (x *ApprovePinChangesRequest) String() string {
 func (*ApprovePinChangesRequest) ProtoMessage() {}
 
 func (x *ApprovePinChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[29]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2116,7 +2189,7 @@ func (x *ApprovePinChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovePinChangesRequest.ProtoReflect.Descriptor instead.
 func (*ApprovePinChangesRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{29}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ApprovePinChangesRequest) GetCaller() *Caller {
@@ -2149,7 +2222,7 @@ type ApprovePinChangesResponse struct {
 
 func (x *ApprovePinChangesResponse) Reset() {
 	*x = ApprovePinChangesResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[30]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2161,7 +2234,7 @@ func (x *ApprovePinChangesResponse) String() string {
 func (*ApprovePinChangesResponse) ProtoMessage() {}
 
 func (x *ApprovePinChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[30]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2174,14 +2247,14 @@ func (x *ApprovePinChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovePinChangesResponse.ProtoReflect.Descriptor instead.
 func (*ApprovePinChangesResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{30}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{31}
 }
 
 var File_mcpmux_v1_control_proto protoreflect.FileDescriptor
 
 const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"\n" +
-	"\x17mcpmux/v1/control.proto\x12\tmcpmux.v1\x1a\x17mcpmux/v1/session.proto\"\xe3\x01\n" +
+	"\x17mcpmux/v1/control.proto\x12\tmcpmux.v1\x1a\x17mcpmux/v1/session.proto\"\x90\x02\n" +
 	"\x06Daemon\x12\x10\n" +
 	"\x03pid\x18\x01 \x01(\x05R\x03pid\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12&\n" +
@@ -2193,7 +2266,11 @@ const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"goroutines\x12\x1d\n" +
 	"\n" +
 	"heap_bytes\x18\a \x01(\x03R\theapBytes\x12\x1a\n" +
-	"\bstopping\x18\b \x01(\bR\bstopping\"\xf2\x06\n" +
+	"\bstopping\x18\b \x01(\bR\bstopping\x12+\n" +
+	"\x04http\x18\t \x01(\v2\x17.mcpmux.v1.HttpListenerR\x04http\"6\n" +
+	"\fHttpListener\x12\x10\n" +
+	"\x03url\x18\x01 \x01(\tR\x03url\x12\x14\n" +
+	"\x05error\x18\x02 \x01(\tR\x05error\"\xf2\x06\n" +
 	"\x06Server\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x12\n" +
@@ -2234,7 +2311,7 @@ const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"command_id\x18\x1d \x01(\tR\tcommandId\"=\n" +
 	"\fMemorySample\x12\x17\n" +
 	"\aunix_ms\x18\x01 \x01(\x03R\x06unixMs\x12\x14\n" +
-	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\"\xbe\x03\n" +
+	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\"\xd4\x03\n" +
 	"\aSession\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03pid\x18\x02 \x01(\x05R\x03pid\x12\x1f\n" +
@@ -2253,7 +2330,8 @@ const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"callTimeUs\x12\x14\n" +
 	"\x05tools\x18\f \x01(\x05R\x05tools\x12*\n" +
 	"\x11longest_tool_name\x18\r \x01(\tR\x0flongestToolName\x12!\n" +
-	"\fshim_version\x18\x0e \x01(\tR\vshimVersion\"b\n" +
+	"\fshim_version\x18\x0e \x01(\tR\vshimVersion\x12\x14\n" +
+	"\x05token\x18\x0f \x01(\tR\x05token\"b\n" +
 	"\x10GetStatusRequest\x12)\n" +
 	"\x06caller\x18\x01 \x01(\v2\x11.mcpmux.v1.CallerR\x06caller\x12#\n" +
 	"\rcommand_lines\x18\x02 \x01(\bR\fcommandLines\"\xda\x01\n" +
@@ -2372,92 +2450,94 @@ func file_mcpmux_v1_control_proto_rawDescGZIP() []byte {
 	return file_mcpmux_v1_control_proto_rawDescData
 }
 
-var file_mcpmux_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_mcpmux_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_mcpmux_v1_control_proto_goTypes = []any{
 	(*Daemon)(nil),                    // 0: mcpmux.v1.Daemon
-	(*Server)(nil),                    // 1: mcpmux.v1.Server
-	(*MemorySample)(nil),              // 2: mcpmux.v1.MemorySample
-	(*Session)(nil),                   // 3: mcpmux.v1.Session
-	(*GetStatusRequest)(nil),          // 4: mcpmux.v1.GetStatusRequest
-	(*GetStatusResponse)(nil),         // 5: mcpmux.v1.GetStatusResponse
-	(*StartServersRequest)(nil),       // 6: mcpmux.v1.StartServersRequest
-	(*StartServersResponse)(nil),      // 7: mcpmux.v1.StartServersResponse
-	(*StopServersRequest)(nil),        // 8: mcpmux.v1.StopServersRequest
-	(*StopServersResponse)(nil),       // 9: mcpmux.v1.StopServersResponse
-	(*RestartServersRequest)(nil),     // 10: mcpmux.v1.RestartServersRequest
-	(*RestartServersResponse)(nil),    // 11: mcpmux.v1.RestartServersResponse
-	(*UpgradeServersRequest)(nil),     // 12: mcpmux.v1.UpgradeServersRequest
-	(*UpgradeServersResponse)(nil),    // 13: mcpmux.v1.UpgradeServersResponse
-	(*Upgrade)(nil),                   // 14: mcpmux.v1.Upgrade
-	(*ReloadRequest)(nil),             // 15: mcpmux.v1.ReloadRequest
-	(*ReloadResponse)(nil),            // 16: mcpmux.v1.ReloadResponse
-	(*KeepRunningRequest)(nil),        // 17: mcpmux.v1.KeepRunningRequest
-	(*KeepRunningResponse)(nil),       // 18: mcpmux.v1.KeepRunningResponse
-	(*ShutdownRequest)(nil),           // 19: mcpmux.v1.ShutdownRequest
-	(*ShutdownResponse)(nil),          // 20: mcpmux.v1.ShutdownResponse
-	(*WatchEventsRequest)(nil),        // 21: mcpmux.v1.WatchEventsRequest
-	(*WatchEventsResponse)(nil),       // 22: mcpmux.v1.WatchEventsResponse
-	(*ListToolsRequest)(nil),          // 23: mcpmux.v1.ListToolsRequest
-	(*ListToolsResponse)(nil),         // 24: mcpmux.v1.ListToolsResponse
-	(*Tool)(nil),                      // 25: mcpmux.v1.Tool
-	(*GetPinChangesRequest)(nil),      // 26: mcpmux.v1.GetPinChangesRequest
-	(*GetPinChangesResponse)(nil),     // 27: mcpmux.v1.GetPinChangesResponse
-	(*PinChange)(nil),                 // 28: mcpmux.v1.PinChange
-	(*ApprovePinChangesRequest)(nil),  // 29: mcpmux.v1.ApprovePinChangesRequest
-	(*ApprovePinChangesResponse)(nil), // 30: mcpmux.v1.ApprovePinChangesResponse
-	(*Caller)(nil),                    // 31: mcpmux.v1.Caller
+	(*HttpListener)(nil),              // 1: mcpmux.v1.HttpListener
+	(*Server)(nil),                    // 2: mcpmux.v1.Server
+	(*MemorySample)(nil),              // 3: mcpmux.v1.MemorySample
+	(*Session)(nil),                   // 4: mcpmux.v1.Session
+	(*GetStatusRequest)(nil),          // 5: mcpmux.v1.GetStatusRequest
+	(*GetStatusResponse)(nil),         // 6: mcpmux.v1.GetStatusResponse
+	(*StartServersRequest)(nil),       // 7: mcpmux.v1.StartServersRequest
+	(*StartServersResponse)(nil),      // 8: mcpmux.v1.StartServersResponse
+	(*StopServersRequest)(nil),        // 9: mcpmux.v1.StopServersRequest
+	(*StopServersResponse)(nil),       // 10: mcpmux.v1.StopServersResponse
+	(*RestartServersRequest)(nil),     // 11: mcpmux.v1.RestartServersRequest
+	(*RestartServersResponse)(nil),    // 12: mcpmux.v1.RestartServersResponse
+	(*UpgradeServersRequest)(nil),     // 13: mcpmux.v1.UpgradeServersRequest
+	(*UpgradeServersResponse)(nil),    // 14: mcpmux.v1.UpgradeServersResponse
+	(*Upgrade)(nil),                   // 15: mcpmux.v1.Upgrade
+	(*ReloadRequest)(nil),             // 16: mcpmux.v1.ReloadRequest
+	(*ReloadResponse)(nil),            // 17: mcpmux.v1.ReloadResponse
+	(*KeepRunningRequest)(nil),        // 18: mcpmux.v1.KeepRunningRequest
+	(*KeepRunningResponse)(nil),       // 19: mcpmux.v1.KeepRunningResponse
+	(*ShutdownRequest)(nil),           // 20: mcpmux.v1.ShutdownRequest
+	(*ShutdownResponse)(nil),          // 21: mcpmux.v1.ShutdownResponse
+	(*WatchEventsRequest)(nil),        // 22: mcpmux.v1.WatchEventsRequest
+	(*WatchEventsResponse)(nil),       // 23: mcpmux.v1.WatchEventsResponse
+	(*ListToolsRequest)(nil),          // 24: mcpmux.v1.ListToolsRequest
+	(*ListToolsResponse)(nil),         // 25: mcpmux.v1.ListToolsResponse
+	(*Tool)(nil),                      // 26: mcpmux.v1.Tool
+	(*GetPinChangesRequest)(nil),      // 27: mcpmux.v1.GetPinChangesRequest
+	(*GetPinChangesResponse)(nil),     // 28: mcpmux.v1.GetPinChangesResponse
+	(*PinChange)(nil),                 // 29: mcpmux.v1.PinChange
+	(*ApprovePinChangesRequest)(nil),  // 30: mcpmux.v1.ApprovePinChangesRequest
+	(*ApprovePinChangesResponse)(nil), // 31: mcpmux.v1.ApprovePinChangesResponse
+	(*Caller)(nil),                    // 32: mcpmux.v1.Caller
 }
 var file_mcpmux_v1_control_proto_depIdxs = []int32{
-	2,  // 0: mcpmux.v1.Server.memory_samples:type_name -> mcpmux.v1.MemorySample
-	31, // 1: mcpmux.v1.GetStatusRequest.caller:type_name -> mcpmux.v1.Caller
-	0,  // 2: mcpmux.v1.GetStatusResponse.daemon:type_name -> mcpmux.v1.Daemon
-	1,  // 3: mcpmux.v1.GetStatusResponse.servers:type_name -> mcpmux.v1.Server
-	3,  // 4: mcpmux.v1.GetStatusResponse.sessions:type_name -> mcpmux.v1.Session
-	31, // 5: mcpmux.v1.StartServersRequest.caller:type_name -> mcpmux.v1.Caller
-	1,  // 6: mcpmux.v1.StartServersResponse.servers:type_name -> mcpmux.v1.Server
-	31, // 7: mcpmux.v1.StopServersRequest.caller:type_name -> mcpmux.v1.Caller
-	1,  // 8: mcpmux.v1.StopServersResponse.servers:type_name -> mcpmux.v1.Server
-	31, // 9: mcpmux.v1.RestartServersRequest.caller:type_name -> mcpmux.v1.Caller
-	1,  // 10: mcpmux.v1.RestartServersResponse.servers:type_name -> mcpmux.v1.Server
-	31, // 11: mcpmux.v1.UpgradeServersRequest.caller:type_name -> mcpmux.v1.Caller
-	14, // 12: mcpmux.v1.UpgradeServersResponse.upgrades:type_name -> mcpmux.v1.Upgrade
-	0,  // 13: mcpmux.v1.KeepRunningResponse.daemon:type_name -> mcpmux.v1.Daemon
-	0,  // 14: mcpmux.v1.ShutdownResponse.daemon:type_name -> mcpmux.v1.Daemon
-	31, // 15: mcpmux.v1.ListToolsRequest.caller:type_name -> mcpmux.v1.Caller
-	1,  // 16: mcpmux.v1.ListToolsResponse.servers:type_name -> mcpmux.v1.Server
-	25, // 17: mcpmux.v1.ListToolsResponse.tools:type_name -> mcpmux.v1.Tool
-	31, // 18: mcpmux.v1.GetPinChangesRequest.caller:type_name -> mcpmux.v1.Caller
-	28, // 19: mcpmux.v1.GetPinChangesResponse.changes:type_name -> mcpmux.v1.PinChange
-	31, // 20: mcpmux.v1.ApprovePinChangesRequest.caller:type_name -> mcpmux.v1.Caller
-	4,  // 21: mcpmux.v1.ControlService.GetStatus:input_type -> mcpmux.v1.GetStatusRequest
-	6,  // 22: mcpmux.v1.ControlService.StartServers:input_type -> mcpmux.v1.StartServersRequest
-	8,  // 23: mcpmux.v1.ControlService.StopServers:input_type -> mcpmux.v1.StopServersRequest
-	10, // 24: mcpmux.v1.ControlService.RestartServers:input_type -> mcpmux.v1.RestartServersRequest
-	12, // 25: mcpmux.v1.ControlService.UpgradeServers:input_type -> mcpmux.v1.UpgradeServersRequest
-	15, // 26: mcpmux.v1.ControlService.Reload:input_type -> mcpmux.v1.ReloadRequest
-	17, // 27: mcpmux.v1.ControlService.KeepRunning:input_type -> mcpmux.v1.KeepRunningRequest
-	19, // 28: mcpmux.v1.ControlService.Shutdown:input_type -> mcpmux.v1.ShutdownRequest
-	21, // 29: mcpmux.v1.ControlService.WatchEvents:input_type -> mcpmux.v1.WatchEventsRequest
-	23, // 30: mcpmux.v1.ControlService.ListTools:input_type -> mcpmux.v1.ListToolsRequest
-	26, // 31: mcpmux.v1.ControlService.GetPinChanges:input_type -> mcpmux.v1.GetPinChangesRequest
-	29, // 32: mcpmux.v1.ControlService.ApprovePinChanges:input_type -> mcpmux.v1.ApprovePinChangesRequest
-	5,  // 33: mcpmux.v1.ControlService.GetStatus:output_type -> mcpmux.v1.GetStatusResponse
-	7,  // 34: mcpmux.v1.ControlService.StartServers:output_type -> mcpmux.v1.StartServersResponse
-	9,  // 35: mcpmux.v1.ControlService.StopServers:output_type -> mcpmux.v1.StopServersResponse
-	11, // 36: mcpmux.v1.ControlService.RestartServers:output_type -> mcpmux.v1.RestartServersResponse
-	13, // 37: mcpmux.v1.ControlService.UpgradeServers:output_type -> mcpmux.v1.UpgradeServersResponse
-	16, // 38: mcpmux.v1.ControlService.Reload:output_type -> mcpmux.v1.ReloadResponse
-	18, // 39: mcpmux.v1.ControlService.KeepRunning:output_type -> mcpmux.v1.KeepRunningResponse
-	20, // 40: mcpmux.v1.ControlService.Shutdown:output_type -> mcpmux.v1.ShutdownResponse
-	22, // 41: mcpmux.v1.ControlService.WatchEvents:output_type -> mcpmux.v1.WatchEventsResponse
-	24, // 42: mcpmux.v1.ControlService.ListTools:output_type -> mcpmux.v1.ListToolsResponse
-	27, // 43: mcpmux.v1.ControlService.GetPinChanges:output_type -> mcpmux.v1.GetPinChangesResponse
-	30, // 44: mcpmux.v1.ControlService.ApprovePinChanges:output_type -> mcpmux.v1.ApprovePinChangesResponse
-	33, // [33:45] is the sub-list for method output_type
-	21, // [21:33] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	1,  // 0: mcpmux.v1.Daemon.http:type_name -> mcpmux.v1.HttpListener
+	3,  // 1: mcpmux.v1.Server.memory_samples:type_name -> mcpmux.v1.MemorySample
+	32, // 2: mcpmux.v1.GetStatusRequest.caller:type_name -> mcpmux.v1.Caller
+	0,  // 3: mcpmux.v1.GetStatusResponse.daemon:type_name -> mcpmux.v1.Daemon
+	2,  // 4: mcpmux.v1.GetStatusResponse.servers:type_name -> mcpmux.v1.Server
+	4,  // 5: mcpmux.v1.GetStatusResponse.sessions:type_name -> mcpmux.v1.Session
+	32, // 6: mcpmux.v1.StartServersRequest.caller:type_name -> mcpmux.v1.Caller
+	2,  // 7: mcpmux.v1.StartServersResponse.servers:type_name -> mcpmux.v1.Server
+	32, // 8: mcpmux.v1.StopServersRequest.caller:type_name -> mcpmux.v1.Caller
+	2,  // 9: mcpmux.v1.StopServersResponse.servers:type_name -> mcpmux.v1.Server
+	32, // 10: mcpmux.v1.RestartServersRequest.caller:type_name -> mcpmux.v1.Caller
+	2,  // 11: mcpmux.v1.RestartServersResponse.servers:type_name -> mcpmux.v1.Server
+	32, // 12: mcpmux.v1.UpgradeServersRequest.caller:type_name -> mcpmux.v1.Caller
+	15, // 13: mcpmux.v1.UpgradeServersResponse.upgrades:type_name -> mcpmux.v1.Upgrade
+	0,  // 14: mcpmux.v1.KeepRunningResponse.daemon:type_name -> mcpmux.v1.Daemon
+	0,  // 15: mcpmux.v1.ShutdownResponse.daemon:type_name -> mcpmux.v1.Daemon
+	32, // 16: mcpmux.v1.ListToolsRequest.caller:type_name -> mcpmux.v1.Caller
+	2,  // 17: mcpmux.v1.ListToolsResponse.servers:type_name -> mcpmux.v1.Server
+	26, // 18: mcpmux.v1.ListToolsResponse.tools:type_name -> mcpmux.v1.Tool
+	32, // 19: mcpmux.v1.GetPinChangesRequest.caller:type_name -> mcpmux.v1.Caller
+	29, // 20: mcpmux.v1.GetPinChangesResponse.changes:type_name -> mcpmux.v1.PinChange
+	32, // 21: mcpmux.v1.ApprovePinChangesRequest.caller:type_name -> mcpmux.v1.Caller
+	5,  // 22: mcpmux.v1.ControlService.GetStatus:input_type -> mcpmux.v1.GetStatusRequest
+	7,  // 23: mcpmux.v1.ControlService.StartServers:input_type -> mcpmux.v1.StartServersRequest
+	9,  // 24: mcpmux.v1.ControlService.StopServers:input_type -> mcpmux.v1.StopServersRequest
+	11, // 25: mcpmux.v1.ControlService.RestartServers:input_type -> mcpmux.v1.RestartServersRequest
+	13, // 26: mcpmux.v1.ControlService.UpgradeServers:input_type -> mcpmux.v1.UpgradeServersRequest
+	16, // 27: mcpmux.v1.ControlService.Reload:input_type -> mcpmux.v1.ReloadRequest
+	18, // 28: mcpmux.v1.ControlService.KeepRunning:input_type -> mcpmux.v1.KeepRunningRequest
+	20, // 29: mcpmux.v1.ControlService.Shutdown:input_type -> mcpmux.v1.ShutdownRequest
+	22, // 30: mcpmux.v1.ControlService.WatchEvents:input_type -> mcpmux.v1.WatchEventsRequest
+	24, // 31: mcpmux.v1.ControlService.ListTools:input_type -> mcpmux.v1.ListToolsRequest
+	27, // 32: mcpmux.v1.ControlService.GetPinChanges:input_type -> mcpmux.v1.GetPinChangesRequest
+	30, // 33: mcpmux.v1.ControlService.ApprovePinChanges:input_type -> mcpmux.v1.ApprovePinChangesRequest
+	6,  // 34: mcpmux.v1.ControlService.GetStatus:output_type -> mcpmux.v1.GetStatusResponse
+	8,  // 35: mcpmux.v1.ControlService.StartServers:output_type -> mcpmux.v1.StartServersResponse
+	10, // 36: mcpmux.v1.ControlService.StopServers:output_type -> mcpmux.v1.StopServersResponse
+	12, // 37: mcpmux.v1.ControlService.RestartServers:output_type -> mcpmux.v1.RestartServersResponse
+	14, // 38: mcpmux.v1.ControlService.UpgradeServers:output_type -> mcpmux.v1.UpgradeServersResponse
+	17, // 39: mcpmux.v1.ControlService.Reload:output_type -> mcpmux.v1.ReloadResponse
+	19, // 40: mcpmux.v1.ControlService.KeepRunning:output_type -> mcpmux.v1.KeepRunningResponse
+	21, // 41: mcpmux.v1.ControlService.Shutdown:output_type -> mcpmux.v1.ShutdownResponse
+	23, // 42: mcpmux.v1.ControlService.WatchEvents:output_type -> mcpmux.v1.WatchEventsResponse
+	25, // 43: mcpmux.v1.ControlService.ListTools:output_type -> mcpmux.v1.ListToolsResponse
+	28, // 44: mcpmux.v1.ControlService.GetPinChanges:output_type -> mcpmux.v1.GetPinChangesResponse
+	31, // 45: mcpmux.v1.ControlService.ApprovePinChanges:output_type -> mcpmux.v1.ApprovePinChangesResponse
+	34, // [34:46] is the sub-list for method output_type
+	22, // [22:34] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_mcpmux_v1_control_proto_init() }
@@ -2472,7 +2552,7 @@ func file_mcpmux_v1_control_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_mcpmux_v1_control_proto_rawDesc), len(file_mcpmux_v1_control_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   31,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -194,7 +194,7 @@ func (e *examination) checkVersions(ctx context.Context) {
 		}
 	}
 	for _, s := range e.status.GetSessions() {
-		if s.ShimVersion != version.Version {
+		if s.Token == "" && s.ShimVersion != version.Version {
 			e.warn("versions", fmt.Sprintf("%s runs mcpmux %s, not %s", clientLabel(s), s.ShimVersion, version.Version), "restart that client when it suits you")
 		}
 	}

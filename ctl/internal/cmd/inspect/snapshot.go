@@ -34,6 +34,14 @@ type Daemon struct {
 	CPUTimeMs   int64  `json:"cpuTimeMs"`
 	HeapBytes   int64  `json:"heapBytes"`
 	Goroutines  int32  `json:"goroutines"`
+	// HTTP is nil unless the user config asks for a listener.
+	HTTP *Listener `json:"http"`
+}
+
+// Listener is where clients are served over HTTP. URL is empty while the daemon does not listen.
+type Listener struct {
+	URL   string `json:"url"`
+	Error string `json:"error"`
 }
 
 // Instance is one instance of a server, or an entry that has none.
@@ -82,6 +90,7 @@ type Session struct {
 	ClientVersion   string `json:"clientVersion"`
 	ProtocolVersion string `json:"protocolVersion"`
 	ShimVersion     string `json:"shimVersion"`
+	Token           string `json:"token"`
 	Dir             string `json:"dir"`
 	ConfigFile      string `json:"configFile"`
 	StartedMs       int64  `json:"startedUnixMs"`
@@ -124,6 +133,9 @@ func Measure(ctx context.Context, current *pb.GetStatusResponse) Snapshot {
 		StartedMs: d.GetStartedUnixMs(), UptimeMs: now.UnixMilli() - d.GetStartedUnixMs(),
 		MemoryBytes: own.Memory, CPUTimeMs: own.CPU.Milliseconds(), HeapBytes: d.GetHeapBytes(), Goroutines: d.GetGoroutines(),
 	}}
+	if listener := d.GetHttp(); listener != nil {
+		snap.Daemon.HTTP = &Listener{URL: listener.GetUrl(), Error: listener.GetError()}
+	}
 	for _, s := range current.GetServers() {
 		snap.Servers = append(snap.Servers, newInstance(s, forest.Tree(ctx, s.Pid)))
 	}
@@ -169,7 +181,7 @@ func newInstance(s *pb.Server, tree usage.Usage) Instance {
 func newSession(s *pb.Session, shim usage.Usage, parent int32) Session {
 	return Session{
 		ID: s.Id, PID: s.Pid, ClientName: s.ClientName, ClientVersion: s.ClientVersion,
-		ProtocolVersion: s.ProtocolVersion, ShimVersion: s.ShimVersion, Dir: s.Dir, ConfigFile: s.ConfigFile,
+		ProtocolVersion: s.ProtocolVersion, ShimVersion: s.ShimVersion, Token: s.Token, Dir: s.Dir, ConfigFile: s.ConfigFile,
 		StartedMs: s.StartedUnixMs, Tools: s.Tools, Calls: s.Calls, CallsInFlight: s.CallsInFlight, CallTimeUs: s.CallTimeUs,
 		MemoryBytes: shim.Memory, CPUTimeMs: shim.CPU.Milliseconds(), parentPID: parent,
 	}

@@ -158,6 +158,9 @@ func printDaemonLine(out *ui.Printer, snap Snapshot) {
 	}
 	out.Printf("%s %s is %s (%s, pid %d), up %s, %s\n", ui.Bold("mcpmuxd"), d.Version, state, d.Origin, d.PID,
 		ui.Age(snap.since(d.StartedMs)), memoryText(d.MemoryBytes))
+	if d.HTTP != nil && d.HTTP.URL != "" {
+		out.Printf("It serves HTTP at %s\n", d.HTTP.URL)
+	}
 }
 
 // statusNotes is what does not fit a cell.
@@ -165,6 +168,9 @@ func statusNotes(snap Snapshot, servers []Server) []show.Note {
 	var notes []show.Note
 	if mismatch := control.VersionMismatch(snap.Daemon.Version); mismatch != "" {
 		notes = append(notes, show.Note{Label: ui.Yellow("mcpmuxd: "), Text: mismatch})
+	}
+	if listener := snap.Daemon.HTTP; listener != nil && listener.Error != "" {
+		notes = append(notes, show.Note{Label: ui.Red("http: "), Text: listener.Error})
 	}
 	for _, problem := range snap.Problems {
 		notes = append(notes, show.Note{Label: ui.Red("config: "), Text: problem})
@@ -236,6 +242,9 @@ func printSessions(out *ui.Printer, snap Snapshot) {
 	sessions := map[client][]Session{}
 	for _, s := range snap.Sessions {
 		c := client{s.PID, s.ClientName, s.Dir}
+		if s.Token != "" {
+			c.dir = "token " + s.Token
+		}
 		if wrapped[s.ID] {
 			c.pid = s.parentPID
 		}

@@ -1,0 +1,125 @@
+package http
+
+import (
+	"errors"
+	"net/http"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mcpmux/mcpmux/daemon/internal/gateway"
+	"github.com/mcpmux/mcpmux/daemon/internal/session"
+	"github.com/mcpmux/mcpmux/internal/jsonrpc"
+	"github.com/mcpmux/mcpmux/internal/statefile"
+)
+
+const (
+	stateFormat = 1
+	// maxStateBytes bounds a session's file. Past it the file keeps an earlier state.
+	maxStateBytes = 256 << 10
+	// touchTime is how far the date of that file may lag behind the session's last use.
+	touchTime = time.Hour
+)
+
+// errEnded is for a request whose session has been closed under it. It has not run.
+var errEnded = refuse(http.StatusServiceUnavailable, "the session has ended")
+
+// client is one session, from its attachment to its end. It implements session.Frontend.
+type client struct {
+	router
+	bearer *bearer
+	key    string
+	// resumed says that it comes from its file.
+	resumed bool
+
+	attaching sync.Once
+	session   *session.Session
+	refused   *refusal
+
+	// These belong to the bearer's lock. users counts the requests under way.
+	users  int
+	usedAt time.Time
+	expiry *time.Timer
+
+	unsaved atomic.Pointer[[]byte]
+	saving  sync.Mutex
+	savedAt time.Time
+	// fileIsFinal is set once the file is to be neither written nor removed.
+	fileIsFinal bool
+}
+
+func newClient(b *bearer, key string, stateless, resumed bool) *client {
+	return &client{router: router{stateless: stateless, requests: map[jsonrpc.Raw]request{}}, bearer: b, key: key, resumed: resumed}
+}
+
+func (c *client) file() string { return c.bearer.sessionFile(c.key) }
+
+func (c *client) attach(server string) *refusal {
+	options, err := c.bearer.sessionOptions(server)
+	if err != nil {
+		c.fileIsFinal = true
+		return refuse(http.StatusInternalServerError, "%v", err)
+	}
+	if c.resumed {
+		state, err := statefile.Load[jsonrpc.Raw](c.file(), stateFormat)
+		if err != nil {
+			return errNoSession
+		}
+		options.ResumeState = state.Bytes()
+	}
+	if c.session, err = c.bearer.front.options.Gateway.Attach(c, options); errors.Is(err, gateway.ErrClosing) {
+		return errEnded
+	}
+	return nil
+}
+
+func (c *client) detach() {
+	c.expiry.Stop()
+	// This waits for an attachment under way, and prevents one that has not begun.
+	if c.attaching.Do(func() { c.refused = errEnded }); c.session != nil {
+		c.bearer.front.options.Gateway.Detach(c.session)
+	}
+}
+
+// SaveState implements session.Frontend. A stateless client needs nothing kept, since its listens end with their streams.
+func (c *client) SaveState(state []byte, _ jsonrpc.Raw) {
+	if !c.stateless && len(state) <= maxStateBytes {
+		c.unsaved.Store(&state)
+	}
+}
+
+// ShowFailure implements session.Frontend. Only a wrapped server has such failures.
+func (c *client) ShowFailure(string, int) {}
+
+// save comes before each response, so that no client has been told of a state that a crash would lose.
+func (c *client) save() {
+	if c.stateless {
+		return
+	}
+	c.saving.Lock()
+	defer c.saving.Unlock()
+	var err error
+	switch state := c.unsaved.Swap(nil); {
+	case c.fileIsFinal || c.bearer.revoked.Load():
+		return
+	case state != nil:
+		err = statefile.Save(c.file(), stateFormat, jsonrpc.Own(*state))
+	case time.Since(c.savedAt) > touchTime:
+		err = os.Chtimes(c.file(), time.Time{}, time.Now())
+	default:
+		return
+	}
+	if c.savedAt = time.Now(); err != nil {
+		c.bearer.front.options.Log.Warn("http: a session will not outlive this daemon", "cause", err)
+	}
+}
+
+func (c *client) removeFile() {
+	c.saving.Lock()
+	defer c.saving.Unlock()
+	if !c.fileIsFinal {
+		_ = os.Remove(c.file())
+	}
+	c.fileIsFinal = true
+}
