@@ -1,6 +1,5 @@
 //go:build unix
 
-// Package launchers tests upgrades and mcp-remote with the built binaries.
 package launchers
 
 import (

@@ -102,7 +102,12 @@ func (t *Target) expand(value string) string {
 func (t *Target) HasLogin() bool {
 	store := os.DirFS(cmp.Or(t.env["MCP_REMOTE_CONFIG_DIR"], filepath.Join(cmp.Or(t.env["HOME"], t.env["USERPROFILE"]), ".mcp-auth")))
 	headers, _ := json.Marshal(t.Headers, json.Deterministic(true))
-	return t.MayLogIn && slices.ContainsFunc([]string{t.URL, t.URL + "|" + string(headers)}, func(key string) bool {
+	keys := []string{t.URL + "|" + string(headers)}
+	// A token under the URL alone is that of an older version, or of a command without headers.
+	if !strings.Contains(strings.ToLower(string(headers)), `"authorization":`) {
+		keys = append(keys, t.URL)
+	}
+	return t.MayLogIn && slices.ContainsFunc(keys, func(key string) bool {
 		files, _ := fs.Glob(store, fmt.Sprintf("mcp-remote-*/%x_tokens.json", md5.Sum([]byte(key))))
 		return len(files) > 0
 	})

@@ -1,7 +1,9 @@
 package mcpremote
 
 import (
+	"crypto/md5"
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -49,12 +51,24 @@ func TestHeadersAndTheirLogin(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 	// The name that mcp-remote 0.18 gives it.
-	file := filepath.Join(home, ".mcp-auth", "mcp-remote-v1", "c15ef45a8d072bb89144993e22a15fe5_tokens.json")
-	if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, nil, 0o600)); err != nil {
-		t.Fatal(err)
-	}
+	storeToken(t, filepath.Join(home, ".mcp-auth"), "c15ef45a8d072bb89144993e22a15fe5")
 	if got.Replaceable() {
 		t.Error("its login would be lost")
+	}
+}
+
+func TestAnotherCommandsLoginIsNoObstacleToAKey(t *testing.T) {
+	env := map[string]string{"MCP_REMOTE_CONFIG_DIR": t.TempDir()}
+	storeToken(t, env["MCP_REMOTE_CONFIG_DIR"], fmt.Sprintf("%x", md5.Sum([]byte("https://a.example"))))
+	if parse("mcp-remote https://a.example", env).Replaceable() || !parse("mcp-remote https://a.example --header Authorization:key", env).Replaceable() {
+		t.Error("wrong verdict")
+	}
+}
+
+func storeToken(t *testing.T, store, hash string) {
+	file := filepath.Join(store, "mcp-remote-v1", hash+"_tokens.json")
+	if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, nil, 0o600)); err != nil {
+		t.Fatal(err)
 	}
 }
 

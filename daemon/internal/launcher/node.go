@@ -114,7 +114,7 @@ func (r *request) projectSays() []string {
 	return says
 }
 
-var nodeVariable = regexp.MustCompile(`(?i)^((p?npm|node|corepack|xdg)_[^=]*|NODE|INIT_CWD|COLOR|NO_COLOR|EDITOR|VISUAL|PREFIX|CI)=`)
+var nodeVariable = regexp.MustCompile(`(?i)^((p?npm|node|corepack)_[^=]*|XDG_\w+_HOME|NODE|INIT_CWD|COLOR|NO_COLOR|EDITOR|VISUAL|PREFIX|CI)=`)
 
 // circumstances is a hash of all beside the package that decides what npm or pnpm would run, and how.
 func (r *request) circumstances() string {

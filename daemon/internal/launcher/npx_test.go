@@ -90,7 +90,7 @@ func TestATagIsLookedUpInTheBackgroundAtMostHourly(t *testing.T) {
 	g.publish("1.1.0")
 	g.publish("2.0.0")
 	g.startFromMemory("1.0.0")
-	if g.Resolver.Close(); g.runs.Load() != 2 || Build(g.stateDir, g.command) != "" {
+	if g.Close(); g.runs.Load() != 2 || Build(g.stateDir, g.command) != "" {
 		t.Fatalf("within the hour npm ran %d times, and the build is %q", g.runs.Load(), Build(g.stateDir, g.command))
 	}
 

@@ -74,7 +74,7 @@ func (g *rig) restart(stateDir string) {
 		return out
 	})
 	g.lookUps.delay = lookUpInterval
-	g.Cleanup(g.Resolver.Close)
+	g.Cleanup(g.Close)
 }
 
 func output(ctx context.Context, c command.Command, stderr io.Writer) (string, error) {

@@ -20,7 +20,7 @@ const (
 )
 
 // ErrNoPackage means that a command has no launcher that is understood.
-var ErrNoPackage = errors.New("it is not started by npx, pnpm dlx or uvx")
+var ErrNoPackage = errors.New("it is not started by npx, pnpm dlx or uvx, or runs as written")
 
 // Upgrade is the outcome of a look-up.
 type Upgrade struct {

@@ -124,7 +124,8 @@ func (e *engine) run(conn *net.UnixConn, args []string) {
 	c.process = exec.Command(args[1], args[2:]...)
 	c.process.Stdin, c.process.Stdout = stream, stream
 	if err := c.process.Start(); err != nil {
-		log.Fatal(err)
+		log.Print(err)
+		return
 	}
 	e.containers = append(e.containers, c)
 }

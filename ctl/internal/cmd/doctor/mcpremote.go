@@ -34,13 +34,13 @@ func (e *examination) checkMCPRemote(file *config.File, written, expanded *confi
 		remedy = ui.Command(control.InScope("add", file.Path)+" --replace --no-start --url "+ui.ShellWord(target.URL), written.Name) +
 			" && " + ui.Command("login", written.Name)
 	}
-	e.warn("mcp-remote", written.Name+viaMCPRemote+", since "+cause, remedy)
+	e.warn("remote", written.Name+viaMCPRemote+", since "+cause, remedy)
 }
 
 func (e *examination) checkWrappedMCPRemote() {
 	for _, s := range e.status.GetServers() {
 		if s.Wrapped && runsMCPRemote(s) {
-			e.warn("mcp-remote", s.Name+viaMCPRemote, "give your client the URL itself, or move the server here with mcpctl add NAME --url URL and mcpctl login NAME")
+			e.warn("remote", s.Name+viaMCPRemote, "give your client the URL itself, or move the server here with mcpctl add NAME --url URL and mcpctl login NAME")
 		}
 	}
 }

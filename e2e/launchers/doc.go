@@ -1,0 +1,2 @@
+// Package launchers tests upgrades and mcp-remote with the built binaries.
+package launchers
