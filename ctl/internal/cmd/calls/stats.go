@@ -145,11 +145,14 @@ func (s ServerStats) neverCalled() (names []string, tokens int64) {
 
 var wildcards = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`)
 
+// ExactPattern is the item of excludeTools that matches one name.
+func ExactPattern(name string) string { return wildcards.Replace(name) }
+
 // HideCommand is the command line that hides just these tools of a server.
 func HideCommand(server, configFile string, names []string) string {
 	patterns := make([]string, len(names))
 	for i, name := range names {
-		patterns[i] = wildcards.Replace(name)
+		patterns[i] = ExactPattern(name)
 	}
 	list := strings.Join(patterns, ",")
 	if strings.ContainsAny(strings.Join(names, ""), ",[") {

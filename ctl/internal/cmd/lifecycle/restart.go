@@ -20,7 +20,7 @@ func RestartCommand() *cobra.Command {
 wait, and open clients stay connected.
 
 With names, or with --config, replace only the processes of those servers.`,
-	}, restartDaemon, restartServers)
+	}, restartDaemon, Restart)
 }
 
 func restartDaemon(ctx context.Context, c *ui.Console) error {
@@ -37,20 +37,21 @@ func restartDaemon(ctx context.Context, c *ui.Console) error {
 	return launchDaemon(ctx, c, origin, "restarted")
 }
 
-func restartServers(ctx context.Context, c *ui.Console, caller *pb.Caller, names []string) error {
+// Restart is mcpctl restart with names.
+func Restart(ctx context.Context, c *ui.Console, caller *pb.Caller, names []string) error {
 	stop := c.Spin(activity("Restarting", names))
-	restarted, err := RestartServers(ctx, caller, names)
+	restarted, err := restartServers(ctx, caller, names)
 	if stop(); err != nil {
 		return err
 	}
 	return ReportStarted(c, restarted, len(names) > 0)
 }
 
-// RestartServers replaces the servers' processes, and returns as StartServers does.
-func RestartServers(ctx context.Context, caller *pb.Caller, names []string) ([]*pb.Server, error) {
+// restartServers replaces the servers' processes, and returns as startServers does.
+func restartServers(ctx context.Context, caller *pb.Caller, names []string) ([]*pb.Server, error) {
 	daemon, err := control.Dial(ctx)
 	if errors.Is(err, control.ErrDown) {
-		return StartServers(ctx, caller, names)
+		return startServers(ctx, caller, names)
 	} else if err != nil {
 		return nil, err
 	}

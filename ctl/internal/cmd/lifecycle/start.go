@@ -20,10 +20,11 @@ func StartCommand() *cobra.Command {
 
 With names, or with --config, start those servers and wait until each is ready
 or has failed. This also revives a server that was stopped or has failed.`,
-	}, startDaemon, startServers)
+	}, StartDaemon, Start)
 }
 
-func startDaemon(ctx context.Context, c *ui.Console) error {
+// StartDaemon is mcpctl start without a name.
+func StartDaemon(ctx context.Context, c *ui.Console) error {
 	daemon, err := control.Dial(ctx)
 	if errors.Is(err, control.ErrDown) {
 		return launchDaemon(ctx, c, ipc.Detached, "started")
@@ -67,17 +68,18 @@ func launchDaemon(ctx context.Context, c *ui.Console, origin ipc.Origin, done st
 	return nil
 }
 
-func startServers(ctx context.Context, c *ui.Console, caller *pb.Caller, names []string) error {
+// Start is mcpctl start with names.
+func Start(ctx context.Context, c *ui.Console, caller *pb.Caller, names []string) error {
 	stop := c.Spin(activity("Starting", names))
-	started, err := StartServers(ctx, caller, names)
+	started, err := startServers(ctx, caller, names)
 	if stop(); err != nil {
 		return err
 	}
 	return ReportStarted(c, started, len(names) > 0)
 }
 
-// StartServers starts the daemon if need be, and returns the servers once each is ready or has failed.
-func StartServers(ctx context.Context, caller *pb.Caller, names []string) ([]*pb.Server, error) {
+// startServers starts the daemon if need be, and returns the servers once each is ready or has failed.
+func startServers(ctx context.Context, caller *pb.Caller, names []string) ([]*pb.Server, error) {
 	daemon, err := control.Ensure(ctx, ipc.Detached)
 	if err != nil {
 		return nil, err

@@ -34,7 +34,7 @@ client starts it again with its next request.
 
 A named server stays stopped until mcpctl start. With --config and no name, that
 file's servers stop until a session next needs them.`,
-	}, stopDaemon, stopServers)
+	}, stopDaemon, Stop)
 }
 
 func stopDaemon(ctx context.Context, c *ui.Console) error {
@@ -102,9 +102,10 @@ func awaitDaemon(ctx context.Context, name string, settled func() bool) error {
 	return nil
 }
 
-func stopServers(ctx context.Context, c *ui.Console, caller *pb.Caller, names []string) error {
+// Stop is mcpctl stop with names.
+func Stop(ctx context.Context, c *ui.Console, caller *pb.Caller, names []string) error {
 	stop := c.Spin(activity("Stopping", names))
-	stopped, err := StopServers(ctx, caller, names)
+	stopped, err := stopServers(ctx, caller, names)
 	switch stop(); {
 	case errors.Is(err, control.ErrDown):
 		c.Out.Printf("mcpmuxd is not running, so no server is\n")
@@ -119,8 +120,8 @@ func stopServers(ctx context.Context, c *ui.Console, caller *pb.Caller, names []
 	return nil
 }
 
-// StopServers returns the servers once they have ended, or control.ErrDown.
-func StopServers(ctx context.Context, caller *pb.Caller, names []string) ([]*pb.Server, error) {
+// stopServers returns the servers once they have ended, or control.ErrDown.
+func stopServers(ctx context.Context, caller *pb.Caller, names []string) ([]*pb.Server, error) {
 	daemon, err := control.Dial(ctx)
 	if err != nil {
 		return nil, err

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -33,13 +32,14 @@ func projectFlag(cmd *cobra.Command, project *bool) {
 	cmd.Flags().BoolVarP(project, "project", "p", false, "edit the project's "+config.ProjectFileName)
 }
 
-func chooseFile(project bool) (editedFile, error) {
+func chooseFile(project bool) (editedFile, error) { return chooseFileIn(".", project) }
+
+func chooseFileIn(dir string, project bool) (editedFile, error) {
 	layout, err := paths.Find()
 	if err != nil {
 		return editedFile{}, err
 	}
-	dir, err := os.Getwd()
-	if err != nil {
+	if dir, err = filepath.Abs(dir); err != nil {
 		return editedFile{}, fmt.Errorf("finding the current folder: %w", err)
 	}
 	found := config.FindProject(dir)

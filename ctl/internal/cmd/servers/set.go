@@ -42,12 +42,6 @@ type Change struct {
 	Value     string
 }
 
-// Changed is the outcome of Set.
-type Changed struct {
-	File     string
-	Warnings []string
-}
-
 // SetCommand returns mcpctl set.
 func SetCommand() *cobra.Command {
 	return changeCommand(&cobra.Command{
@@ -62,7 +56,7 @@ The keys, with env.NAME and headers.NAME for one member:
 		Example: `  mcpctl set db mode=shared requestTimeoutMs=5m
   mcpctl set db 'excludeTools+=drop_*' 'env.PGPASSWORD=${secret:db}'`,
 		ValidArgsFunction: completeKeys("="),
-	}, "Set", parseChange)
+	}, parseChange)
 }
 
 // UnsetCommand returns mcpctl unset.
@@ -72,7 +66,7 @@ func UnsetCommand() *cobra.Command {
 		Short:             "Remove keys of a server, so that their defaults apply",
 		Example:           `  mcpctl unset db mode env.DEBUG`,
 		ValidArgsFunction: completeKeys(""),
-	}, "Unset", func(word string) (Change, error) {
+	}, func(word string) (Change, error) {
 		if strings.Contains(word, "=") {
 			return Change{}, cli.UsageErrorf("give each key alone; to take items from a list, use mcpctl set SERVER KEY-=ITEMS")
 		}
@@ -101,37 +95,30 @@ func parseChange(word string) (Change, error) {
 	return Change{key, Assign, value}, nil
 }
 
-func changeCommand(cmd *cobra.Command, done string, parse func(word string) (Change, error)) *cobra.Command {
+func changeCommand(cmd *cobra.Command, parse func(word string) (Change, error)) *cobra.Command {
 	var project bool
 	projectFlag(cmd, &project)
 	cmd.Args = cobra.MinimumNArgs(2)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var changes []Change
-		var keys []string
 		for _, word := range args[1:] {
 			change, err := parse(word)
 			if err != nil {
 				return err
 			}
-			changes, keys = append(changes, change), append(keys, change.Key)
+			changes = append(changes, change)
 		}
-		changed, err := Set(cmd.Context(), args[0], project, changes)
-		if c := cli.Console(cmd); changed.File != "" {
-			c.Out.Printf("%s %s of %s in %s\n", done, strings.Join(slices.Compact(keys), ", "), args[0], ui.Path(changed.File))
-			for _, warning := range changed.Warnings {
-				c.Warnf("%s", warning)
-			}
-		}
-		return err
+		return Set(cmd.Context(), cli.Console(cmd), ".", args[0], project, changes)
 	}
 	return cmd
 }
 
-// Set makes all of the changes or none, in the user config or the current project's file, and has a running daemon apply them.
-func Set(ctx context.Context, name string, project bool, changes []Change) (Changed, error) {
-	f, err := chooseFile(project)
+// Set makes all of the changes or none, in the user config or the file of dir's project, and has a running daemon apply them.
+// The changes, of which there is at least one, are all Unset or none of them.
+func Set(ctx context.Context, c *ui.Console, dir, name string, project bool, changes []Change) error {
+	f, err := chooseFileIn(dir, project)
 	if err != nil {
-		return Changed{}, err
+		return err
 	}
 	var approved bool
 	file, err := f.update(func(doc *edit.File, before *config.File) error {
@@ -147,22 +134,39 @@ func Set(ctx context.Context, name string, project bool, changes []Change) (Chan
 		return checkChanged(doc, name, before.Server(name))
 	})
 	if err != nil {
-		return Changed{}, err
+		return err
 	}
-	changed := Changed{File: f.path}
+	var warnings []string
 	if entry := file.Server(name); entry != nil {
-		changed.Warnings = entry.Warnings
+		warnings = entry.Warnings
 	}
 	// The user's own change of what they have approved needs no second look. Another file of variables does.
 	if approved && !slices.ContainsFunc(changes, func(c Change) bool { return c.Key == "envFile" && c.Operation != Unset }) {
 		err = trust.Approve(f.layout, file, name)
 	} else if project && !file.Server(name).Disabled {
-		changed.Warnings = append(changed.Warnings, name+" waits for approval; run mcpctl trust")
+		warnings = append(warnings, name+" waits for approval; run mcpctl trust")
 	}
 	if warning := f.overridden(name); warning != "" {
-		changed.Warnings = append(changed.Warnings, warning)
+		warnings = append(warnings, warning)
 	}
-	return changed, cmp.Or(err, control.ReloadIfRunning(ctx))
+	err = cmp.Or(err, control.ReloadIfRunning(ctx))
+	c.Out.Printf("%s of %s in %s\n", describeChanges(changes), name, ui.Path(f.path))
+	for _, warning := range warnings {
+		c.Warnf("%s", warning)
+	}
+	return err
+}
+
+func describeChanges(changes []Change) string {
+	done := "Set "
+	if changes[0].Operation == Unset {
+		done = "Unset "
+	}
+	var keys []string
+	for _, change := range changes {
+		keys = append(keys, change.Key)
+	}
+	return done + strings.Join(slices.Compact(keys), ", ")
 }
 
 // needEntry makes an entry for the settings of a wrapped server, and refuses any other name that the file lacks.

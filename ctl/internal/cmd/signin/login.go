@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -20,6 +18,7 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/login"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
+	"github.com/mcpmux/mcpmux/internal/browser"
 	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/oauth"
 	"github.com/mcpmux/mcpmux/internal/paths"
@@ -93,7 +92,7 @@ func loginPrompt(c *ui.Console, name string, scopes []string, noBrowser bool) lo
 			c.Out.Printf("%s\n", address)
 			c.Err.Printf("\nWaiting. If the browser is on another machine, paste here the address at which it ends up.\n")
 			if !noBrowser {
-				openBrowser(address)
+				browser.Open(address)
 			}
 			// A read of the terminal cannot be cancelled; it ends with the process.
 			go func() {
@@ -103,24 +102,6 @@ func loginPrompt(c *ui.Console, name string, scopes []string, noBrowser bool) lo
 			}()
 		},
 	}
-}
-
-// openBrowser does not wait, since a browser may run for as long as it likes. If it fails, the address has been printed.
-func openBrowser(address string) {
-	var opener []string
-	switch {
-	case os.Getenv("BROWSER") != "":
-		opener = []string{os.Getenv("BROWSER")}
-	case runtime.GOOS == "darwin":
-		opener = []string{"open"}
-	case runtime.GOOS == "windows":
-		opener = []string{"rundll32", "url.dll,FileProtocolHandler"}
-	case os.Getenv("DISPLAY") != "" || os.Getenv("WAYLAND_DISPLAY") != "":
-		opener = []string{"xdg-open"}
-	default:
-		return
-	}
-	_ = exec.CommandContext(context.Background(), opener[0], append(opener[1:], address)...).Start()
 }
 
 var errNoEntry = errors.New("there is no such server in the config")

@@ -42,6 +42,11 @@ func readArguments(ctx context.Context, args []string, stdin io.Reader) (jsonrpc
 			return "", fmt.Errorf("the arguments are larger than a message may be (%d MiB)", jsonrpc.MaxMessageBytes>>20)
 		}
 	}
+	return ParseArguments(text)
+}
+
+// ParseArguments takes a JSON object.
+func ParseArguments(text []byte) (jsonrpc.Raw, error) {
 	value := jsontext.Value(bytes.TrimPrefix(text, []byte("\uFEFF")))
 	if err := value.Compact(); err != nil {
 		if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
@@ -84,13 +89,17 @@ func typedArguments(pairs []string, schema jsonrpc.Raw) (jsonrpc.Raw, error) {
 		}
 		switch {
 		case !ok:
-			return "", cli.UsageErrorf("the value of %q must be JSON of the type %s", key, strings.Join(types, " or "))
+			return "", wrongType(key, types)
 		case earlier != "":
 			return "", cli.UsageErrorf("%q is given twice", key)
 		}
 		arguments = arguments.With(key, value)
 	}
 	return arguments.Raw(), nil
+}
+
+func wrongType(key string, types []string) error {
+	return cli.UsageErrorf("the value of %q must be JSON of the type %s", key, strings.Join(types, " or "))
 }
 
 // typesOf lists the types that a part of the schema root allows. None means any.

@@ -68,6 +68,8 @@ type Request struct {
 	// Pairs, as KEY=VALUE, stand in for Arguments.
 	Arguments jsonrpc.Raw
 	Pairs     []string
+	// Listen may be nil. With it the session can be asked questions.
+	Listen Listener
 }
 
 // Call starts the daemon if need be, and returns the tool's result. An error response is a *jsonrpc.Error.
@@ -81,7 +83,7 @@ func Call(ctx context.Context, r Request) (result jsonrpc.Object, err error) {
 	if err != nil {
 		return result, err
 	}
-	s, err := attach(ctx, daemon, hello)
+	s, err := attach(ctx, daemon, hello, r.Listen)
 	if err != nil {
 		return result, err
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
@@ -18,14 +19,20 @@ import (
 type session struct {
 	stream pb.SessionService_AttachClient
 	lastID int64
+	listen Listener
+	// sending lets a Listener answer from any goroutine.
+	sending sync.Mutex
 }
 
-func attach(ctx context.Context, daemon *control.Client, hello *pb.Hello) (*session, error) {
+// Listener gets each notification and each elicitation, and must not block. It may answer an elicitation later.
+type Listener func(m jsonrpc.Message, answer func(result jsonrpc.Object) error)
+
+func attach(ctx context.Context, daemon *control.Client, hello *pb.Hello, listen Listener) (*session, error) {
 	stream, err := pb.NewSessionServiceClient(daemon.Conn).Attach(ctx)
 	if err != nil {
 		return nil, control.Explain(err)
 	}
-	s := &session{stream: stream}
+	s := &session{stream: stream, listen: listen}
 	hello.Pid, hello.Version = int32(os.Getpid()), version.Version
 	if err := s.send(&pb.AttachRequest{Hello: hello}); err != nil {
 		return nil, err
@@ -34,14 +41,20 @@ func attach(ctx context.Context, daemon *control.Client, hello *pb.Hello) (*sess
 		return nil, control.Explain(err)
 	}
 	client := jsonrpc.Object{}.With("name", `"mcpctl"`).With("version", jsonrpc.String(version.Version))
+	capabilities := jsonrpc.EmptyObject
+	if listen != nil {
+		capabilities = `{"elicitation":{"form":{},"url":{}}}`
+	}
 	if _, err := s.request("initialize", jsonrpc.Object{}.
-		With("protocolVersion", `"2025-11-25"`).With("capabilities", jsonrpc.EmptyObject).With("clientInfo", client.Raw())); err != nil {
+		With("protocolVersion", `"2025-11-25"`).With("capabilities", capabilities).With("clientInfo", client.Raw())); err != nil {
 		return nil, fmt.Errorf("opening a session: %w", err)
 	}
 	return s, s.write(jsonrpc.Message{Method: "notifications/initialized"})
 }
 
 func (s *session) send(request *pb.AttachRequest) error {
+	s.sending.Lock()
+	defer s.sending.Unlock()
 	// The cause of a broken stream is told by the next Recv.
 	if err := s.stream.Send(request); !errors.Is(err, io.EOF) {
 		return control.Explain(err)
@@ -67,6 +80,8 @@ func (s *session) request(method string, params jsonrpc.Object) (jsonrpc.Object,
 			switch m, fault := jsonrpc.Parse(jsonrpc.Own(line)); {
 			case fault != nil:
 				err = fault
+			case s.listen != nil && (m.Method == "elicitation/create" || !m.IsRequest() && !m.IsResponse()):
+				s.listen(m, func(result jsonrpc.Object) error { return s.write(jsonrpc.Message{ID: m.ID, Result: result}) })
 			case m.IsRequest():
 				err = s.write(answer(m))
 			case m.IsResponse() && m.Error != "":
