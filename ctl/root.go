@@ -17,6 +17,7 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/cmd/doctor"
 	"github.com/mcpmux/mcpmux/ctl/internal/cmd/inspect"
 	"github.com/mcpmux/mcpmux/ctl/internal/cmd/lifecycle"
+	"github.com/mcpmux/mcpmux/ctl/internal/cmd/page"
 	"github.com/mcpmux/mcpmux/ctl/internal/cmd/servers"
 	"github.com/mcpmux/mcpmux/ctl/internal/cmd/signin"
 	"github.com/mcpmux/mcpmux/ctl/internal/cmd/tools"
@@ -58,7 +59,7 @@ one set of servers.`,
 
 	addGroup(root, "Run:", inspect.StatusCommand(), lifecycle.StartCommand(), lifecycle.StopCommand(), lifecycle.RestartCommand(), lifecycle.UpgradeCommand(), lifecycle.ReloadCommand(), lifecycle.ServiceCommand())
 
-	addGroup(root, "Inspect:", inspect.TopCommand(), inspect.LogsCommand(), inspect.EventsCommand(),
+	addGroup(root, "Inspect:", page.Command(), inspect.TopCommand(), inspect.LogsCommand(), inspect.EventsCommand(),
 		calls.ListCommand(), calls.StatsCommand(), tools.ToolsCommand(), tools.CallCommand(), doctor.Command(), versionCommand())
 
 	addGroup(root, "Approve and sign in:", approve.TrustCommand(), approve.ApproveCommand(), signin.LoginCommand(), signin.LogoutCommand(), signin.SecretCommand())

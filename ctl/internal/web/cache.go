@@ -1,0 +1,110 @@
+package web
+
+import (
+	"context"
+	"maps"
+	"sync"
+	"time"
+
+	g "maragu.dev/gomponents"
+)
+
+const (
+	// patience is how long a screen waits for a value before it shows the last one, or that it is loading.
+	patience = 300 * time.Millisecond
+	// A value is kept for at least restFactor times as long as it took, up to longestRest, so that an open page keeps no core busy.
+	restFactor, longestRest = 5, 10 * time.Second
+	unusedLifetime          = time.Minute
+)
+
+// cache holds what the screens show, so that none of them waits long for the daemon.
+type cache struct {
+	mu      sync.Mutex
+	entries map[string]*entry
+}
+
+type entry struct {
+	value   any
+	err     error
+	version string
+	// loading is closed when the load in progress ends, and is nil if there is none.
+	loading chan struct{}
+
+	began, rested, expires, used time.Time
+}
+
+// source says how to get a value. It is fetched again when it is older than maxAge, or when version changes.
+type source[T any] struct {
+	key, version string
+	maxAge       time.Duration
+	load         func(context.Context) (T, error)
+}
+
+// loaded is a value, an error, or neither as yet.
+type loaded[T any] struct {
+	value T
+	ready bool
+	err   error
+}
+
+func (l loaded[T]) render(activity string, view func(T) g.Node) g.Node {
+	switch {
+	case l.err != nil:
+		return problem(l.err.Error())
+	case !l.ready:
+		return loading(activity)
+	}
+	return view(l.value)
+}
+
+func fetch[T any](s *Site, from source[T]) loaded[T] {
+	c, now := &s.cache, time.Now()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e := c.entry(from.key, now)
+	if e.loading == nil && now.After(e.rested) && (now.After(e.expires) || e.version != from.version || e.err != nil) {
+		done := make(chan struct{})
+		e.loading, e.began, e.version = done, now, from.version
+		s.workers.Go(func() {
+			defer close(done)
+			value, err := from.load(s.ctx)
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			if end := time.Now(); e.loading == done {
+				e.value, e.err, e.loading = value, err, nil
+				e.rested, e.expires = end.Add(min(restFactor*end.Sub(now), longestRest)), end.Add(from.maxAge)
+			}
+		})
+	}
+	if done, deadline := e.loading, e.began.Add(patience); done != nil {
+		c.mu.Unlock()
+		select {
+		case <-done:
+		case <-time.After(time.Until(deadline)):
+		}
+		c.mu.Lock()
+	}
+	value, ready := e.value.(T)
+	return loaded[T]{value, ready && e.err == nil, e.err}
+}
+
+func (c *cache) entry(key string, now time.Time) *entry {
+	maps.DeleteFunc(c.entries, func(_ string, e *entry) bool { return now.Sub(e.used) > unusedLifetime })
+	if c.entries == nil {
+		c.entries = map[string]*entry{}
+	}
+	if c.entries[key] == nil {
+		c.entries[key] = &entry{}
+	}
+	c.entries[key].used = now
+	return c.entries[key]
+}
+
+// expire follows an action. A load that began before it is disregarded.
+func (c *cache) expire() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, e := range c.entries {
+		e.loading, e.rested, e.expires = nil, time.Time{}, time.Time{}
+	}
+}

@@ -1,0 +1,139 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	g "maragu.dev/gomponents"
+	h "maragu.dev/gomponents/html"
+
+	"github.com/mcpmux/mcpmux/ctl/internal/cmd/doctor"
+	"github.com/mcpmux/mcpmux/ctl/internal/control"
+	"github.com/mcpmux/mcpmux/ctl/internal/show"
+	"github.com/mcpmux/mcpmux/ctl/internal/ui"
+)
+
+func (s *Site) overview(gw *gateway, query url.Values) g.Node {
+	return h.Div(key("overview"), h.Class("stack"), h.H1(h.Class("unseen"), text("Overview")),
+		s.memoryCard(gw),
+		h.Div(h.Class("columns"),
+			card("Servers", filters("./", query, nil, searchField(query, "Filter servers")), serverTable(gw, query)),
+			h.Div(h.Class("stack"), card("Doctor", nil, s.findings(gw).render("Checking", findingList)), card("Sessions", nil, sessionTable(gw)))))
+}
+
+func (s *Site) memoryCard(gw *gateway) g.Node {
+	now := measure(time.Now(), gw)
+	used, others := now.servers()+now.own, now.servers()
+	var processes int
+	for _, server := range gw.servers {
+		processes += server.Processes
+	}
+	var legend g.Group
+	for i, label := range largest(s.history.all()) {
+		legend, others = append(legend, legendItem(serverColours[i], label, ui.Bytes(now.byServer[label]))), others-now.byServer[label]
+	}
+	without, note := "–", "nothing is saved at the moment"
+	if now.saved > 0 {
+		without, note = ui.Bytes(used+now.saved), "an estimate, with "+ui.Count(processes+gw.Savings.Processes, "server process")
+		if gw.Savings.Unmeasured > 0 {
+			note += "; leaves out " + ui.Count(gw.Savings.Unmeasured, "server") + " not yet started"
+		}
+	}
+	return h.Section(h.Class("card memory"), h.Aria("label", "Memory"),
+		h.Dl(h.Class("figures"),
+			field("Memory now", h.Strong(text(ui.Bytes(used))), dim("mcpmux and "+ui.Count(processes, "server process"))),
+			field("Without mcpmux", h.Strong(h.Class("dim"), text(without)), dim(note))),
+		h.Figure(
+			chartImage(link("memory.svg", "at", decimal(now.time.Unix()/2)), "Memory by server, over up to the last hour", memoryHeight),
+			h.Ul(h.Class("legend"), legend, g.If(others > 0, legendItem(otherColour, "other servers", ui.Bytes(others))),
+				legendItem(ownColour, "mcpmux itself", ui.Bytes(now.own)), legendItem(savedColour, "saved", ui.Bytes(now.saved)))))
+}
+
+func serverTable(gw *gateway, query url.Values) g.Node {
+	rows := slices.DeleteFunc(slices.Clone(gw.servers), func(s server) bool { return !matches(query, s.Label+" "+s.State+" "+s.Mode) })
+	switch {
+	case len(gw.servers) == 0:
+		return empty(show.NoServers)
+	case len(rows) == 0:
+		return empty("No server matches.")
+	}
+	return table(rows, func(s server) g.Node { return key(s.Label) }, []column[server]{
+		{"Server", "grow", func(s server) g.Node { return rowLink(link("server", "name", s.Label), cut(s.Label)) }},
+		{"State", "", func(s server) g.Node { return badge(s.State) }},
+		{"Mode", "wide dim", func(s server) g.Node { return text(s.Mode) }},
+		{"Processes", "num wide", func(s server) g.Node { return count(s.Processes) }},
+		{"Sessions", "num wide", func(s server) g.Node { return count(s.Sessions) }},
+		{"Memory", "num", func(s server) g.Node { return orDash(s.MemoryBytes, ui.Bytes) }},
+		{"Calls", "num wide", func(s server) g.Node { return count(s.Calls) }},
+		{"", "num fit", func(s server) g.Node { return lifecycleButtons(s, quiet) }},
+	}...)
+}
+
+func lifecycleButtons(s server, class g.Node) g.Node {
+	verbs := []string{"Restart", "Stop"}
+	switch s.State {
+	case control.StateDisabled, control.StateWithheld:
+		verbs = nil
+	case control.StateStopped:
+		verbs = []string{"Start"}
+	case control.StateIdle, control.StateFailed:
+		verbs = []string{"Start", "Stop"}
+	}
+	return g.Map(verbs, func(verb string) g.Node {
+		return button(verb, link(strings.ToLower(verb), "server", s.Label), class, h.Aria("label", verb+" "+ui.Escape(s.Label)))
+	})
+}
+
+// sessionTable has a row for each client in each folder, since a client opens a session for each wrapped server.
+func sessionTable(gw *gateway) g.Node {
+	if len(gw.Sessions) == 0 {
+		return empty("No client is connected.")
+	}
+	type group struct {
+		client, dir     string
+		sessions, calls int64
+	}
+	groups := map[[2]string]group{}
+	for _, s := range gw.Sessions {
+		id := [2]string{s.ClientName, s.Dir}
+		groups[id] = group{s.ClientName, s.Dir, groups[id].sessions + 1, groups[id].calls + s.Calls}
+	}
+	rows := slices.SortedFunc(maps.Values(groups), func(a, b group) int { return cmp.Or(cmp.Compare(a.client, b.client), cmp.Compare(a.dir, b.dir)) })
+	return table(rows, func(r group) g.Node { return key(r.client, r.dir) }, []column[group]{
+		{"Client", "grow", func(r group) g.Node {
+			return rowLink(link("calls", "client", r.client), cut(cmp.Or(r.client, "unnamed")))
+		}},
+		{"Project", "grow dim", func(r group) g.Node { return cut(ui.Path(r.dir)) }},
+		{"Open", "num", func(r group) g.Node { return count(r.sessions) }},
+		{"Calls", "num", func(r group) g.Node { return count(r.calls) }},
+	}...)
+}
+
+func (s *Site) findings(gw *gateway) loaded[[]doctor.Finding] {
+	states := slices.Clone(gw.Problems)
+	for _, server := range gw.servers {
+		states = append(states, server.State)
+	}
+	return fetch(s, source[[]doctor.Finding]{key: "doctor", version: strings.Join(states, " "), maxAge: 30 * time.Second,
+		load: func(ctx context.Context) ([]doctor.Finding, error) { return doctor.Examine(ctx, "") }})
+}
+
+func findingList(findings []doctor.Finding) g.Node {
+	var trouble, passed g.Group
+	for _, f := range findings {
+		if f.Verdict == "ok" {
+			passed = append(passed, field(f.Check, text(f.Message)))
+			continue
+		}
+		trouble = append(trouble, h.Li(badge(string(f.Verdict)), h.P(text(f.Message)), g.If(f.Remedy != "", h.Code(text(f.Remedy)))))
+	}
+	return g.Group{
+		h.Ul(h.Class("findings"), trouble, g.If(trouble == nil, h.Li(badge("ok"), h.P(text("Nothing is wrong."))))),
+		h.Details(h.Summary(text(ui.Count(len(passed), "check")+" passed")), h.Dl(h.Class("fields"), passed)),
+	}
+}
