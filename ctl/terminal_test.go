@@ -3,12 +3,15 @@
 package ctl_test
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/creack/pty"
 	"golang.org/x/term"
@@ -117,5 +120,43 @@ func TestTopOutlivesTheDaemonAndRestoresTheTerminal(t *testing.T) {
 	screen.expect("\x1b[?25h\x1b[?1049l")
 	if after, _ := term.GetState(int(screen.tty.Fd())); *after != *before {
 		t.Error("the terminal is still raw")
+	}
+}
+
+func TestAHundredServersFitEightyColumns(t *testing.T) {
+	h := harness.New(t)
+	const long = "a-server-whose-name-goes-on-and-on-and-on"
+	servers := harness.Obj{long: h.Fake("docs", "-tools", "echo,raw").Entry()}
+	for n := range 99 {
+		servers[fmt.Sprint("server-", n)] = harness.Obj{"command": "unused", "disabled": true}
+	}
+	h.Servers(servers)
+	c := h.Connect(harness.Options{Name: "a-client-with-a-long-name", Dir: h.Project("a/project/with-a-long-name")})
+	c.MustCall(long+"__echo", nil)
+	c.Call(long+"__raw", harness.Obj{"error": harness.Obj{"code": 1, "message": strings.Repeat("many words ", 30)}})
+	colours := regexp.MustCompile("\x1b\\[\\d*[mK]")
+	for command, last := range map[string]string{
+		"status": "(an estimate)", "status " + long: "with-a-long-name", "calls": "words", "calls 2": "recordCalls", "stats": "estimate",
+	} {
+		screen := onTerminal(t, h.Command("mcpctl", strings.Fields(command)...))
+		screen.start()
+		code := screen.finish("")
+		_, _ = screen.tty.WriteString("THE END")
+		var shown string
+		harness.Eventually(t, "the output of "+command, func() bool {
+			screen.mu.Lock()
+			defer screen.mu.Unlock()
+			shown = colours.ReplaceAllString(screen.unread, "")
+			return strings.HasSuffix(shown, "THE END")
+		})
+		if code != 0 || !strings.Contains(shown, last) {
+			t.Errorf("%s exited with %d:\n%s", command, code, shown)
+		}
+		for line := range strings.FieldsFuncSeq(shown, func(r rune) bool { return r == '\r' || r == '\n' }) {
+			// A command or a path is left for the terminal to fold, so that it can be copied.
+			if utf8.RuneCountInString(line) > 80 && !strings.Contains(line, "mcpctl ") && !strings.Contains(line, "Folder") {
+				t.Errorf("%s printed %q", command, line)
+			}
+		}
 	}
 }

@@ -68,7 +68,12 @@ func Ensure(ctx context.Context, origin ipc.Origin) (*Client, error) {
 func newClient(conn net.Conn) (*Client, error) {
 	client, err := rpc.Client(conn, grpc.WithUnaryInterceptor(
 		func(ctx context.Context, method string, request, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
-			return Explain(invoke(ctx, method, request, reply, cc, options...))
+			err := invoke(ctx, method, request, reply, cc, options...)
+			// A daemon that is on its way out gives no status.
+			if method == pb.ControlService_GetStatus_FullMethodName && status.Code(err) == codes.Unavailable {
+				return ErrDown
+			}
+			return Explain(err)
 		}))
 	if err != nil {
 		_ = conn.Close()

@@ -58,7 +58,8 @@ func serverMessages(servers []gateway.Server, commandLines bool) (messages []*pb
 			message.Version = cmp.Or(message.Version, text(report.Catalog.Info.Get("version").Text()))
 		}
 		if wrapped := row.Caller.Wrapped; wrapped != nil {
-			message.Wrapped, message.CommandId = true, commandID(wrapped)
+			// Without a launch, the folder is all that tells it from another project's.
+			message.Wrapped, message.CommandId, message.Project = true, commandID(wrapped), text(row.Caller.Dir)
 		}
 		for _, sample := range server.Memory {
 			message.MemorySamples = append(message.MemorySamples, &pb.MemorySample{UnixMs: sample.Time.UnixMilli(), Bytes: sample.Bytes})

@@ -69,21 +69,21 @@ func (r *Registry) rows(asked plan.Plan) []Row {
 	type reason struct {
 		entryName
 		withheld string
+		disabled bool
 	}
 	shown, reasons := map[entryName]bool{}, map[reason]bool{}
 	for _, row := range rows {
 		name := entryName{row.Entry.File, row.Entry.Name}
-		shown[name], reasons[reason{name, ""}] = true, true
+		shown[name], reasons[reason{entryName: name}] = true, true
 	}
 	ofSessions := len(vacant)
 	for _, entry := range slices.Concat(asked.Servers, r.baseline.Plan.Servers) {
 		vacant = append(vacant, Row{Assignment: Assignment{Entry: entry}})
 	}
 	for n, row := range vacant {
-		entry := row.Entry
-		if name := (entryName{entry.File, entry.Name}); !shown[name] || n < ofSessions && !reasons[reason{name, entry.Withheld}] {
-			shown[name], reasons[reason{name, entry.Withheld}] = true, true
-			row.KeptDown = r.stopped[name]
+		name := entryName{row.Entry.File, row.Entry.Name}
+		if why := (reason{name, row.Entry.Withheld, row.Entry.Disabled}); !shown[name] || n < ofSessions && !reasons[why] {
+			shown[name], reasons[why], row.KeptDown = true, true, r.stopped[name]
 			rows = append(rows, row)
 		}
 	}

@@ -113,6 +113,16 @@ type Savings struct {
 	Unmeasured int `json:"unmeasuredServers"`
 }
 
+// Status is TakeSnapshot on a connection of its own, so that a caller outlives a restart of the daemon. It may give control.ErrDown.
+func Status(ctx context.Context, request *pb.GetStatusRequest) (Snapshot, error) {
+	daemon, err := control.Dial(ctx)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	defer daemon.Close()
+	return TakeSnapshot(ctx, daemon, request)
+}
+
 // TakeSnapshot asks for the status, and measures its processes.
 func TakeSnapshot(ctx context.Context, daemon *control.Client, request *pb.GetStatusRequest) (Snapshot, error) {
 	asking, cancel := context.WithTimeout(ctx, control.AnswerTimeout)

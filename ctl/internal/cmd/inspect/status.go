@@ -40,15 +40,10 @@ It never starts the daemon, and exits with 3 when that is down.`,
 			if err != nil {
 				return err
 			}
-			daemon, err := control.Dial(cmd.Context())
+			snap, err := Status(cmd.Context(), &pb.GetStatusRequest{Caller: caller, CommandLines: commandLines})
 			if errors.Is(err, control.ErrDown) {
 				return reportDown(out, asJSON)
 			} else if err != nil {
-				return err
-			}
-			defer daemon.Close()
-			snap, err := TakeSnapshot(cmd.Context(), daemon, &pb.GetStatusRequest{Caller: caller, CommandLines: commandLines})
-			if err != nil {
 				return err
 			}
 			if len(args) == 1 {

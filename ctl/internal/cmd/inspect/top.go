@@ -34,7 +34,7 @@ CPU, CALLS/S and LATENCY cover the last interval; MEAN covers all calls.`,
 				return cli.UsageErrorf("--interval must be at least %s", shortestInterval)
 			}
 			c, ctx := cli.Console(cmd), cmd.Context()
-			first, err := sample(ctx)
+			first, err := Status(ctx, &pb.GetStatusRequest{})
 			if err != nil {
 				return err
 			}
@@ -44,7 +44,7 @@ CPU, CALLS/S and LATENCY cover the last interval; MEAN covers all calls.`,
 			if err := cli.Pause(ctx, interval); err != nil {
 				return err
 			}
-			second, err := sample(ctx)
+			second, err := Status(ctx, &pb.GetStatusRequest{})
 			if err == nil {
 				printTop(c.Out, first, second)
 			}
@@ -54,16 +54,6 @@ CPU, CALLS/S and LATENCY cover the last interval; MEAN covers all calls.`,
 	cmd.Flags().DurationVar(&interval, "interval", time.Second, "the time between samples")
 	cmd.Flags().BoolVar(&once, "once", false, "print one sample and end")
 	return cmd
-}
-
-// sample dials afresh, so that the view outlives a restart of the daemon.
-func sample(ctx context.Context) (Snapshot, error) {
-	daemon, err := control.Dial(ctx)
-	if err != nil {
-		return Snapshot{}, err
-	}
-	defer daemon.Close()
-	return TakeSnapshot(ctx, daemon, &pb.GetStatusRequest{})
 }
 
 func watch(ctx context.Context, c *ui.Console, now Snapshot, interval time.Duration) error {
@@ -88,7 +78,7 @@ func watch(ctx context.Context, c *ui.Console, now Snapshot, interval time.Durat
 		})
 		if cli.Pause(ctx, interval) == nil {
 			before = now
-			now, err = sample(ctx)
+			now, err = Status(ctx, &pb.GetStatusRequest{})
 		}
 	}
 	return nil
