@@ -60,7 +60,7 @@ one set of servers.`,
 	addGroup(root, "Run:", inspect.StatusCommand(), lifecycle.StartCommand(), lifecycle.StopCommand(), lifecycle.RestartCommand(), lifecycle.UpgradeCommand(), lifecycle.ReloadCommand(), lifecycle.ServiceCommand())
 
 	addGroup(root, "Inspect:", page.Command(), inspect.TopCommand(), inspect.LogsCommand(), inspect.EventsCommand(),
-		calls.ListCommand(), calls.StatsCommand(), tools.ToolsCommand(), tools.CallCommand(), doctor.Command(), versionCommand())
+		calls.ListCommand(), calls.StatsCommand(), tools.ListCommand(), tools.CallCommand(), doctor.Command(), versionCommand())
 
 	addGroup(root, "Approve and sign in:", approve.TrustCommand(), approve.ApproveCommand(), signin.LoginCommand(), signin.LogoutCommand(), signin.SecretCommand())
 

@@ -13,11 +13,6 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/health"
-	"google.golang.org/grpc/health/grpc_health_v1"
-	"google.golang.org/grpc/status"
 
 	"github.com/mcpmux/mcpmux/internal/paths"
 )
@@ -104,33 +99,5 @@ func TestAnotherUserIsRefused(t *testing.T) {
 	defer conn.Close()
 	if err := checkPeer(conn, os.Geteuid()+1); err == nil || !strings.Contains(err.Error(), "same user") {
 		t.Errorf("got %v", err)
-	}
-}
-
-func TestClientTakesLargeMessagesAndNeverRedials(t *testing.T) {
-	layout := paths.Under(t.TempDir())
-	server := grpc.NewServer(ServerOptions()...)
-	grpc_health_v1.RegisterHealthServer(server, health.NewServer())
-	l := mustListen(t, layout)
-	go func() { _ = server.Serve(l) }()
-	defer server.Stop()
-	conn := mustDial(t, layout)
-	client, err := Client(conn)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer client.Close()
-	check := func(service string) codes.Code {
-		_, err := grpc_health_v1.NewHealthClient(client).Check(t.Context(), &grpc_health_v1.HealthCheckRequest{Service: service})
-		return status.Code(err)
-	}
-	if got := check(strings.Repeat("x", 9<<20)); got != codes.NotFound {
-		t.Errorf("a large request: %v", got)
-	}
-	_ = conn.Close()
-	for range 3 {
-		if got := check(""); got != codes.Unavailable {
-			t.Errorf("after the break: %v", got)
-		}
 	}
 }

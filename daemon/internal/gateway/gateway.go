@@ -89,7 +89,7 @@ func New(options Options) (*Gateway, error) {
 		Open: g.openLink, LogFile: options.Logs.Server, Catalogs: catalog.OpenStore(g.folder("catalogs"), options.Log),
 		Pins: g.pins, History: history, Budget: &g.budget, Observe: g.observe,
 		Memory: func(pid int) int64 {
-			return int64(usage.Scan(context.Background()).Tree(context.Background(), int32(pid)).Memory)
+			return usage.Scan(context.Background()).Tree(context.Background(), int32(pid)).Memory
 		},
 	})
 	return g, nil

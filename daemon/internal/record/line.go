@@ -144,11 +144,10 @@ func (r *row) read(line []byte) bool { return r.split(line, callFields) }
 
 func (r *row) split(line []byte, fields int) bool {
 	for i := range fields {
-		end := bytes.IndexByte(line, '\t')
-		if end < 0 {
+		var found bool
+		if r[i], line, found = bytes.Cut(line, []byte{'\t'}); !found {
 			return false
 		}
-		r[i], line = line[:end], line[end+1:]
 	}
 	return string(r[formatField]) == format
 }

@@ -13,6 +13,7 @@ import (
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
+// ApproveCommand returns mcpctl approve.
 func ApproveCommand() *cobra.Command {
 	var configFile string
 	var yes bool

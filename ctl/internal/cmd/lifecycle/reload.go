@@ -9,6 +9,7 @@ import (
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
+// ReloadCommand returns mcpctl reload.
 func ReloadCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "reload",

@@ -12,6 +12,7 @@ import (
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
+// RestartCommand returns mcpctl restart.
 func RestartCommand() *cobra.Command {
 	return lifecycleCommand(&cobra.Command{
 		Use:   "restart [SERVER...]",

@@ -12,6 +12,7 @@ import (
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
+// StartCommand returns mcpctl start.
 func StartCommand() *cobra.Command {
 	return lifecycleCommand(&cobra.Command{
 		Use:   "start [SERVER...]",

@@ -16,6 +16,7 @@ import (
 	"github.com/mcpmux/mcpmux/internal/trust"
 )
 
+// EnableCommand returns mcpctl enable.
 func EnableCommand() *cobra.Command {
 	cmd := entryCommand(&cobra.Command{
 		Use:   "enable SERVER...",

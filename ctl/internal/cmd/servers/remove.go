@@ -10,6 +10,7 @@ import (
 	"github.com/mcpmux/mcpmux/internal/config"
 )
 
+// RemoveCommand returns mcpctl remove.
 func RemoveCommand() *cobra.Command {
 	return entryCommand(&cobra.Command{
 		Use:     "remove SERVER...",

@@ -43,8 +43,8 @@ type withheldTool struct {
 	Reason  string `json:"reason"`
 }
 
-// ToolsCommand returns mcpctl tools.
-func ToolsCommand() *cobra.Command {
+// ListCommand returns mcpctl tools.
+func ListCommand() *cobra.Command {
 	var configFile string
 	var asJSON bool
 	cmd := &cobra.Command{
