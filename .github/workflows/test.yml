@@ -32,6 +32,8 @@ jobs:
       - if: runner.os != 'Windows'
         run: make .tools/python .tools/launchers
 
+      - if: runner.os == 'Linux'
+        run: command -v chromium || { sudo apt-get update && sudo apt-get install -y chromium; }
       - name: Test as root, which a private systemd needs
         if: runner.os == 'Linux'
         run: sudo env "PATH=$PATH" CI=true GOFLAGS=-buildvcs=false make test
