@@ -49,6 +49,8 @@ const (
 	online
 	// newest installs the registry's current version, and changes no file of another.
 	newest
+	// newestNow is newest even for a launcher that would stand by its last answer for a while.
+	newestNow
 )
 
 // Runner runs a command to its end, and returns its stdout.

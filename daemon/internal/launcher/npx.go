@@ -73,7 +73,7 @@ func npmrcPicksShell(npmrc string) bool {
 
 func (n npx) resolve(ctx context.Context, r *request, how reach) (resolution, error) {
 	switch how {
-	case newest:
+	case newest, newestNow:
 		// npx upgrades a tag or range in place, under running servers. An exact version gets a folder of its own.
 		version, err := n.newestVersion(ctx, r)
 		if err != nil || version == r.record.Version {

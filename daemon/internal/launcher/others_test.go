@@ -21,8 +21,12 @@ func TestPnpmDlx(t *testing.T) {
 		t.Error("Node's compile cache is empty")
 	}
 	g.publish("2.0.0")
+	running := g.resolve()
+	defer running.Release()
 	g.upgrade("1.0.0", "2.0.0")
-	g.startFromMemory("2.0.0")
+	if g.startFromMemory("2.0.0"); !exists(running.Program) {
+		t.Error("the files of a running server are gone")
+	}
 	g.command.Dir = t.TempDir()
 	g.startOffline("2.0.0")
 }

@@ -16,6 +16,13 @@ type pnpm struct{}
 
 var pnpmDoubt = regexp.MustCompile(`^(-w|--(bun|workspace|shell|script-shell))(=|$)`)
 
+var pnpmSettings = map[reach][]string{
+	offline: {"offline=true"},
+	newest:  {"fetch_retries=0"},
+	// pnpm 12 asks no registry for a day. This costs a new folder each time, so it is not done hourly.
+	newestNow: {"fetch_retries=0", "dlx_cache_max_age=0"},
+}
+
 func (pnpm) assess(r *request) handling {
 	if r.hasOption(pnpmDoubt) {
 		return runAsWritten
@@ -29,8 +36,8 @@ func (pnpm) resolve(ctx context.Context, r *request, how reach) (resolution, err
 		args = append(args, "--package="+r.spec)
 	}
 	var settings []string
-	if setting := map[reach]string{offline: "offline=true", newest: "fetch_retries=0"}[how]; setting != "" {
-		settings = []string{"npm_config_" + setting, "pnpm_config_" + setting} // The second is for pnpm 11 and later.
+	for _, setting := range pnpmSettings[how] {
+		settings = append(settings, "npm_config_"+setting, "pnpm_config_"+setting) // The second is for pnpm 11 and later.
 	}
 	p, ok := r.ask(ctx, append(args, reporter...), settings...)
 	if !ok {

@@ -33,12 +33,16 @@ type Upgrade struct {
 
 // Upgrade installs the version that a command's tag or range means now. Servers that run are left as they are.
 func (v *Resolver) Upgrade(ctx context.Context, c command.Command, keepLauncher bool) (Upgrade, error) {
+	return v.lookUp(ctx, c, keepLauncher, newestNow)
+}
+
+func (v *Resolver) lookUp(ctx context.Context, c command.Command, keepLauncher bool, how reach) (Upgrade, error) {
 	var stderr bytes.Buffer
 	r := v.prepare(ctx, c, keepLauncher, &stderr)
 	if r == nil {
 		return Upgrade{}, ErrNoPackage
 	}
-	outcome, err := v.upgrade(ctx, r)
+	outcome, err := v.upgrade(ctx, r, how)
 	outcome.Package = strings.TrimSpace(strings.TrimPrefix(r.parsed.Summary(), string(r.parsed.Launcher)))
 	if text := strings.Join(strings.Fields(stderr.String()), " "); errors.Is(err, errUnresolved) && text != "" {
 		err = fmt.Errorf("%s failed: %s", r.parsed.Launcher, text)
@@ -46,7 +50,7 @@ func (v *Resolver) Upgrade(ctx context.Context, c command.Command, keepLauncher 
 	return outcome, errors.Join(context.Cause(ctx), err)
 }
 
-func (v *Resolver) upgrade(ctx context.Context, r *request) (Upgrade, error) {
+func (v *Resolver) upgrade(ctx context.Context, r *request, how reach) (Upgrade, error) {
 	if r.Program == "" {
 		return Upgrade{}, fmt.Errorf("%s is not on the server's PATH", r.parsed.Launcher)
 	}
@@ -79,7 +83,7 @@ func (v *Resolver) upgrade(ctx context.Context, r *request) (Upgrade, error) {
 	case r.handling == exactVersion:
 		outcome.Unchecked = "its command names this version"
 	default:
-		res, failure := r.launcher.resolve(ctx, r, newest)
+		res, failure := r.launcher.resolve(ctx, r, how)
 		if ctx.Err() != nil {
 			return outcome, nil
 		}
@@ -176,7 +180,7 @@ func (l *lookUps) lookAfter(key string, p *packageInUse) {
 			return
 		}
 		ctx, cancel := context.WithTimeout(l.ctx, lookUpLimit)
-		_, _ = l.resolver.Upgrade(ctx, c, false) // The installed version goes on serving.
+		_, _ = l.resolver.lookUp(ctx, c, false, newest) // The installed version goes on serving.
 		cancel()
 		wait = lookUpInterval
 	}

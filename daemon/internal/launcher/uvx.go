@@ -46,7 +46,7 @@ func (uvx) resolve(ctx context.Context, r *request, how reach) (resolution, erro
 	if bin == "" {
 		args, bin = append(args, "--from", r.spec), pythonTarget.FindStringSubmatch(r.spec)[1]
 	}
-	args = append(args, map[reach][]string{offline: {"--offline"}, newest: {"--refresh"}}[how]...)
+	args = append(args, map[reach][]string{offline: {"--offline"}, newest: {"--refresh"}, newestNow: {"--refresh"}}[how]...)
 	p, ok := r.ask(ctx, append(args, reporter...))
 	program := filepath.Join(p.programs(), bin)
 	if !ok || !exists(program) {
