@@ -51,6 +51,9 @@ type pending struct {
 	// peak is the most that requests has held, since a map never shrinks.
 	peak  int
 	empty chan struct{} // set once stdin has ended
+	// early holds the ids that were settled, while expecting is set, before they were added.
+	early     []jsonrpc.Raw
+	expecting bool
 	// spare entries are reused, so that calls leave no garbage: a first collection makes the process a third larger.
 	spare sync.Pool
 }
@@ -59,10 +62,10 @@ func newPending() *pending {
 	return &pending{requests: map[jsonrpc.Raw]chain{}, spare: sync.Pool{New: func() any { return new(entry) }}}
 }
 
-func (p *pending) hasRoom(bytes int) bool {
+func (p *pending) hasRoom(line jsonrpc.Raw, messages int) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.bytes+bytes <= maxPendingBytes
+	return p.bytes+len(line)+messages*entryBytes <= maxPendingBytes
 }
 
 // add takes the messages of one line, and returns the number of the first.
@@ -123,12 +126,31 @@ func (p *pending) markSent(number uint64) {
 	}
 }
 
+// expectAdd lets replies overtake the add of their requests, until done is called.
+func (p *pending) expectAdd() (done func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.expecting = true
+	return func() {
+		p.mu.Lock()
+		early := p.early
+		p.early, p.expecting = nil, false
+		p.mu.Unlock()
+		for _, id := range early {
+			p.settle(id)
+		}
+	}
+}
+
 // settle forgets a request that has been answered or cancelled.
 func (p *pending) settle(id jsonrpc.Raw) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	c, found := p.requests[id.Key()]
 	if !found {
+		if p.expecting {
+			p.early = append(p.early, id.Clone())
+		}
 		return
 	}
 	if next := c.first.sameID; next != nil {

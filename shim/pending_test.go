@@ -30,6 +30,16 @@ func TestManyCallsAreSettledInAnyShape(t *testing.T) {
 	}
 }
 
+func TestAReplyMayOvertakeTheAddOfItsRequest(t *testing.T) {
+	p := newPending()
+	done := p.expectAdd()
+	p.settle("1")
+	p.add([]message{{jsonrpc.Message{ID: "1", Method: "m"}, "{}"}}, false, true)
+	if done(); p.owes() {
+		t.Error("it would be sent again")
+	}
+}
+
 func TestACallLeavesNoGarbage(t *testing.T) {
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		t.Skip("the race detector empties pools at random")

@@ -24,6 +24,9 @@ const (
 	listen      = "subscriptions/listen"
 )
 
+// longLineBytes is the size from which reading a line takes a noticeable time.
+const longLineBytes = 256 << 10
+
 // Options say which session to open, and where.
 type Options struct {
 	Hello *stream.Hello
@@ -132,22 +135,34 @@ func (r *Relay) passOnInputEnd() {
 }
 
 func (r *Relay) take(line jsonrpc.Raw) {
-	texts, isBatch := jsonrpc.Split(line)
-	if isBatch {
-		messages := make([]message, len(texts))
-		for n, text := range texts {
-			// The daemon answers for a member that is broken.
-			if m, fault := jsonrpc.ParseEnvelope(text); fault == nil {
-				messages[n].Message = m
-			}
-			messages[n].text = text
-		}
-		r.forward(line, messages, true)
-	} else if m, fault := jsonrpc.ParseEnvelope(line); fault == nil {
-		r.forward(line, []message{{m, line}}, false)
-	} else {
-		r.reject(jsonrpc.Reject(m, fault, line))
+	if len(line) >= longLineBytes && r.forwardLong(line) {
+		return
 	}
+	if messages, isBatch, rejection := read(line, make([]message, 0, 1)); rejection == nil {
+		r.forward(line, messages, isBatch)
+	} else {
+		r.reject(*rejection)
+	}
+}
+
+// read appends the messages of a line.
+func read(line jsonrpc.Raw, messages []message) (_ []message, isBatch bool, _ *jsonrpc.Rejection) {
+	texts, isBatch := jsonrpc.Split(line)
+	if !isBatch {
+		m, fault := jsonrpc.ParseEnvelope(line)
+		if fault != nil {
+			return nil, false, new(jsonrpc.Reject(m, fault, line))
+		}
+		return append(messages, message{m, line}), false, nil
+	}
+	for _, text := range texts {
+		m, fault := jsonrpc.ParseEnvelope(text)
+		if fault != nil {
+			m = jsonrpc.Message{} // The daemon answers for a member that is broken.
+		}
+		messages = append(messages, message{m, text})
+	}
+	return messages, true, nil
 }
 
 func (r *Relay) reject(rejection jsonrpc.Rejection) {
@@ -157,32 +172,52 @@ func (r *Relay) reject(rejection jsonrpc.Rejection) {
 func (r *Relay) forward(line jsonrpc.Raw, messages []message, isBatch bool) {
 	r.sending.Lock()
 	defer r.sending.Unlock()
-	if r.direct != nil {
+	switch {
+	case r.direct != nil:
 		sendLine(r.direct, line)
-		return
+	case r.stream != nil:
+		// An error shows on the receiving side, which deals with it.
+		if last := r.track(line, messages, isBatch); r.stream.Send(line.Bytes()) == nil {
+			r.pending.markSent(last)
+		}
+	case !r.answerAlone(messages, isBatch, r.pending.hasRoom(line, len(messages))):
+		r.track(line, messages, isBatch)
+		select {
+		case r.needed <- struct{}{}:
+		default:
+		}
 	}
+}
+
+// forwardLong sends a line before it reads it, so that the daemon and the shim read it at the same time.
+func (r *Relay) forwardLong(line jsonrpc.Raw) (sent bool) {
+	r.sending.Lock()
+	defer r.sending.Unlock()
+	defer r.pending.expectAdd()()
+	if r.stream == nil || r.stream.Send(line.Bytes()) != nil {
+		return false
+	}
+	messages, isBatch, rejection := read(line, nil)
+	if rejection != nil {
+		// The daemon's refusal is owed like any reply.
+		messages = []message{{jsonrpc.Message{ID: rejection.Refusal.ID, Method: "broken"}, line}}
+	}
+	r.pending.markSent(r.track(line, messages, isBatch))
+	return true
+}
+
+// track adds a line to the pending, and returns the number of its last message.
+func (r *Relay) track(line jsonrpc.Raw, messages []message, isBatch bool) uint64 {
 	for _, m := range messages {
 		if m.Method == cancelled {
 			r.pending.settle(m.Params.Raw().Get("requestId"))
 		}
 	}
-	fits := r.pending.hasRoom(len(line) + len(messages)*entryBytes)
-	if r.stream == nil && r.answerAlone(messages, isBatch, fits) {
-		return
-	}
-	first := r.pending.add(messages, isBatch, fits)
+	first := r.pending.add(messages, isBatch, r.pending.hasRoom(line, len(messages)))
 	if r.Hello.Wrapped != nil {
 		r.setup.note(messages, first)
 	}
-	if r.stream == nil {
-		select {
-		case r.needed <- struct{}{}:
-		default:
-		}
-	} else if r.stream.Send(line.Bytes()) == nil {
-		// An error shows on the receiving side, which deals with it.
-		r.pending.markSent(first + uint64(len(messages)) - 1)
-	}
+	return first + uint64(len(messages)) - 1
 }
 
 // answerAlone deals with a line that is not to wait for a daemon.

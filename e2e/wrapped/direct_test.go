@@ -94,6 +94,18 @@ func TestAServerThatCannotStartShowsItsErrorAndItsStatus(t *testing.T) {
 	}
 }
 
+func TestLongLinesThatArePipedInAreAnswered(t *testing.T) {
+	h := harness.New(t)
+	c, text := h.Connect(wrapping(h.Fake("a"))), strings.Repeat("x", 1<<20)
+	id := c.StartCall("echo", harness.Obj{"text": text})
+	c.Send(`{"jsonrpc":"2.0","id":1,"method":"m","params":["` + text + `"]}`)
+	c.Send(`{"jsonrpc":"2.0","id":2,"method":"m","params":"` + text)
+	c.Close()
+	if c.Reply(id).Text() != text || c.Reply("1").Code() != -32602 || c.Reply("null").Code() != -32700 {
+		t.Errorf("got %v", c.Messages())
+	}
+}
+
 func TestAWrongCommandLineIsNamed(t *testing.T) {
 	h := harness.New(t)
 	for line, want := range map[string]string{

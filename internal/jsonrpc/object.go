@@ -3,7 +3,6 @@ package jsonrpc
 import (
 	"iter"
 	"slices"
-	"strings"
 )
 
 // Object is a JSON value whose members have been located. It is immutable: an
@@ -60,7 +59,10 @@ func (s *scanner) object() (Object, error) {
 			return Object{}, err
 		}
 		end := s.offset()
-		delimiter := len(s.src) - len(strings.TrimLeft(string(s.src[end:]), whitespace))
+		delimiter := end
+		for delimiter < len(s.src) && s.src[delimiter] <= ' ' {
+			delimiter++
+		}
 		if delimiter == len(s.src) {
 			break
 		}
@@ -111,7 +113,7 @@ func (o Object) With(name string, value Raw) Object {
 	if value == "" {
 		return o.Without(name)
 	}
-	members, found := append(make([]member, 0, len(o.members)+1), o.members...), false
+	members, found := slices.Clone(o.members), false
 	for i := range members {
 		if members[i].name == name {
 			members[i].value, found = value, true

@@ -145,6 +145,35 @@ func (r Raw) MapElements(edit func(Raw) Raw) Raw {
 	return Array(elements)
 }
 
+// MapObjects is MapElements for an edit of members. It reads and copies the array only once.
+func (r Raw) MapObjects(edit func(Object) Object) Raw {
+	if !r.IsArray() {
+		return r
+	}
+	s := scan(r)
+	defer s.release()
+	var out []byte
+	copied := 0
+	_, err := s.ReadToken()
+	for err == nil && s.PeekKind() != ']' {
+		var element Object
+		if element, err = s.object(); err != nil {
+			return r
+		}
+		if edited := edit(element); edited.src != element.src {
+			if out == nil {
+				out = make([]byte, 0, len(r)+len(r)/8)
+			}
+			out, copied = append(out, r[copied:s.offset()-len(element.src)]...), s.offset()
+			edited.emit(func(part Raw) { out = append(out, part...) })
+		}
+	}
+	if out == nil {
+		return r
+	}
+	return Own(append(out, r[copied:]...))
+}
+
 // Edit passes the value at a path of member names through edit, if there is one.
 func (r Raw) Edit(edit func(Raw) Raw, path ...string) Raw {
 	if len(path) == 0 {

@@ -159,3 +159,13 @@ func FuzzSplice(f *testing.F) {
 		}
 	})
 }
+
+func TestMapObjectsChangesOnlyWhatIsEdited(t *testing.T) {
+	const array = `[ 1 , {"a": 1, "b":[]},{ "b" : 2 } , {"a":3} ]`
+	got := jsonrpc.Raw(array).MapObjects(func(o jsonrpc.Object) jsonrpc.Object {
+		return o.Edit(func(a jsonrpc.Raw) jsonrpc.Raw { return map[jsonrpc.Raw]jsonrpc.Raw{"1": `"one"`}[a] }, "a")
+	})
+	if want := jsonrpc.Raw(`[ 1 , {"a": "one", "b":[]},{ "b" : 2 } , {} ]`); got != want {
+		t.Errorf("got %s", got)
+	}
+}

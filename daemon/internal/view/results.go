@@ -15,10 +15,10 @@ type Rewriter struct {
 
 type edit = func(jsonrpc.Raw) jsonrpc.Raw
 
-// eachElement edits the value at a path inside every element of an array.
-func eachElement(change edit, path ...string) edit {
+// eachElement edits a member of every element of an array.
+func eachElement(change edit, name string) edit {
 	return func(array jsonrpc.Raw) jsonrpc.Raw {
-		return array.MapElements(func(element jsonrpc.Raw) jsonrpc.Raw { return element.Edit(change, path...) })
+		return array.MapObjects(func(element jsonrpc.Object) jsonrpc.Object { return element.Edit(change, name) })
 	}
 }
 
@@ -29,9 +29,10 @@ func (w Rewriter) Result(result jsonrpc.Object) jsonrpc.Object {
 	}
 	// Looking for the word is far cheaper than walking a large result.
 	if strings.Contains(string(result.Get("content")), `"uri"`) {
-		result = result.Edit(eachElement(w.block), "content")
+		result = result.Edit(func(blocks jsonrpc.Raw) jsonrpc.Raw { return blocks.MapObjects(w.block) }, "content")
 	}
-	return result.Edit(eachElement(w.block, "content"), "messages").Edit(w.URIs.exposeMeta, "_meta")
+	block := func(block jsonrpc.Raw) jsonrpc.Raw { return w.block(block.Object()).Raw() }
+	return result.Edit(eachElement(block, "content"), "messages").Edit(w.URIs.exposeMeta, "_meta")
 }
 
 // Contents is for the reply to resources/read. The resource that was asked for comes back under the client's own spelling.
@@ -48,13 +49,12 @@ func (w Rewriter) Contents(result jsonrpc.Object, fault, asked jsonrpc.Raw, own 
 	return result.Edit(eachElement(expose, "uri"), "contents"), fault.Edit(expose, "data", "uri")
 }
 
-func (w Rewriter) block(block jsonrpc.Raw) jsonrpc.Raw {
-	members := block.Object()
-	switch members.Get("type").Text() {
+func (w Rewriter) block(block jsonrpc.Object) jsonrpc.Object {
+	switch block.Get("type").Text() {
 	case "resource_link":
-		return members.Edit(w.link, "uri").Raw()
+		return block.Edit(w.link, "uri")
 	case "resource":
-		return members.Edit(w.link, "resource", "uri").Raw()
+		return block.Edit(w.link, "resource", "uri")
 	}
 	return block
 }
