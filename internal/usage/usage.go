@@ -10,6 +10,9 @@ import (
 	"github.com/shirou/gopsutil/v4/process"
 )
 
+// The library would else read the boot time again for each process.
+func init() { process.EnableBootTimeCache(true) }
+
 // Usage is the cost of one or more processes. What cannot be measured counts as 0.
 type Usage struct {
 	Processes int
@@ -49,7 +52,6 @@ type Forest map[int32][]int32
 
 // Scan reads the process table. One reading serves any number of trees.
 func Scan(ctx context.Context) Forest {
-	process.EnableBootTimeCache(true)
 	forest := Forest{}
 	pids, _ := process.PidsWithContext(ctx)
 	for _, pid := range pids {

@@ -25,6 +25,7 @@ type Sample struct {
 }
 
 type process struct {
+	pid         int
 	server      string
 	first, next time.Time
 	samples     []Sample
@@ -36,6 +37,9 @@ type Tracker struct {
 	processes map[int]*process
 	// latest holds each server's last sample, which outlives its process.
 	latest map[string]Sample
+	// due waits for the next reading of the process table, which serves all of them.
+	due       []*process
+	measuring bool
 }
 
 // Used says that a server's process has ended a call. It does not wait for a measurement.
@@ -47,25 +51,48 @@ func (t *Tracker) Used(server string, pid int, now time.Time) {
 	defer t.mu.Unlock()
 	p := t.processes[pid]
 	if p == nil || p.server != server {
-		if p = (&process{server: server, first: now}); t.processes == nil {
+		if p = (&process{pid: pid, server: server, first: now}); t.processes == nil {
 			t.processes, t.latest = map[int]*process{}, map[string]Sample{}
 		}
 		t.processes[pid] = p
 	}
 	if !now.Before(p.next) {
 		p.next = now.Add(min(max(now.Sub(p.first)/4, shortestPause), longestPause))
-		go t.measure(p, pid)
+		if t.due = append(t.due, p); !t.measuring {
+			t.measuring = true
+			go t.measureDue()
+		}
 	}
 }
 
-func (t *Tracker) measure(p *process, pid int) {
-	began, forest := time.Now(), usage.Scan(context.Background())
-	sample := Sample{began, forest.Tree(context.Background(), int32(pid)).Memory}
+func (t *Tracker) measureDue() {
+	for {
+		t.mu.Lock()
+		due := t.due
+		t.due, t.measuring = nil, len(due) > 0
+		t.mu.Unlock()
+		if len(due) == 0 {
+			return
+		}
+		began, forest := time.Now(), usage.Scan(context.Background())
+		for _, p := range due {
+			t.add(p, Sample{began, forest.Tree(context.Background(), int32(p.pid)).Memory})
+		}
+		t.forgetEnded(forest, began)
+	}
+}
+
+func (t *Tracker) add(p *process, sample Sample) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if sample.Bytes > 0 {
 		p.samples, t.latest[p.server] = append(p.samples[max(0, len(p.samples)+1-keptSamples):], sample), sample
 	}
+}
+
+func (t *Tracker) forgetEnded(forest usage.Forest, began time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	alive := map[int]bool{}
 	for _, children := range forest {
 		for _, child := range children {

@@ -107,19 +107,24 @@ func (s *session) expect(state instance.Phase, starts int) {
 	}
 }
 
+func (s *session) repliesTo(c *call.Call) (replies []call.Reply) {
+	synctest.Wait()
+	s.locked(func() { replies = s.replies[c] })
+	return replies
+}
+
 // expectReply wants the one reply to have arrived, with that text in its error, or with none.
 func (s *session) expectReply(c *call.Call, text string) {
 	s.w.Helper()
-	synctest.Wait()
-	if r := s.replies[c]; len(r) != 1 || !strings.Contains(r[0].Message(), text) || (text == "") != r[0].Result.Exists() {
+	if r := s.repliesTo(c); len(r) != 1 || !strings.Contains(r[0].Message(), text) || (text == "") != r[0].Result.Exists() {
 		s.w.Fatalf("got the replies %+v, want one with the error %q", r, text)
 	}
 }
 
 func (s *session) expectNoReply(c *call.Call) {
 	s.w.Helper()
-	if synctest.Wait(); len(s.replies[c]) > 0 {
-		s.w.Fatalf("got %+v too early", s.replies[c])
+	if r := s.repliesTo(c); len(r) > 0 {
+		s.w.Fatalf("got %+v too early", r)
 	}
 }
 
