@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/gofrs/flock"
@@ -54,7 +56,7 @@ var product = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	if Race() {
-		return build("race", append([]string{"-race"}, packages...)...)
+		return build("race", packages...)
 	}
 	return build("plain", packages...)
 })
@@ -77,9 +79,10 @@ func Build(tb testing.TB, pkg string) string {
 
 // build writes to a folder that all test packages share. The first of them
 // links; for the rest, go build finds the programs current.
-func build(folder string, args ...string) (string, error) {
+func build(folder string, packages ...string) (string, error) {
 	dir := Repo(".tools", "e2e", folder)
-	if err := errors.Join(os.MkdirAll(dir, 0o750), touchSources()); err != nil {
+	staging := filepath.Join(dir, "staging")
+	if err := errors.Join(os.MkdirAll(staging, 0o750), touchSources()); err != nil {
 		return "", err
 	}
 	lock := flock.New(dir + ".lock")
@@ -87,12 +90,36 @@ func build(folder string, args ...string) (string, error) {
 		return "", err
 	}
 	defer lock.Close()
-	cmd := exec.Command("go", append([]string{"build", "-buildvcs=false", "-ldflags=-w", "-o", dir + string(filepath.Separator)}, args...)...)
-	cmd.Dir = Repo()
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", staging+string(filepath.Separator))
+	if folder == "race" {
+		cmd.Args = append(cmd.Args, "-race")
+	} else {
+		// As in make build, with which it then shares compiled packages.
+		cmd.Args, cmd.Env = append(cmd.Args, "-trimpath", "-tags=grpcnotrace"), append(os.Environ(), "CGO_ENABLED=0")
+	}
+	cmd.Dir, cmd.Args = Repo(), append(cmd.Args, packages...)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%s: %w\n%s", cmd, err, out)
 	}
+	for _, pkg := range packages {
+		name := executable(filepath.Base(pkg))
+		if err := copyIfChanged(filepath.Join(staging, name), filepath.Join(dir, name)); err != nil {
+			return "", err
+		}
+	}
 	return dir, nil
+}
+
+// copyIfChanged keeps a program's time. go build renews it each time, and a daemon would take that for a new version.
+func copyIfChanged(from, to string) error {
+	built, err := os.ReadFile(from)
+	if present, _ := os.ReadFile(to); err != nil || bytes.Equal(built, present) {
+		return err
+	}
+	// A child that is forked while this process has the file open would keep it from being run.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	return errors.Join(os.WriteFile(to+".new", built, 0o755), os.Rename(to+".new", to))
 }
 
 // touchSources opens every source folder, so that go test does not reuse a
