@@ -6,6 +6,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -65,6 +66,13 @@ one set of servers.`,
 	addGroup(root, "Approve and sign in:", approve.TrustCommand(), approve.ApproveCommand(), signin.LoginCommand(), signin.LogoutCommand(), signin.SecretCommand())
 
 	root.AddCommand(connect.FollowCommand())
+
+	// These are what someone who comes from another gateway tries first.
+	for _, cmd := range root.Commands() {
+		if slices.Contains([]string{"import", "check", "status", "tools"}, cmd.Name()) {
+			doctor.PointOutGatewayConfig(cmd)
+		}
+	}
 
 	cli.MarkRunErrors(root)
 	return root

@@ -65,6 +65,9 @@ func (p Layout) State(elem ...string) string {
 	return filepath.Join(append([]string{p.StateDir}, elem...)...)
 }
 
+// ServerData holds the data files that were saved from upgrades, each in a folder that starts with its known server's name.
+func (p Layout) ServerData() string { return p.State("data") }
+
 // DaemonLog is the daemon's own log.
 func (p Layout) DaemonLog() string { return p.State("logs", "mcpmuxd.log") }
 

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/mcpmux/mcpmux/internal/paths"
 	"github.com/mcpmux/mcpmux/internal/statefile"
 )
 
@@ -52,7 +53,7 @@ func (all *dataFiles) of(stateDir string, r *request, log io.Writer) *dataFile {
 	}
 	// Commands share their data here exactly if they do without us.
 	id := digest([]string{string(r.parsed.Launcher), r.spec, r.Getenv("HOME"), r.Getenv(d.variable)})
-	folder := filepath.Join(stateDir, "data", server.Name+"-"+id[:8])
+	folder := filepath.Join(paths.Layout{StateDir: stateDir}.ServerData(), server.Name+"-"+id[:8])
 	d.home, d.note = filepath.Join(folder, filepath.Base(d.names[0])), folder+".json"
 	return d
 }

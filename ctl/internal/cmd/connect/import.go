@@ -2,6 +2,10 @@ package connect
 
 import (
 	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -13,7 +17,10 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/importer"
 	"github.com/mcpmux/mcpmux/ctl/internal/journal"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
+	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/known"
 	"github.com/mcpmux/mcpmux/internal/paths"
+	"github.com/mcpmux/mcpmux/internal/trust"
 )
 
 // ImportCommand returns mcpctl import.
@@ -59,6 +66,9 @@ The clients: ` + strings.Join(clients.IDs(), " "),
 				printImport(c.Out, plan)
 				err = runImport(cmd.Context(), c, layout, plan, dryRun, yes)
 			}
+			if !asJSON {
+				pointOutProjectFile(c, layout, options.Machine.Dir)
+			}
 			for _, fault := range plan.Faults {
 				c.Err.Hanging(ui.Red("not read: "), ui.Plain(fault.Error()))
 			}
@@ -79,6 +89,18 @@ The clients: ` + strings.Join(clients.IDs(), " "),
 	cmd.MarkFlagsMutuallyExclusive("undo", "keep-names", "merge")
 	cmd.MarkFlagsMutuallyExclusive("undo", "json")
 	return cmd
+}
+
+// pointOutProjectFile is for those who come from mcp-mux, whose config is a project file that nobody has approved yet.
+func pointOutProjectFile(c *ui.Console, layout paths.Layout, dir string) {
+	file, err := config.Load(filepath.Join(dir, config.ProjectFileName))
+	if err != nil {
+		return
+	}
+	approvals, _ := trust.Load(layout) // What cannot be read approves nothing.
+	if slices.ContainsFunc(approvals.Review(file), func(item trust.Item) bool { return item.State != trust.Approved }) {
+		c.Err.Hanging(ui.Yellow("note: "), ui.Plain(config.ProjectFileName+" in this folder needs no import. mcpmux serves it as it is, once you have approved it with mcpctl trust."))
+	}
 }
 
 func completeClients(_ *cobra.Command, given []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
@@ -166,5 +188,20 @@ func undoImport(ctx context.Context, c *ui.Console, layout paths.Layout, dryRun 
 	if undone.Earlier > 0 {
 		c.Out.Printf("Run this again to undo the one before it.\n")
 	}
+	pointOutSavedData(c, layout)
 	return control.ReloadIfRunning(ctx)
+}
+
+// pointOutSavedData names the files that the daemon saved from an upgrade, since without it a server does not look there.
+func pointOutSavedData(c *ui.Console, layout paths.Layout) {
+	for _, server := range known.Servers() {
+		if server.DataFile == nil {
+			continue
+		}
+		files, _ := fs.Glob(os.DirFS(layout.ServerData()), server.Name+"-*/*") // The pattern is valid.
+		for _, file := range files {
+			c.Warnf("since an upgrade, the %s server keeps its data in mcpmux's state folder. Without mcpmux it finds that only with this in its entry's env:", server.Name)
+			c.Err.Printf("  %s\n", ui.Bold(fmt.Sprintf("%q: %q", server.DataFile.Variable, filepath.Join(layout.ServerData(), file))))
+		}
+	}
 }

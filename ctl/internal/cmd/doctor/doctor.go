@@ -146,6 +146,7 @@ func examine(ctx context.Context, configFile string) (*examination, error) {
 	e.checkVersions(ctx)
 	e.checkService(ctx)
 	e.checkConfig()
+	e.checkGatewayConfig()
 	e.checkServers()
 	e.checkMemory(ctx)
 	e.checkWrappedMCPRemote()

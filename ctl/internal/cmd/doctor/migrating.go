@@ -1,0 +1,83 @@
+package doctor
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcpmux/mcpmux/ctl/internal/cli"
+	"github.com/mcpmux/mcpmux/ctl/internal/clients"
+	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
+	"github.com/mcpmux/mcpmux/ctl/internal/ui"
+	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/paths"
+)
+
+// gatewayConfigName is the config of other MCP gateways. mcpmux can read it, but only when told to.
+const gatewayConfigName = "gateway-config.json"
+
+// PointOutGatewayConfig has cmd mention an unused gateway-config.json of the current folder before it runs.
+func PointOutGatewayConfig(cmd *cobra.Command) {
+	cmd.PreRun = func(cmd *cobra.Command, args []string) {
+		if flags := cmd.Flags(); len(args) > 0 || flags.Changed("json") || flags.Changed("config") || flags.Changed("undo") {
+			return
+		}
+		// The command itself reports these errors.
+		layout, _ := paths.Find()
+		dir, _ := os.Getwd()
+		if message, remedy := unusedGatewayConfig(layout, dir); message != "" {
+			stderr := cli.Console(cmd).Err
+			stderr.Hanging(ui.Yellow("note: "), ui.Plain(message))
+			stderr.Printf("      %s\n", ui.Bold(remedy))
+		}
+	}
+}
+
+func (e *examination) checkGatewayConfig() {
+	if e.configFile != "" {
+		return
+	}
+	if message, remedy := unusedGatewayConfig(e.layout, string(e.caller.Dir)); message != "" {
+		e.warn("config", message, remedy)
+	}
+}
+
+// unusedGatewayConfig says nothing of a file without MCP servers, since API gateways use that name too.
+func unusedGatewayConfig(layout paths.Layout, dir string) (message, remedy string) {
+	file, err := config.Load(filepath.Join(dir, gatewayConfigName))
+	if err != nil {
+		return "", ""
+	}
+	inUse, unused := configfile.InUse(layout, dir, ""), 0
+	for _, entry := range file.Servers {
+		if (entry.Command != "" || entry.URL != "") && !slices.ContainsFunc(inUse, func(f *config.File) bool { return f.Server(entry.Name) != nil }) {
+			unused++
+		}
+	}
+	if unused == 0 || aClientNamesGatewayConfig(file.Path) {
+		return "", ""
+	}
+	return fmt.Sprintf("%s in this folder has %s that mcpmux does not serve. To serve that file, have your client start this command:",
+		gatewayConfigName, ui.Count(unused, "server")), "mcpmux --config " + ui.ShellWord(file.Path)
+}
+
+func aClientNamesGatewayConfig(path string) bool {
+	machine, err := clients.Here()
+	if err != nil {
+		return false
+	}
+	namesIt := func(arg string) bool {
+		// Where a relative path or a variable leads is the client's to say.
+		arg = strings.TrimPrefix(arg, "--config=")
+		return configfile.SameFile(arg, path) || !filepath.IsAbs(arg) && filepath.Base(arg) == gatewayConfigName
+	}
+	return slices.ContainsFunc(machine.Scopes(), func(scope *clients.Scope) bool {
+		return (scope.Project == "" || scope.Current) && slices.ContainsFunc(scope.Shims(), func(shim clients.Shim) bool {
+			return !shim.Wraps() && slices.ContainsFunc(shim.Args, namesIt)
+		})
+	})
+}
