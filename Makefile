@@ -1,6 +1,6 @@
 MODULE  := github.com/mcpmux/mcpmux
 PREFIX  ?= $(HOME)/.local
-VERSION ?= 0.1.0
+VERSION ?= 0.2.0
 CHANNEL ?= development
 BIN     ?= bin
 LDFLAGS  = -s -w -X $(MODULE)/internal/version.Version=$(VERSION) -X $(MODULE)/internal/version.Channel=$(CHANNEL)

@@ -65,7 +65,7 @@ one set of servers.`,
 
 	addGroup(root, "Approve and sign in:", approve.TrustCommand(), approve.ApproveCommand(), signin.LoginCommand(), signin.LogoutCommand(), signin.SecretCommand())
 
-	root.AddCommand(connect.FollowCommand())
+	root.AddCommand(connect.FollowCommand(), lifecycle.LaunchCommand())
 
 	// These are what someone who comes from another gateway tries first.
 	for _, cmd := range root.Commands() {

@@ -59,7 +59,7 @@ func TestReleaseFiles(t *testing.T) {
 	h := harness.New(t)
 	u := user{Home: h, t: t}
 	h.Work = release(t, "dist")
-	u.wantIn(u.must("sha256sum", "--check", "checksums.txt"), ".tar.gz: OK", ".deb: OK", ".rpm: OK")
+	u.wantIn(u.must("sha256sum", "--check", "checksums.txt"), ".tar.gz: OK", ".deb: OK", ".rpm: OK", ".tgz: OK")
 	sum, _, _ := strings.Cut(u.must("sha256sum", archive+".tar.gz"), " ")
 	u.wantIn(h.Read(filepath.Join(h.Work, "mcpmux.rb")), archive+".tar.gz\"\n      sha256 \""+sum)
 	for _, program := range []string{"mcpmuxd", "mcpmux", "mcpctl"} {

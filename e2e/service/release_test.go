@@ -44,6 +44,7 @@ var buildRelease = sync.OnceValue(func() (err error) {
 		git ls-files -z --cached --others --exclude-standard | tar -c --null --ignore-failed-read -T - | tar -x -C "$OUT/clone"
 		make -C "$OUT/clone" install PREFIX="$OUT/my prefix" VERSION=` + older + `
 		make -C "$OUT/clone" dist DIST="$OUT/dist" TARGETS=linux/` + runtime.GOARCH + ` NFPM="$PWD/.tools/nfpm-2.48.0/nfpm" VERSION=` + newer + `
+		node packaging/npm/pack.js ` + older + ` "$OUT" linux/` + runtime.GOARCH + `="$OUT/my prefix/bin"
 		rm -rf "$OUT/clone"
 		tar -xzf "$OUT/dist/` + archive + `.tar.gz" -C "$OUT"
 		chmod 755 "$OUT"`
@@ -60,6 +61,7 @@ func release(t *testing.T, path string) string {
 	t.Helper()
 	if os.Getenv(releaseVariable) == "" {
 		harness.Need(t, "git")
+		harness.Need(t, "npm")
 		if err := buildRelease(); err != nil {
 			t.Fatal(err)
 		}

@@ -2,7 +2,7 @@
 package version
 
 // Version names the build.
-var Version = "0.1.0-dev"
+var Version = "0.2.0-dev"
 
 // Channel is "release" in an installed build.
 var Channel = "development"

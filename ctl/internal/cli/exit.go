@@ -3,11 +3,13 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"os/exec"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
+	"github.com/mcpmux/mcpmux/internal/handover"
 )
 
 // The exit codes are a stable interface.
@@ -39,6 +41,15 @@ var ErrReported error = &ExitError{Code: exitFailure}
 // UsageErrorf reports arguments that make no sense.
 func UsageErrorf(format string, args ...any) error {
 	return &ExitError{Code: exitUsage, Cause: fmt.Errorf(format, args...)}
+}
+
+// Become runs cmd in mcpctl's place, and ends with its exit code.
+func Become(cmd *exec.Cmd) error {
+	err := handover.Become(cmd)
+	if exit, ran := errors.AsType[*exec.ExitError](err); ran {
+		return &ExitError{Code: exit.ExitCode()}
+	}
+	return err
 }
 
 // MarkRunErrors gives every error of a running command an exit code, so that an

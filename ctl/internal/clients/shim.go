@@ -12,6 +12,7 @@ import (
 
 	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
+	"github.com/mcpmux/mcpmux/ctl/internal/npmcopy"
 	"github.com/mcpmux/mcpmux/internal/paths"
 )
 
@@ -84,6 +85,8 @@ type Program struct {
 	Path string
 	// OnPath says that the bare name leads to it too.
 	OnPath bool
+	// ThroughNPM says that the bare name leads to it by way of the npm package's script, and so needs Node.
+	ThroughNPM bool
 	// Home is the value of MCPMUX_HOME, if it is set.
 	Home string
 }
@@ -102,6 +105,7 @@ func FindProgram(layout paths.Layout) (p Program, err error) {
 		p.Path, p.OnPath = onPath, true
 	case errBeside == nil:
 		p.Path = beside
+		p.ThroughNPM = err == nil && npmcopy.Holds(beside) && !npmcopy.Lent(filepath.Dir(onPath))
 	default:
 		return p, fmt.Errorf("mcpmux is neither beside %s nor on PATH; install mcpmuxd, mcpmux and mcpctl in one folder", self)
 	}

@@ -136,7 +136,7 @@ func (p *importer) mergedWithAnother(key namesake) string {
 // wrap says why the entry cannot be changed, or plans that.
 func (p *importer) wrap(e *clients.Entry, program clients.Program) (refusal string) {
 	forTeam := p.Tracked && e.InProjectFile() && p.exposure(e.File) == configfile.Tracked
-	if forTeam && program.OnPath {
+	if forTeam && (program.OnPath || program.ThroughNPM) {
 		// This machine's path would be wrong on any other.
 		program.Path = clients.ShimName
 	}

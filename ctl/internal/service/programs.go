@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpmux/mcpmux/ctl/internal/npmcopy"
 	"github.com/mcpmux/mcpmux/internal/autostart"
 	"github.com/mcpmux/mcpmux/internal/baseenv"
 	"github.com/mcpmux/mcpmux/internal/manager"
@@ -61,7 +62,7 @@ func lastingPath(path string) string {
 		if strings.Contains(folder, "fnm_multishells") {
 			folder, _ = filepath.EvalSymlinks(folder)
 		}
-		if filepath.IsAbs(folder) && !slices.Contains(folders, folder) {
+		if filepath.IsAbs(folder) && !npmcopy.Lent(folder) && !slices.Contains(folders, folder) {
 			folders = append(folders, folder)
 		}
 	}

@@ -18,7 +18,7 @@ func TestWhatIsRecordedOutlastsTheShellAndTheVersion(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	got := recorded([]string{"PATH=" + perShell + ":.::/bin:/bin", "https_proxy=p", "SSH_AUTH_SOCK=s", "API_KEY=k", "SSL_CERT_FILE=c"})
+	got := recorded([]string{"PATH=" + perShell + ":.::/app/node_modules/.bin:/npm/node-gyp-bin:/bin:/bin", "https_proxy=p", "SSH_AUTH_SOCK=s", "API_KEY=k", "SSL_CERT_FILE=c"})
 	if want := []string{"PATH=" + cellar + ":/bin", "SSL_CERT_FILE=c", "https_proxy=p"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

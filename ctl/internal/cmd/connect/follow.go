@@ -1,7 +1,6 @@
 package connect
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/mcpmux/mcpmux/ctl/internal/cli"
 	"github.com/mcpmux/mcpmux/ctl/internal/clients"
-	"github.com/mcpmux/mcpmux/internal/handover"
 	"github.com/mcpmux/mcpmux/internal/paths"
 )
 
@@ -48,9 +46,5 @@ func follow(name string) error {
 			return fmt.Errorf("%s is not started: setting %q: %w", name, variable, err)
 		}
 	}
-	err = handover.Become(exec.Command(program.Path, args...))
-	if exit, ran := errors.AsType[*exec.ExitError](err); ran {
-		return &cli.ExitError{Code: exit.ExitCode()}
-	}
-	return err
+	return cli.Become(exec.Command(program.Path, args...))
 }
