@@ -10,6 +10,8 @@ import (
 	"os"
 	"runtime"
 	"strings"
+
+	"github.com/mcpmux/mcpmux/internal/config"
 )
 
 // CheckFolder returns nil if this process can read a folder, and otherwise why it cannot.
@@ -24,6 +26,15 @@ func CheckFolder(dir string) error {
 		return nil
 	}
 	return Explain(fmt.Errorf("mcpmuxd cannot read the session's folder: %w", err))
+}
+
+// ClosedFolder returns the folder that must not be watched, or "": the home folder on macOS. To watch a
+// folder that system opens all that is in it, and there asks the user about Documents, Desktop and more.
+func ClosedFolder(system, home string) string {
+	if system != "darwin" || home == "" {
+		return ""
+	}
+	return config.RealPath(home)
 }
 
 // Explain adds the likely cause and its remedy to an error that has the marks of those settings.

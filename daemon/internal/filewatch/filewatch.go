@@ -6,14 +6,23 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"runtime"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+
+	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/privacy"
 )
 
 // quiet is how long the files must rest, so that one build is one change.
 const quiet = 300 * time.Millisecond
+
+// pollPause is the time between readings while a change could go unseen in the closed folder.
+const pollPause = 2 * time.Second
 
 // Watcher watches folders, since a file may be replaced or not exist yet.
 type Watcher struct {
@@ -22,13 +31,21 @@ type Watcher struct {
 	done     sync.WaitGroup
 	// last is the latest reading. Only run uses it once Start has returned.
 	last reading
+	// closed is a folder that must not be watched, or "". polls says that the patterns depend on what is in it.
+	closed string
+	polls  bool
 }
 
 // Start watches patterns such as src/**/*.ts, which are relative to dir unless
 // absolute. changed is called from one goroutine, and must not call Close. Its
 // error says that some folder can no longer be watched.
 func Start(dir string, patterns []string, changed func(error)) (*Watcher, error) {
-	w := &Watcher{}
+	home, _ := os.UserHomeDir()
+	return start(dir, patterns, privacy.ClosedFolder(runtime.GOOS, home), changed)
+}
+
+func start(dir string, patterns []string, closed string, changed func(error)) (*Watcher, error) {
+	w := &Watcher{closed: closed}
 	for _, text := range patterns {
 		p, err := parse(dir, text)
 		if err != nil {
@@ -73,9 +90,15 @@ func (w *Watcher) run(changed func(error)) {
 			}
 			rested.Reset(quiet) // Events may have been lost.
 		case <-rested.C:
-			if grew, err := w.renew(); grew {
+			grew, err := w.renew()
+			if grew {
 				rested.Reset(quiet) // Nothing is known yet of whether the new folders rest.
-			} else if w.last.files != reported {
+				continue
+			}
+			if w.polls {
+				rested.Reset(pollPause)
+			}
+			if w.last.files != reported {
 				reported = w.last.files
 				changed(err)
 			}
@@ -95,7 +118,7 @@ func (w *Watcher) concerns(event fsnotify.Event) bool {
 
 // renew reads the folders and watches them, and reports whether one was not watched before.
 func (w *Watcher) renew() (grew bool, fault error) {
-	w.last = read(w.patterns)
+	w.last, w.polls = read(w.patterns), false
 	watched := map[string]bool{}
 	for _, folder := range w.events.WatchList() {
 		if watched[folder] = true; !w.last.folders[folder] {
@@ -103,6 +126,10 @@ func (w *Watcher) renew() (grew bool, fault error) {
 		}
 	}
 	for folder := range w.last.folders {
+		if w.closed != "" && config.RealPath(folder) == w.closed {
+			w.polls = slices.ContainsFunc(w.patterns, func(p pattern) bool { return p.dependsOn(folder, w.last) })
+			continue
+		}
 		// Adding it again moves the watch to a folder that has replaced another.
 		switch err := w.events.Add(folder); {
 		case err == nil:

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+
+	"github.com/mcpmux/mcpmux/internal/privacy"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -20,14 +22,20 @@ func write(dir, name, content string) error {
 	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600))
 }
 
-func TestEachKindOfChangeIsReported(t *testing.T) {
-	dir := t.TempDir()
+func TestEachKindOfChangeIsReported(t *testing.T) { wantEachChange(t, t.TempDir(), "") }
+
+func TestTheHomeFolderIsNeverWatchedOnMacOS(t *testing.T) {
+	home := t.TempDir()
+	wantEachChange(t, home, privacy.ClosedFolder("darwin", home))
+}
+
+func wantEachChange(t *testing.T, dir, closed string) {
 	in := func(name string) string { return filepath.Join(dir, name) }
 	if err := write(dir, "src/a.ts", "1"); err != nil {
 		t.Fatal(err)
 	}
 	changes := make(chan error, 100)
-	w, err := Start(dir, []string{"./src/**/*.ts", "out/js/main.js"}, func(err error) { changes <- err })
+	w, err := start(dir, []string{"./src/**/*.ts", "out/js/main.js"}, closed, func(err error) { changes <- err })
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -58,6 +66,9 @@ func TestEachKindOfChangeIsReported(t *testing.T) {
 		case <-time.After(30 * time.Second):
 			t.Fatalf("%s was not reported", step.name)
 		}
+		if watched := w.events.WatchList(); slices.Contains(watched, dir) != (closed == "") {
+			t.Fatalf("after %s, watching %q", step.name, watched)
+		}
 	}
 }
 
@@ -81,6 +92,18 @@ func TestOnlyMatchesAndTheirFoldersCount(t *testing.T) {
 	want := []string{dir, filepath.Join(dir, "src"), filepath.Join(dir, "src", "a")}
 	if got := slices.Sorted(maps.Keys(after.folders)); after.files != before.files || !slices.Equal(got, want) {
 		t.Errorf("counted as a change: %v; folders: %q", after.files != before.files, got)
+	}
+}
+
+func TestAFolderIsPolledOnlyWhereNoOtherWatchWouldTell(t *testing.T) {
+	dir := t.TempDir()
+	if err := write(dir, "src/a.ts", ""); err != nil {
+		t.Fatal(err)
+	}
+	for text, want := range map[string]bool{"src/**/*.ts": false, "src/new/a.ts": false, "out/main.js": true, "main.js": true} {
+		if p, err := parse(dir, text); err != nil || p.dependsOn(dir, read([]pattern{p})) != want {
+			t.Errorf("%s: want %v (%v)", text, want, err)
+		}
 	}
 }
 

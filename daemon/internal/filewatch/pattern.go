@@ -63,6 +63,15 @@ func (p pattern) leadsThrough(folder string) bool {
 	return inside && len(names) <= p.depth && !slices.Contains(names, "node_modules") && !slices.Contains(names, ".git")
 }
 
+// dependsOn reports whether folder is the only place where some change would show. If it
+// merely leads to base, the next folder on the way tells of its own end, once it exists.
+func (p pattern) dependsOn(folder string, found reading) bool {
+	if names, above := below(folder, p.base); above && len(names) > 0 {
+		return !found.folders[filepath.Join(folder, names[0])]
+	}
+	return p.leadsThrough(folder)
+}
+
 // A reading is what the patterns found at one time.
 type reading struct {
 	folders map[string]bool

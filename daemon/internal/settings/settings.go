@@ -20,6 +20,7 @@ import (
 	"github.com/mcpmux/mcpmux/internal/known"
 	"github.com/mcpmux/mcpmux/internal/mcpremote"
 	"github.com/mcpmux/mcpmux/internal/paths"
+	"github.com/mcpmux/mcpmux/internal/privacy"
 	"github.com/mcpmux/mcpmux/internal/trust"
 )
 
@@ -58,7 +59,7 @@ func New(options Options) *Settings {
 		options.Log = slog.New(slog.DiscardHandler)
 	}
 	s := newSettings(options)
-	s.watcher = newWatcher(options.Log, closedFolder(runtime.GOOS, plan.Home(s.host.Base)), s.signal)
+	s.watcher = newWatcher(options.Log, privacy.ClosedFolder(runtime.GOOS, plan.Home(s.host.Base)), s.signal)
 	s.login = newLoginPath(s.host.Base, options.Layout.State("login-path.json"), options.Log, s.announce)
 	s.host.BasePath = s.login.path
 	return s

@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"github.com/fsnotify/fsnotify"
-
-	"github.com/mcpmux/mcpmux/internal/config"
 )
 
 // quiet is how long the files must rest before a change is announced.
@@ -34,15 +32,6 @@ type watcher struct {
 	steps map[string]bool
 	// folders hold the steps. The value says whether the watch on one was set.
 	folders map[string]bool
-}
-
-// closedFolder returns the home folder on macOS. To watch a folder that system
-// opens all that is in it, and there asks the user about Documents, Desktop and more.
-func closedFolder(system, home string) string {
-	if system != "darwin" || home == "" {
-		return ""
-	}
-	return config.RealPath(home)
 }
 
 func newWatcher(log *slog.Logger, closed string, changed func()) *watcher {

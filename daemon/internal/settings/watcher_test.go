@@ -11,6 +11,7 @@ import (
 	"github.com/fsnotify/fsnotify"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
+	"github.com/mcpmux/mcpmux/internal/privacy"
 )
 
 const patience = 20 * time.Second
@@ -113,10 +114,10 @@ func TestOtherFilesInTheStateFolderAreOfNoConcern(t *testing.T) {
 
 func TestTheHomeFolderIsNeverWatchedOnMacOS(t *testing.T) {
 	h := newHome(t)
-	if closedFolder("linux", h.dir) != "" {
+	if privacy.ClosedFolder("linux", h.dir) != "" {
 		t.Error("the home folder is closed on Linux")
 	}
-	h.watcher.closed = closedFolder("darwin", h.dir)
+	h.watcher.closed = privacy.ClosedFolder("darwin", h.dir)
 	h.write(".env", "A=1")
 	h.write("dotfiles/config.json", `{"servers":{"a":{"command":"${A}","envFile":"~/.env"}}}`)
 	h.link("dotfiles", "mux")
