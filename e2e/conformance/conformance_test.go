@@ -1,13 +1,11 @@
 //go:build conformance
 
-// Package conformance runs the official MCP conformance suite through shim and
-// daemon. See docs/conformance.md.
+// Package conformance runs the official MCP conformance suite against the
+// daemon's HTTP listener. See docs/conformance.md.
 package conformance
 
 import (
 	"fmt"
-	"net/http/httptest"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -30,18 +28,6 @@ var expectedFailures = map[pairing][]string{
 	},
 }
 
-// TestDirect is the control: a failure here lies in the fixture or the front.
-func TestDirect(t *testing.T) {
-	for _, revision := range harness.Eras {
-		t.Run(revision, func(t *testing.T) {
-			t.Parallel()
-			h := harness.New(t)
-			program, args := fixture(t, revision)
-			judge(t, runSuite(t, h, revision, func() *exec.Cmd { return h.Command(program, args...) }), nil)
-		})
-	}
-}
-
 func TestGateway(t *testing.T) {
 	for _, client := range harness.Eras {
 		for _, server := range harness.Eras {
@@ -54,9 +40,8 @@ func TestGateway(t *testing.T) {
 					// Only in this mode may a legacy server ask for sampling and the client's roots.
 					entry["mode"] = "per-session"
 				}
-				h.Servers(harness.Obj{"fixture": entry})
-				h.Daemon()
-				faults := runSuite(t, h, client, func() *exec.Cmd { return h.Command("mcpmux", "--passthrough", "fixture") })
+				h.ServersOverHTTP(harness.Obj{"fixture": entry})
+				faults := runSuite(t, h, client, h.Token("suite", "--project", h.Project("project")).At("fixture"))
 				judge(t, faults, expectedFailures[pairing{client, server}])
 			})
 		}
@@ -69,13 +54,11 @@ func fixture(t *testing.T, revision string) (program string, args []string) {
 
 // runSuite returns what is wrong with each scored scenario. It is stricter than
 // the suite's own score, which lets a warning or a skipped check pass.
-func runSuite(t *testing.T, h *harness.Home, revision string, command func() *exec.Cmd) map[string][]string {
-	f := &front{command: command, modern: revision == harness.Modern, pipes: map[string]*pipe{}}
-	defer f.close()
-	server := httptest.NewServer(f)
-	defer server.Close()
-	result := h.Run(h.Command(harness.Node(t), suiteFile("dist", "index.js"), "server",
-		"--url", server.URL+"/mcp", "--requirements", revision, "--output-dir", h.Mkdir("results")))
+func runSuite(t *testing.T, h *harness.Home, revision string, endpoint harness.Endpoint) map[string][]string {
+	suite := h.Command(harness.Node(t), "--import", harness.Repo("e2e", "conformance", "token.mjs"), suiteFile("dist", "index.js"), "server",
+		"--url", endpoint.URL, "--requirements", revision, "--output-dir", h.Mkdir("results"))
+	suite.Env = append(suite.Env, "MCPMUX_TOKEN="+endpoint.Token)
+	result := h.Run(suite)
 
 	faults := map[string][]string{}
 	for _, scenario := range scoredScenarios(t, h, revision) {

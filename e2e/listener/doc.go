@@ -1,0 +1,2 @@
+// Package listener tests the daemon's listener for HTTP clients.
+package listener
