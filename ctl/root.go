@@ -21,6 +21,7 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/cmd/page"
 	"github.com/mcpmux/mcpmux/ctl/internal/cmd/servers"
 	"github.com/mcpmux/mcpmux/ctl/internal/cmd/signin"
+	"github.com/mcpmux/mcpmux/ctl/internal/cmd/token"
 	"github.com/mcpmux/mcpmux/ctl/internal/cmd/tools"
 	"github.com/mcpmux/mcpmux/ctl/internal/complete"
 	"github.com/mcpmux/mcpmux/internal/version"
@@ -63,7 +64,7 @@ one set of servers.`,
 	addGroup(root, "Inspect:", page.Command(), inspect.TopCommand(), inspect.LogsCommand(), inspect.EventsCommand(),
 		calls.ListCommand(), calls.StatsCommand(), tools.ListCommand(), tools.CallCommand(), doctor.Command(), versionCommand())
 
-	addGroup(root, "Approve and sign in:", approve.TrustCommand(), approve.ApproveCommand(), signin.LoginCommand(), signin.LogoutCommand(), signin.SecretCommand())
+	addGroup(root, "Approve and sign in:", approve.TrustCommand(), approve.ApproveCommand(), signin.LoginCommand(), signin.LogoutCommand(), signin.SecretCommand(), token.Command())
 
 	root.AddCommand(connect.FollowCommand(), lifecycle.LaunchCommand())
 

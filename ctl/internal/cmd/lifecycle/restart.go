@@ -9,6 +9,8 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/ipc"
+	"github.com/mcpmux/mcpmux/internal/paths"
+	"github.com/mcpmux/mcpmux/internal/porthold"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
@@ -25,6 +27,11 @@ With names, or with --config, replace only the processes of those servers.`,
 }
 
 func restartDaemon(ctx context.Context, c *ui.Console) error {
+	layout, err := paths.Find()
+	if err != nil {
+		return err
+	}
+	defer porthold.Hold(layout)()
 	old, err := shutDown(ctx, c, true)
 	if errors.Is(err, control.ErrDown) {
 		return launchDaemon(ctx, c, ipc.Detached, "started")
