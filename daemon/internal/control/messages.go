@@ -99,7 +99,7 @@ func target(launch *plan.Launch, commandLine bool) string {
 func sessionMessage(s *session.Session) *pb.Session {
 	status := s.Status()
 	return &pb.Session{
-		Id: s.Options.Caller.ID, Pid: int32(s.Options.PID), ShimVersion: s.Options.ShimVersion,
+		Id: s.Options.Caller.ID, Pid: int32(s.Options.PID), ShimVersion: s.Options.ShimVersion, Token: s.Options.Token,
 		ClientName: text(status.ClientName), ClientVersion: text(status.ClientVersion), ProtocolVersion: status.Revision,
 		Dir: text(s.Options.Caller.Dir), ConfigFile: text(status.ProjectFile), StartedUnixMs: unixMillis(s.Started),
 		Calls: status.Calls, CallsInFlight: int32(status.InFlight), CallTimeUs: status.CallTime.Microseconds(),
