@@ -127,6 +127,22 @@ func TestATokenDecidesTheServersAndTheProject(t *testing.T) {
 	}
 }
 
+func TestALimitedTokenGetsNoTenantTool(t *testing.T) {
+	h := harness.New(t)
+	h.Config(obj{
+		"servers": obj{"a": h.Fake("a").Entry()}, "http": obj{"listen": h.FreeAddress()},
+		"tenantContext": obj{"baseUrl": "http://" + h.FreeAddress(), "apiKey": "key"},
+	})
+	const tool = "get_tenant_context"
+	if tools := h.ConnectHTTP(h.Token("wide"), harness.Options{}).Tools(); !slices.Contains(tools, tool) {
+		t.Errorf("a token for everything has %v", tools)
+	}
+	narrow := h.ConnectHTTP(h.Token("narrow", "--only", "a"), harness.Options{})
+	if tools, reply := narrow.Tools(), narrow.Call(tool, nil); slices.Contains(tools, tool) || reply.Code() != -32602 {
+		t.Errorf("a limited token has %v, and got %s", tools, reply)
+	}
+}
+
 func TestTokenCommands(t *testing.T) {
 	h, fake, endpoint := serve(t)
 	printed := h.MustCtl("token", "create", "second", "--only", "a")

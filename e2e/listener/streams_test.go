@@ -139,7 +139,9 @@ func TestAClientGoesOnAcrossRestarts(t *testing.T) {
 	h.MustCtl("start")
 	endpoint.Client.CloseIdleConnections()
 	stream := legacy.listen()
-	harness.Eventually(t, "the subscription", func() bool { return legacy.post(legacy.callLine("update", obj{"uri": "file:///hello.txt"})).Text() == "1" })
+	harness.Eventually(t, "the subscription", func() bool {
+		return legacy.post(legacy.callLine("update", obj{"uri": "file:///hello.txt"})).Text() == "1"
+	})
 	for m := range stream.messages {
 		if m.Method() == "notifications/resources/updated" {
 			return

@@ -48,6 +48,10 @@ func (s *Session) assign(assigned server.Assigned) {
 		old[rt.name] = rt
 	}
 	s.plan, s.routes, s.roots.assigned = assigned.Plan, make([]*route, len(assigned.Servers)), assigned.Client.Roots
+	if s.Options.Token != "" && len(s.Options.Caller.Only) > 0 {
+		// The tenant's tool spends the user's key, and is none of the servers that the token is limited to.
+		s.plan.Tenant = nil
+	}
 	for n, a := range assigned.Servers {
 		rt := old[a.Entry.Name]
 		if delete(old, a.Entry.Name); rt == nil {

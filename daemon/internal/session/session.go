@@ -45,7 +45,7 @@ type Options struct {
 	// PID and ShimVersion are for the status alone.
 	PID         int
 	ShimVersion string
-	// Token names the token of a session over HTTP, for the status too.
+	// Token names the token of a session over HTTP.
 	Token string
 }
 
