@@ -62,6 +62,10 @@ func TestEditsLeaveTheRestAlone(t *testing.T) {
 		{"shorter.toml", "[a]\nl = [\"x\", 'y' # why\n]\n", "a", `{"l":["y"]}`, "[a]\nl = ['y' # why\n]\n"},
 		{"longer.json", "{\"l\": [\n  // why\n  \"y\"\n], \"m\": [1.0]}", "l", `["w","x","y"]`, "{\"l\": [\n  \"w\",\n  \"x\",\n  // why\n  \"y\"\n], \"m\": [1.0]}"},
 		{"shorter.json", `{"l": ["w", "x", "y" /* why */]}`, "l", `["y"]`, `{"l": ["y" /* why */]}`},
+		{"appended.json", "{\"l\": [\r\n  \"a\" // one\r\n]}", "l", `["a","b"]`, "{\"l\": [\r\n  \"a\", // one\r\n  \"b\"\r\n]}"},
+		{"repeated.json", "{\"l\": [\n  \"a\", // one\n  \"b\",\n]}", "l", `["a","b","b"]`, "{\"l\": [\n  \"a\", // one\n  \"b\",\n  \"b\",\n]}"},
+		{"thinned.json", "{\"l\": [\n  \"a\", // one\n  \"b\",\n  \"c\", // three\n  \"d\"\n]}", "l", `["a","c"]`, "{\"l\": [\n  \"a\", // one\n  \"c\" // three\n]}"},
+		{"other.json", `{"l": ["a", "b"]}`, "l", `["c","d"]`, `{"l": ["c", "d"]}`},
 		{"members.yaml", "m:\n  a:\n    c: x # mine\n    l:\n    # why\n    - y\n\n  # on b\n  b: {c: 1}\n", "m/a", `{"c":"s","l":["x","y"],"n":1}`,
 			"m:\n  a:\n    c: \"s\" # mine\n    l: [\"x\", \"y\"]\n    # why\n    n: 1\n\n  # on b\n  b: {c: 1}\n"},
 		{"last.yaml", "m:\r\n  a:\r\n    c: x", "m/a", `{"c":"x","l":[]}`, "m:\r\n  a:\r\n    c: x\r\n    l: []\r\n"},
@@ -128,6 +132,24 @@ func TestAnyLayoutKeepsItsCommentsAndOtherMembers(t *testing.T) {
 		}
 		if len(want) > 0 || strict && !jsontext.Value(got).IsValid(jsontext.AllowDuplicateNames(true)) {
 			t.Fatalf("incomplete, or no longer strict JSON: %s", got)
+		}
+	})
+}
+
+func TestAnyListKeepsItsComments(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		gaps := rapid.SampledFrom([]string{"", " ", "\r\n\t", "\n\n  ", "/* ,\n] */", " // ],\n"})
+		lists := func(least int) *rapid.Generator[[]int] { return rapid.SliceOfN(rapid.IntRange(1, 3), least, 4) }
+		var elements []string
+		for _, n := range lists(1).Draw(t, "before") {
+			elements = append(elements, gaps.Draw(t, "gap")+string(edit.Marshal(n))+gaps.Draw(t, "gap"))
+		}
+		text := `{"l":[` + strings.Join(elements, ",") + rapid.SampledFrom([]string{"", ","}).Draw(t, "comma") + gaps.Draw(t, "gap") + "]}"
+		f, want := parse(t, "f.json", text), edit.Marshal(lists(0).Draw(t, "after"))
+		must(t, f.Set([]string{"l"}, want))
+		got := string(f.Snapshot().Content)
+		if !edit.Equal(parse(t, "f.json", got).Get("l"), want) || strings.Count(got, "/") != strings.Count(text, "/") {
+			t.Fatalf("%q became %q", text, got)
 		}
 	})
 }

@@ -122,7 +122,7 @@ func (d *jsonDocument) apply(edits []Edit) error {
 	return nil
 }
 
-// set touches only the members and the leading elements that differ, which keeps the comments among the others.
+// set touches only the members and the elements that differ, which keeps the comments among the others.
 func (d *jsonDocument) set(parent *node, name string, value jsontext.Value) {
 	it := parent.find(name)
 	switch {
@@ -140,28 +140,50 @@ func (d *jsonDocument) set(parent *node, name string, value jsontext.Value) {
 		for _, member := range changedMembers(it.value.value(), value) {
 			d.set(it.value, member.Name, member.Value)
 		}
+	case it.value.kind() == '[' && value.Kind() == '[' && len(Elements(it.value.value())) > 0:
+		d.setElements(it.value, value)
 	default:
-		dropped, added, common := SplitCommonEnd(it.value.value(), value)
-		if common == 0 {
-			it.value = d.render(value, it.value.indent)
-			return
-		}
-		it.value.split()
-		for range dropped {
-			it.value.remove(0)
-		}
-		for _, element := range slices.Backward(added) {
-			d.prepend(it.value, element)
-		}
+		it.value = d.render(value, it.value.indent)
 	}
 }
 
-// add puts an item at the end of a container, behind any comments there.
+// setElements leaves those that stay where they are, and puts the new ones before the end that is common to both.
+func (d *jsonDocument) setElements(array *node, value jsontext.Value) {
+	old, added, common := SplitCommonEnd(array.value(), value)
+	var dropped []int
+	for i, element := range old {
+		if len(added) > 0 && Equal(element, added[0]) {
+			added = added[1:]
+		} else {
+			dropped = append(dropped, i)
+		}
+	}
+	array.split()
+	for n, element := range added {
+		if common == 0 {
+			d.append(array, &item{}, element)
+		} else {
+			d.insert(array, len(old)+n, element)
+		}
+	}
+	for _, i := range slices.Backward(dropped) {
+		array.remove(i)
+	}
+}
+
+// add gives an object a new member, or an array a new object of that name.
 func (d *jsonDocument) add(parent *node, name string, value jsontext.Value) {
-	added, indent := &item{name: name, key: string(Marshal(name)) + ": "}, parent.indent+d.unit
+	added := &item{name: name, key: string(Marshal(name)) + ": "}
 	if parent.kind() == '[' {
 		added.key, value = "", Object(append([]Member{{"name", Marshal(name)}}, Members(With(value, "name", nil))...)...)
 	}
+	d.append(parent, added, value)
+	parent.byName[name] = added
+}
+
+// append puts an item at the end of a container, behind any comments there.
+func (d *jsonDocument) append(parent *node, added *item, value jsontext.Value) {
+	indent := parent.indent + d.unit
 	if len(parent.items) > 0 {
 		last := parent.items[len(parent.items)-1]
 		if added.comma, last.comma = last.comma, true; strings.Contains(last.lead, "\n") {
@@ -177,19 +199,20 @@ func (d *jsonDocument) add(parent *node, name string, value jsontext.Value) {
 	default:
 		parent.tail = d.newline + parent.indent
 	}
-	parent.items, parent.byName[name] = append(parent.items, added), added
+	parent.items = append(parent.items, added)
 }
 
-// prepend puts an element before the first one of an array, on a line of its own if that has one.
-func (d *jsonDocument) prepend(array *node, value jsontext.Value) {
-	first := array.items[0]
-	added := &item{value: d.render(value, first.value.indent), comma: true}
-	if strings.Contains(first.lead, "\n") {
-		added.lead = d.newline + first.value.indent
+// insert puts an element before another one of an array, on a line of its own if that has one.
+func (d *jsonDocument) insert(array *node, at int, value jsontext.Value) {
+	next := array.items[at]
+	added := &item{value: d.render(value, next.value.indent), comma: true}
+	if end := strings.IndexAny(next.lead, "\r\n"); end >= 0 && !strings.Contains(next.lead[:end], "/*") {
+		// A comment on the line before stays there.
+		added.lead, next.lead = next.lead[:end]+d.newline+next.value.indent, next.lead[end:]
 	} else {
-		added.lead, first.lead = first.lead, " "
+		added.lead, next.lead = next.lead, " "
 	}
-	array.items = slices.Insert(array.items, 0, added)
+	array.items = slices.Insert(array.items, at, added)
 }
 
 // remove takes an item out, with its line if nothing else is on it. The comments around it stay.
