@@ -10,6 +10,9 @@ import (
 	"github.com/mcpmux/mcpmux/internal/toolname"
 )
 
+// Megabyte is the unit of maxMemoryMb. It is the one in which mcpctl shows memory.
+const Megabyte = 1_000_000
+
 // Mode says which sessions share an instance.
 type Mode string
 

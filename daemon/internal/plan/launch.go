@@ -194,7 +194,7 @@ func policy(file *config.File, entry *config.Entry, decision known.Decision) Pol
 		StartTimeout:    milliseconds(entry.StartTimeoutMs),
 		RequestTimeout:  milliseconds(entry.RequestTimeoutMs),
 		MaxRequestBytes: entry.MaxRequestBytes,
-		MaxMemoryBytes:  int64(entry.MaxMemoryMb) << 20,
+		MaxMemoryBytes:  int64(entry.MaxMemoryMb) * config.Megabyte,
 		RecordCalls:     entry.RecordCalls,
 	}
 }

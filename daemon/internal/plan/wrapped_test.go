@@ -103,7 +103,7 @@ func TestTheUserConfigGivesAWrappedServerSettings(t *testing.T) {
 	server := wrap(text, "", "x", 0, "/p")
 	policy := server.Launch.Policy
 	if server.Mode != config.Shared || server.Tools.Allows("drop") || !server.Pin || valueOf(server.Launch, "BW_SESSION") != "unset" ||
-		policy.MaxMemoryBytes != 2<<20 || policy.StartTimeout != 7*time.Millisecond || policy.RequestTimeout != 0 {
+		policy.MaxMemoryBytes != 2e6 || policy.StartTimeout != 7*time.Millisecond || policy.RequestTimeout != 0 {
 		t.Errorf("got %+v with %+v", server, server.Launch)
 	}
 	if got := wrap(text, "per-project", "x", 0, "/p").Mode; got != config.PerProject {

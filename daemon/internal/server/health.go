@@ -9,6 +9,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/filewatch"
 	"github.com/mcpmux/mcpmux/daemon/internal/instance"
 	"github.com/mcpmux/mcpmux/daemon/internal/serial"
+	"github.com/mcpmux/mcpmux/internal/config"
 )
 
 const (
@@ -140,7 +141,7 @@ func (p *process) sampled(bytes int64, began time.Time) {
 	if p.health.sampling = false; s.process != p || limit == 0 {
 		return
 	}
-	over := fmt.Sprintf("it used %d MB of memory, and its cap is %d MB (maxMemoryMb)", bytes>>20, limit>>20)
+	over := fmt.Sprintf("it used %d MB of memory, and its cap is %d MB (maxMemoryMb)", bytes/config.Megabyte, limit/config.Megabyte)
 	switch {
 	case bytes > 2*limit && s.calls.queue.running > 0:
 		s.instance.Abort(errors.New("was ended at once, since " + over))

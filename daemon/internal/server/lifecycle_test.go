@@ -241,7 +241,7 @@ func TestASessionsOwnServerIsNeverTakenForHung(t *testing.T) {
 
 func TestAProcessOverItsCapIsReplacedBetweenCallsAndAtOnceAtTwiceTheCap(t *testing.T) {
 	simulate(t, func(w *world) {
-		w.Launch.Policy.MaxMemoryBytes, w.Memory = 100<<20, 150<<20
+		w.Launch.Policy.MaxMemoryBytes, w.Memory = 100e6, 150e6
 		s := join(w)
 		w.Pass(time.Hour)
 		s.expect(instance.Ready, 1)
@@ -254,7 +254,7 @@ func TestAProcessOverItsCapIsReplacedBetweenCallsAndAtOnceAtTwiceTheCap(t *testi
 		s.expect(instance.Ready, 2)
 
 		c = s.call()
-		w.Set(func() { w.Memory = 201 << 20 })
+		w.Set(func() { w.Memory = 201e6 })
 		w.Pass(second)
 		s.expectReply(c, "201 MB of memory, and its cap is 100 MB (maxMemoryMb)")
 	})
@@ -262,7 +262,7 @@ func TestAProcessOverItsCapIsReplacedBetweenCallsAndAtOnceAtTwiceTheCap(t *testi
 
 func TestOverlappingCallsDoNotKeepAnOutdatedProcessForEver(t *testing.T) {
 	simulate(t, func(w *world) {
-		w.Launch.Policy.MaxMemoryBytes, w.Memory = 100<<20, 150<<20
+		w.Launch.Policy.MaxMemoryBytes, w.Memory = 100e6, 150e6
 		s := join(w)
 		p, previous := w.Last(), s.call()
 		for n := 0; w.Last() == p; n++ {

@@ -44,7 +44,7 @@ func (e *examination) checkMemory(ctx context.Context) {
 			const step = 100
 			e.warn("memory", fmt.Sprintf("%s has grown steadily from %s to %s in %s, and has no cap", s.Name, ui.Bytes(first.Bytes),
 				ui.Bytes(last.Bytes), ui.Age(time.Duration(last.UnixMs-first.UnixMs)*time.Millisecond)),
-				ui.Command(control.InScope("set", s.ConfigFile), s.Name, fmt.Sprint("maxMemoryMb=", (last.Bytes>>20/step+1)*step)))
+				ui.Command(control.InScope("set", s.ConfigFile), s.Name, fmt.Sprint("maxMemoryMb=", (last.Bytes/config.Megabyte/step+1)*step)))
 		}
 	}
 }
