@@ -28,7 +28,7 @@ approved before waits for mcpctl trust.`,
 	cmd.Flag("project").Usage = "in this project: undo disable --project, and edit its " + config.ProjectFileName
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		if project, _ := cmd.Flags().GetBool("project"); !project {
-			return inFile(cmd, names)
+			return enableWhereOff(cmd, names, inFile)
 		}
 		enabled, err := enableHere(cli.Console(cmd), names)
 		if err != nil {
@@ -44,6 +44,37 @@ approved before waits for mcpctl trust.`,
 		return inFile(cmd, names)
 	}
 	return cmd
+}
+
+// enableWhereOff also undoes disable --project for a server that is off for no other reason, since the daemon's remedy does not tell the two apart.
+func enableWhereOff(cmd *cobra.Command, names []string, inFile func(*cobra.Command, []string) error) error {
+	user, err := chooseFile(false)
+	if err != nil {
+		return err
+	}
+	file, err := config.Load(user.path)
+	if err != nil {
+		return inFile(cmd, names)
+	}
+	var offHere, others []string
+	root, project := currentProject()
+	for _, name := range names {
+		if entry := file.Server(name); file.DisabledAt(name, root, project) != nil && (entry == nil || !entry.Disabled) {
+			offHere = append(offHere, name)
+		} else {
+			others = append(others, name)
+		}
+	}
+	if others != nil {
+		err = inFile(cmd, others)
+	}
+	if err != nil || offHere == nil {
+		return err
+	}
+	if _, err := enableHere(cli.Console(cmd), offHere); err != nil {
+		return err
+	}
+	return control.ReloadIfRunning(cmd.Context())
 }
 
 func enableEntry(f editedFile, doc *edit.File, entry *config.Entry, name string) (string, error) {
