@@ -30,6 +30,9 @@ const AnswerTimeout = 15 * time.Second
 // ErrDown ends a command that needs a running daemon.
 var ErrDown error = &cli.ExitError{Code: cli.ExitDown, Cause: errors.New("mcpmuxd is not running; an MCP client starts it, or run mcpctl start")}
 
+// ErrStopped ends a command whose daemon has gone.
+var ErrStopped error = &cli.ExitError{Code: cli.ExitDown, Cause: errors.New("mcpmuxd has stopped")}
+
 // Client is a connection to the daemon. The errors of its calls are fit to print.
 type Client struct {
 	pb.ControlServiceClient
@@ -63,6 +66,25 @@ func Ensure(ctx context.Context, origin ipc.Origin) (*Client, error) {
 		return nil, err
 	}
 	return newClient(conn)
+}
+
+// AwaitNext connects once a daemon answers, and starts none.
+func AwaitNext(ctx context.Context) (*Client, error) {
+	for {
+		if err := cli.Pause(ctx, 250*time.Millisecond); err != nil {
+			return nil, err
+		}
+		daemon, err := Dial(ctx)
+		if err == nil {
+			if _, err = daemon.Status(ctx, nil); err == nil {
+				return daemon, nil
+			}
+			daemon.Close()
+		}
+		if !errors.Is(err, ErrDown) {
+			return nil, err
+		}
+	}
 }
 
 func newClient(conn net.Conn) (*Client, error) {
@@ -122,7 +144,7 @@ func Explain(err error) error {
 // Lost explains the end of a stream that was to go on.
 func Lost(err error) error {
 	if errors.Is(err, io.EOF) || status.Code(err) == codes.Unavailable {
-		return &cli.ExitError{Code: cli.ExitDown, Cause: errors.New("mcpmuxd has stopped")}
+		return ErrStopped
 	}
 	return Explain(err)
 }

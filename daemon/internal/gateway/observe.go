@@ -14,18 +14,28 @@ import (
 
 // observe is told of every call that ends.
 func (g *Gateway) observe(c server.Ended) {
-	method := strings.Clone(c.Method)
+	method, tool := strings.Clone(c.Method), toolOf(c)
 	g.history.Add(events.Event{
 		Kind: events.Call, Server: c.Server, Session: c.Origin.SessionID,
-		Detail: cmp.Or(c.Tool, method), Duration: c.Done.Sub(c.Queued), Outcome: string(c.Outcome),
+		Detail: cmp.Or(tool, method), Duration: c.Done.Sub(c.Queued), Outcome: string(c.Outcome),
 	})
 	if g.options.Record != nil {
-		g.options.Record.Add(recordOf(c, method))
+		g.options.Record.Add(recordOf(c, method, tool))
 		g.memory.Used(c.Server, c.PID, c.Done)
 	}
 }
 
-func recordOf(c server.Ended, method string) record.Ended {
+// toolOf takes the client's word for a tool that no server lists, up to a length.
+func toolOf(c server.Ended) string {
+	if c.Method != call.CallTool || !c.Unlisted {
+		return c.Tool
+	}
+	const longest = 256
+	name := strings.TrimPrefix(c.Params.Get("name").Text(), toolname.Safe(c.Server)+toolname.Separator)
+	return strings.Clone(name[:min(len(name), longest)])
+}
+
+func recordOf(c server.Ended, method, tool string) record.Ended {
 	sent := c.Sent
 	if sent.IsZero() {
 		sent = c.Done
@@ -33,14 +43,11 @@ func recordOf(c server.Ended, method string) record.Ended {
 	ended := record.Ended{Secrets: c.Secrets, Call: record.Call{
 		Arrived: c.Queued, Session: c.Origin.SessionID, Client: c.Client.Info.Get("name").Text(),
 		Project: c.Origin.Project, ConfigFile: c.Origin.ConfigFile, Wrapped: c.Origin.Wrapped,
-		Server: c.Server, Method: method, Tool: c.Tool, Queued: sent.Sub(c.Queued), Running: c.Done.Sub(sent),
+		Server: c.Server, Method: method, Tool: tool, Queued: sent.Sub(c.Queued), Running: c.Done.Sub(sent),
 		RequestBytes: c.Params.Size(), ResponseBytes: len(c.Reply.Error), Outcome: string(c.Outcome), Recorded: c.Policy.RecordCalls,
 	}}
 	if c.Reply.Result.Exists() {
 		ended.ResponseBytes = c.Reply.Result.Size()
-	}
-	if method == call.CallTool && c.Unlisted {
-		ended.Tool = strings.Clone(strings.TrimPrefix(c.Params.Get("name").Text(), toolname.Safe(c.Server)+toolname.Separator))
 	}
 	if ended.Reply = c.Reply.Error; c.Reply.Result.Exists() && (ended.Recorded || c.Outcome == call.Failed) {
 		ended.Reply = c.Reply.Result.Raw()

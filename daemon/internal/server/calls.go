@@ -256,6 +256,13 @@ func (s *Server) finish(j *job, r call.Reply) {
 	}
 }
 
+// Refused tells the observer of a call that names no server. It does not wait.
+func (r *Registry) Refused(c *call.Call, refusal call.Reply) {
+	now := time.Now()
+	c.Queued, c.Done, c.Outcome = now, now, call.Failed
+	r.services.Observe(Ended{Call: c, Reply: refusal})
+}
+
 func (s *Server) remove(j *job) {
 	delete(s.calls.jobs, j.Call)
 	s.calls.queue.remove(j)

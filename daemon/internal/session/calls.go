@@ -63,7 +63,9 @@ func (s *Session) forwardByName(x *request, kind catalog.Kind, params jsonrpc.Ob
 	case name == "":
 		x.refuse(jsonrpc.CodeInvalidParams, "%s needs a name", x.method)
 	case rt == nil:
-		x.refuse(jsonrpc.CodeInvalidParams, "unknown %s %q", kind.Noun(), name)
+		refusal := call.Fail(jsonrpc.CodeInvalidParams, "unknown %s %q", kind.Noun(), name)
+		s.registry.Refused(&call.Call{Method: x.method, Params: params, Client: x.client, Record: call.Record{Origin: &s.origin}, Unlisted: true}, refusal)
+		x.end(refusal)
 	case !listed:
 		x.forward(rt, &call.Call{Params: params, Unlisted: true})
 	case kind == catalog.Tools:

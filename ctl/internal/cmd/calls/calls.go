@@ -4,6 +4,7 @@ package calls
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -171,7 +172,7 @@ func (o *options) list(ctx context.Context, c *ui.Console) error {
 	}
 	switch {
 	case o.follow:
-		return follow(ctx, daemon, &pb.WatchCallsRequest{Filter: &o.filter, AfterId: listed.LastId}, write)
+		return followCalls(ctx, c, daemon, &pb.WatchCallsRequest{Filter: &o.filter, AfterId: listed.LastId}, write)
 	case len(listed.Calls) == 0:
 		c.Err.Printf("There are no such calls in the record.\n")
 	case listed.More:
@@ -180,13 +181,24 @@ func (o *options) list(ctx context.Context, c *ui.Console) error {
 	return nil
 }
 
-func follow(ctx context.Context, daemon *control.Client, request *pb.WatchCallsRequest, write func(*pb.Call) error) error {
-	stream, err := daemon.WatchCalls(ctx, request)
-	for err == nil {
-		var next *pb.WatchCallsResponse
-		if next, err = stream.Recv(); err == nil {
-			err = write(next.Call)
+// followCalls goes on with the next daemon, since one that was started on demand ends when it is idle.
+func followCalls(ctx context.Context, c *ui.Console, daemon *control.Client, request *pb.WatchCallsRequest, write func(*pb.Call) error) error {
+	for {
+		stream, err := daemon.WatchCalls(ctx, request)
+		for err == nil {
+			var next *pb.WatchCallsResponse
+			if next, err = stream.Recv(); err == nil {
+				request.AfterId, err = next.Call.Id, write(next.Call)
+			}
+		}
+		daemon.Close()
+		// The next daemon gives a session's id to another.
+		if err = control.Lost(err); !errors.Is(err, control.ErrStopped) || request.Filter.SessionId != "" {
+			return err
+		}
+		c.Err.Printf("%s\n", ui.Dim("mcpmuxd has stopped. Waiting for the next one."))
+		if daemon, err = control.AwaitNext(ctx); err != nil {
+			return err
 		}
 	}
-	return control.Lost(err)
 }
