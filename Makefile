@@ -6,13 +6,17 @@ BIN     ?= bin
 LDFLAGS  = -s -w -X $(MODULE)/internal/version.Version=$(VERSION) -X $(MODULE)/internal/version.Channel=$(CHANNEL)
 BUF     := npx --yes @bufbuild/buf@1.76.0
 
-.PHONY: build generate
+.PHONY: build generate reference
 
 build:
 	CGO_ENABLED=0 go build -trimpath -tags grpcnotrace -ldflags '$(LDFLAGS)' -o '$(BIN)/' ./daemon/cmd/... ./shim/cmd/... ./ctl/cmd/...
 
 generate:
 	$(BUF) generate --template proto/buf.gen.yaml
+
+# The manual's lists of commands and config keys. With -race it reuses what make test has compiled.
+reference:
+	go test -race -count=1 ./e2e/manual -run TestReferenceIsCurrent -update
 
 .PHONY: clients
 

@@ -1,7 +1,7 @@
 //go:build conformance
 
 // Package conformance runs the official MCP conformance suite against the
-// daemon's HTTP listener. See docs/conformance.md.
+// daemon's HTTP listener. See docs/protocol.md.
 package conformance
 
 import (
@@ -19,7 +19,7 @@ import (
 
 type pairing struct{ client, server string }
 
-// expectedFailures are the scenarios that cannot pass. docs/conformance.md gives the reasons.
+// expectedFailures are the scenarios that cannot pass. docs/protocol.md gives the reasons.
 var expectedFailures = map[pairing][]string{
 	{client: harness.Modern, server: harness.Legacy}: {
 		"input-required-result-basic-elicitation",

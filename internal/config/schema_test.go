@@ -4,7 +4,6 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json"
@@ -28,8 +27,8 @@ func loadSchema(t *testing.T) *jsonschema.Schema {
 	return &schema
 }
 
-func TestSchemaAndManualHaveTheReadersKeys(t *testing.T) {
-	schema, manual := loadSchema(t), string(must(os.ReadFile("../../docs/config.md")))
+func TestSchemaHasTheReadersKeys(t *testing.T) {
+	schema := loadSchema(t)
 	server := schema.Definitions["server"]
 	for described, keys := range map[*jsonschema.Schema][]string{
 		schema:                         slices.AppendSeq(slices.Clone(serverBlocks), maps.Keys(fileKeys.own)),
@@ -41,11 +40,6 @@ func TestSchemaAndManualHaveTheReadersKeys(t *testing.T) {
 		slices.Sort(keys)
 		if got := slices.Sorted(maps.Keys(described.Properties)); !slices.Equal(got, keys) {
 			t.Errorf("the schema has %v, and the reader %v", got, keys)
-		}
-		for _, key := range keys {
-			if !strings.Contains(manual, "`"+key+"`") {
-				t.Errorf("docs/config.md does not describe %s", key)
-			}
 		}
 	}
 }
