@@ -28,7 +28,7 @@ e2e/clients/node_modules: e2e/clients/package-lock.json
 clients: build e2e/node_modules e2e/clients/node_modules
 	go test -tags clients -count=1 -v -exec '$(CURDIR)/e2e/clients/offline' ./e2e/clients
 
-.PHONY: test lint demo
+.PHONY: test test-dependencies lint demo
 
 e2e/node_modules: e2e/package.json e2e/package-lock.json
 	cd e2e && npm ci --ignore-scripts --no-audit --no-fund
@@ -38,8 +38,10 @@ e2e/remote/node_modules: e2e/remote/package-lock.json
 	cd e2e/remote && npm ci --ignore-scripts --no-audit --no-fund
 	touch $@
 
-test: e2e/remote/node_modules e2e/node_modules e2e/bench/catalogs/node_modules
-	go test -race -timeout 12m ./...
+test-dependencies: e2e/remote/node_modules e2e/node_modules e2e/bench/catalogs/node_modules
+
+test: test-dependencies
+	GORACE=atexit_sleep_ms=0 go test -race -vet=off -p 3 -timeout 12m ./...
 
 # With -race, vet and the linters reuse what the tests have compiled.
 lint:
@@ -128,13 +130,8 @@ dist: extras
 	test -x '$(NFPM)' || CGO_ENABLED=0 GOBIN="$$(dirname '$(NFPM)')" go install -trimpath github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
 	VERSION='$(VERSION)' DIST='$(DIST)' TARGETS='$(TARGETS)' EXTRAS=$(EXTRAS) NFPM='$(NFPM)' RELEASE_URL='$(RELEASE_URL)' packaging/dist
 
-# With the flags of the build, vet reuses what that has compiled.
 cross:
-	for target in darwin/arm64 windows/amd64; do \
-		export GOOS=$${target%/*} GOARCH=$${target#*/} CGO_ENABLED=0; \
-		$(MAKE) build BIN=.tools/cross/$$GOOS && \
-		go vet -trimpath -tags grpcnotrace $$(go list ./... | grep -v /e2e) || exit; \
-	done
+	CGO_ENABLED=0 go run -trimpath -tags grpcnotrace ./e2e/typecheck darwin/arm64 windows/amd64
 
 # Running shims of a release must go on working with every later daemon.
 breaking:

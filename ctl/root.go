@@ -64,7 +64,7 @@ one set of servers.`,
 	addGroup(root, "Inspect:", page.Command(), inspect.TopCommand(), inspect.LogsCommand(), inspect.EventsCommand(),
 		calls.ListCommand(), calls.StatsCommand(), tools.ListCommand(), tools.CallCommand(), doctor.Command(), versionCommand())
 
-	addGroup(root, "Approve and sign in:", approve.TrustCommand(), approve.ApproveCommand(), signin.LoginCommand(), signin.LogoutCommand(), signin.SecretCommand(), token.Command())
+	addGroup(root, "Approve and sign in:", approve.TrustCommand(), approve.Command(), signin.LoginCommand(), signin.LogoutCommand(), signin.SecretCommand(), token.Command())
 
 	root.AddCommand(connect.FollowCommand(), lifecycle.LaunchCommand())
 

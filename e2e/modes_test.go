@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -77,11 +78,7 @@ func TestTenKnownServersRunNoProcessUntilTheyAreCalled(t *testing.T) {
 }
 
 func shellLine(program string, args []string) string {
-	line := "'" + program + "'"
-	for _, arg := range args {
-		line += " '" + arg + "'"
-	}
-	return line
+	return "'" + strings.Join(append([]string{program}, args...), "' '") + "'"
 }
 
 func TestStoredListsAreThoseOfTheSessionsAccount(t *testing.T) {

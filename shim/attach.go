@@ -166,7 +166,7 @@ func (r *Relay) receive(s *stream.Stream) stream.Ending {
 			r.write(response.Messages)
 		}
 		if response.Exit {
-			r.end(ExitStatus(response.ExitStatus))
+			r.end(ExitError(response.ExitStatus))
 		}
 		for _, id := range response.SettledIDs {
 			r.pending.settle(jsonrpc.Own(id))

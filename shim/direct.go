@@ -30,14 +30,14 @@ func DirectCommand(server *stream.Wrapped, cause error, stderr io.Writer) (*exec
 	return program.Command(server.Command, server.Args...)
 }
 
-// StatusOf gives the ExitStatus that a shell would, for the error of starting a command or of waiting for it.
-func StatusOf(err error, stderr io.Writer) ExitStatus {
+// StatusOf gives the ExitError that a shell would, for the error of starting a command or of waiting for it.
+func StatusOf(err error, stderr io.Writer) ExitError {
 	const cannotRun, notFound, signalled = 126, 127, 128
 	if exit, ran := errors.AsType[*exec.ExitError](err); ran {
 		if status, ok := exit.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-			return ExitStatus(signalled + int(status.Signal()))
+			return ExitError(signalled + int(status.Signal()))
 		}
-		return ExitStatus(exit.ExitCode())
+		return ExitError(exit.ExitCode())
 	}
 	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
 		return 0
@@ -50,7 +50,7 @@ func StatusOf(err error, stderr io.Writer) ExitStatus {
 }
 
 // runDirectly serves the rest of a wrapped session with a child process, since no daemon can be had.
-func (r *Relay) runDirectly(ctx context.Context, cause error) ExitStatus {
+func (r *Relay) runDirectly(ctx context.Context, cause error) ExitError {
 	cmd, err := DirectCommand(r.Hello.Wrapped, cause, r.Stderr)
 	if err != nil {
 		return StatusOf(err, r.Stderr)

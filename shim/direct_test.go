@@ -60,7 +60,7 @@ func TestAServerThatCannotStartEndsTheShimAsItWouldHaveEnded(t *testing.T) {
 	inBubble(t, func(t *testing.T, r *rig, s *session) {
 		s.send(&pb.AttachResponse{Messages: []byte(result(1) + "\n"), Stderr: []byte("no token\n"), ExitStatus: new(int32(3))})
 		r.reads(result(1))
-		if err := <-r.ended; !errors.Is(err, ExitStatus(3)) || r.stderr.String() != "no token\n" {
+		if err := <-r.ended; !errors.Is(err, ExitError(3)) || r.stderr.String() != "no token\n" {
 			t.Errorf("ended with %v and said %q", err, r.stderr.String())
 		}
 	})
@@ -95,7 +95,7 @@ func TestASessionThatLosesItsDaemonGoesOnWithTheCommandItself(t *testing.T) {
 	r.write(call(11))
 	_ = r.stdin.Close()
 	r.reads(`"id":11,`, `"`+replayed+` tools/call"`)
-	if err := <-r.ended; !errors.Is(err, ExitStatus(7)) || !strings.Contains(r.stderr.String(), "directly: no such program") {
+	if err := <-r.ended; !errors.Is(err, ExitError(7)) || !strings.Contains(r.stderr.String(), "directly: no such program") {
 		t.Errorf("ended with %v and said %q", err, r.stderr.String())
 	}
 }

@@ -65,10 +65,10 @@ type Relay struct {
 	output  io.Writer
 }
 
-// ExitStatus is how a wrapped server has ended, or failed to start. The shim ends likewise.
-type ExitStatus int
+// ExitError is the status with which a wrapped server has ended, or failed to start. The shim ends likewise.
+type ExitError int
 
-func (s ExitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+func (s ExitError) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
 // New does not yet look for a daemon.
 func New(options Options) *Relay {

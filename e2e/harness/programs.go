@@ -34,7 +34,10 @@ var repoRoot = sync.OnceValue(func() string {
 	panic("harness: the tests must run inside the repository")
 })
 
-// Race reports whether the tests, and so the binaries, have the race detector.
+// PlainBinaries keeps the race detector out of the binaries, for tests of how much memory they take.
+var PlainBinaries bool
+
+// Race reports whether the tests have the race detector, which the binaries then get too.
 var Race = sync.OnceValue(func() bool {
 	info, ok := debug.ReadBuildInfo()
 	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
@@ -55,7 +58,7 @@ var product = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if Race() {
+	if Race() && !PlainBinaries {
 		return build("race", packages...)
 	}
 	return build("plain", packages...)

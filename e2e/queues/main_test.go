@@ -21,6 +21,11 @@ type (
 
 const mib = 1 << 20
 
+func TestMain(m *testing.M) {
+	harness.PlainBinaries = true
+	m.Run()
+}
+
 // noJournal spares the disk a copy of each large call.
 const noJournal = "-journal="
 
@@ -31,7 +36,7 @@ func oneServer(h *harness.Home, flags ...string) *harness.Fake {
 	return fake
 }
 
-// scaled picks the smaller size under the race detector, where each byte costs many times more.
+// scaled picks the smaller size under the race detector, where each byte costs the test many times more.
 func scaled(plain, race int) int {
 	if harness.Race() {
 		return race
@@ -83,12 +88,12 @@ func countAnswered(t *testing.T, c *harness.Client, ids []string, why string) (a
 
 var highWaterMark = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
 
-// wantPeakBelow checks the most that a process has had resident, where the system tells and the race detector does not add to it.
+// wantPeakBelow checks the most that a process has had resident, where the system tells.
 func wantPeakBelow(t *testing.T, what string, pid, limitMiB int) {
 	t.Helper()
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	match := highWaterMark.FindSubmatch(status)
-	if match == nil || harness.Race() {
+	if match == nil {
 		return
 	}
 	kib, _ := strconv.Atoi(string(match[1]))

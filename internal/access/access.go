@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/gofrs/flock"
 
@@ -58,11 +59,11 @@ func Load(layout paths.Layout) ([]Token, error) {
 	return tokens, err
 }
 
-var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]{0,63}$`)
+var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]*$`)
 
 // CheckName says what is wrong with a token's name.
 func CheckName(name string) error {
-	if !validName.MatchString(name) {
+	if !validName.MatchString(name) || utf8.RuneCountInString(name) > 64 {
 		return errors.New("a token's name has 1 to 64 letters, digits and characters of _.- and starts with a letter or a digit")
 	}
 	return nil

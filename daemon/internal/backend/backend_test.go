@@ -109,7 +109,7 @@ func TestASessionStaysACandidateAfterItsCall(t *testing.T) {
 				if got := r.Got(""); len(got) != 1 || !strings.Contains(string(got[0].Error), "per-session") {
 					t.Errorf("the server got %v", got)
 				}
-				time.Sleep(1)
+				time.Sleep(time.Nanosecond)
 				if r.Ask("2", call.Elicit); len(first.questions) != 0 || len(other.questions) != 1 {
 					t.Errorf("the sessions got %d and %d questions", len(first.questions), len(other.questions))
 				}

@@ -169,11 +169,6 @@ func (s *State) setGoal(e Event, p Policy, now time.Time) {
 	if p.Lazy {
 		whenDue = List
 	}
-	retry := func(goal Goal) {
-		if p.RetryOnUse || s.retriedAt.IsZero() || now.Sub(s.retriedAt) >= retryPause {
-			s.Goal, s.retriedAt = goal, now
-		}
-	}
 	switch {
 	case e == Retire:
 		s.Goal = End
@@ -191,15 +186,22 @@ func (s *State) setGoal(e Event, p Policy, now time.Time) {
 	case e == Outdated && s.Goal == Rest:
 		s.Goal, s.Failures = whenDue, 0
 	case s.Phase == Failed && e == Needed:
-		retry(Serve)
+		s.retry(Serve, p, now)
 	case s.Phase == Failed && (e == SessionJoined || e == ListsNeeded):
-		retry(whenDue)
+		s.retry(whenDue, p, now)
 	case e == Needed, e == SessionJoined && s.Goal == StopUntilUsed && !p.Lazy:
 		s.Goal = Serve
 	case e == ListsNeeded && s.Goal == Rest:
 		s.Goal = List
 	case e == SessionJoined && s.Goal == StopUntilUsed, e == Unneeded && s.Wanted(), e == Listed && s.Goal == List:
 		s.Goal = Rest
+	}
+}
+
+// retry gives a failed server another try, unless it has just had one.
+func (s *State) retry(goal Goal, p Policy, now time.Time) {
+	if p.RetryOnUse || s.retriedAt.IsZero() || now.Sub(s.retriedAt) >= retryPause {
+		s.Goal, s.retriedAt = goal, now
 	}
 }
 

@@ -11,7 +11,9 @@ import (
 func (s *Session) Take(m jsonrpc.Message) { s.run(func() { s.take(m, nil) }) }
 
 // CheckStateless says why a request is none of the stateless revision, or returns nil.
-func CheckStateless(m jsonrpc.Message) *jsonrpc.Error { return checkMeta(m.Params.Get("_meta").Object()) }
+func CheckStateless(m jsonrpc.Message) *jsonrpc.Error {
+	return checkMeta(m.Params.Get("_meta").Object())
+}
 
 // Tool returns the definition that the client is shown under a name, or "".
 func (s *Session) Tool(name string) (definition jsonrpc.Raw) {

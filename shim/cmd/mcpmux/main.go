@@ -29,7 +29,7 @@ func main() {
 	// Two goroutines that hand lines to each other are faster, and smaller, on one thread.
 	runtime.GOMAXPROCS(1)
 	err := run(os.Args[1:])
-	if status, isStatus := errors.AsType[shim.ExitStatus](err); isStatus {
+	if status, isStatus := errors.AsType[shim.ExitError](err); isStatus {
 		os.Exit(int(status))
 	}
 	if err != nil {

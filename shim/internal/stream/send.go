@@ -29,10 +29,10 @@ func (s *Stream) send(field protowire.Number, kind protowire.Type, number uint64
 	const joinedBytes = 1 << 10
 	s.sending.Lock()
 	defer s.sending.Unlock()
-	head := protowire.AppendVarint(protowire.AppendTag(append(s.chunk[:0], make([]byte, prefixBytes)...), field, kind), number)
-	binary.BigEndian.PutUint32(head[1:], uint32(len(head)-prefixBytes+len(rest)))
+	s.chunk = protowire.AppendVarint(protowire.AppendTag(append(s.chunk[:0], make([]byte, prefixBytes)...), field, kind), number)
+	binary.BigEndian.PutUint32(s.chunk[1:], uint32(len(s.chunk)-prefixBytes+len(rest)))
 	joined := min(len(rest), joinedBytes)
-	s.chunk = append(head, rest[:joined]...)
+	s.chunk = append(s.chunk, rest[:joined]...)
 	if err := s.writeData(s.chunk, joined == len(rest)); err != nil {
 		return err
 	}

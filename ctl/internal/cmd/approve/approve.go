@@ -13,8 +13,8 @@ import (
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
-// ApproveCommand returns mcpctl approve.
-func ApproveCommand() *cobra.Command {
+// Command returns mcpctl approve.
+func Command() *cobra.Command {
 	var configFile string
 	var yes bool
 	cmd := &cobra.Command{
