@@ -35,6 +35,10 @@ func TestATokenStandsForAStatelessClientsSession(t *testing.T) {
 	if pid(endpoint, harness.Modern) != first || pid(h.Token("other"), harness.Modern) == first || pid(endpoint, harness.Legacy) == first {
 		t.Error("want one process for each token, and one for each legacy session")
 	}
+	sampler := h.ConnectHTTP(endpoint, harness.Options{Version: harness.Modern, Capabilities: `{"sampling":{}}`})
+	if told := sampler.MustCall("a__whoami", nil); !strings.Contains(told, `"sampling"`) || pid(endpoint, harness.Modern) != first {
+		t.Errorf("the server of a second kind of client was told %s, or the first lost its own", told)
+	}
 }
 
 // All requests have one id and one progress token, as those of separate clients may.

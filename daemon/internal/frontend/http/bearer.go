@@ -13,11 +13,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mark3labs/mcp-go/mcp"
+
 	"github.com/mcpmux/mcpmux/daemon/internal/budget"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	"github.com/mcpmux/mcpmux/daemon/internal/session"
 	"github.com/mcpmux/mcpmux/internal/access"
 	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 	"github.com/mcpmux/mcpmux/internal/paths"
 	"github.com/mcpmux/mcpmux/internal/statefile"
 )
@@ -79,22 +82,31 @@ func removeSessionsOfOthers(layout paths.Layout, tokens []access.Token) {
 	}
 }
 
-// sessionKey ties a session to its URL. The id "" is the token's stateless session.
+// sessionKey ties a session to its URL.
 func sessionKey(server, id string) string { return access.Hash(id + "\n" + server) }
 
 // open makes a session, and returns its id. Like the next two it returns a client that must be released.
 func (b *bearer) open(server string) (*client, string, *refusal) {
 	id := rand.Text()
-	c, refused := b.acquire(server, id, true)
+	c, refused := b.acquire(server, sessionKey(server, id), false, true)
 	return c, id, refused
 }
 
-func (b *bearer) find(server, id string) (*client, *refusal) { return b.acquire(server, id, false) }
+func (b *bearer) find(server, id string) (*client, *refusal) {
+	return b.acquire(server, sessionKey(server, id), false, false)
+}
 
-func (b *bearer) stateless(server string) (*client, *refusal) { return b.acquire(server, "", true) }
+// stateless gives the token's session for a message. A legacy server is told once which
+// questions its client can answer, so clients that differ in that cannot share a session.
+func (b *bearer) stateless(server string, m jsonrpc.Message) (*client, *refusal) {
+	declared := m.Params.Get("_meta").Get(mcp.MetaKeyClientCapabilities).Object()
+	// No header, and so no session's id, has a line break.
+	answers := declared.Get("elicitation") + "\n" + declared.Get("sampling") + "\n" + declared.Get("roots")
+	return b.acquire(server, sessionKey(server, string(answers)), true, true)
+}
 
-func (b *bearer) acquire(server, id string, create bool) (*client, *refusal) {
-	c, refused := b.lookUp(sessionKey(server, id), id == "", create)
+func (b *bearer) acquire(server, key string, stateless, create bool) (*client, *refusal) {
+	c, refused := b.lookUp(key, stateless, create)
 	if refused != nil {
 		return nil, refused
 	}

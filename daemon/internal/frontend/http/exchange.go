@@ -108,7 +108,7 @@ func (x *exchange) postStateless(m jsonrpc.Message) *refusal {
 		x.w.WriteHeader(http.StatusAccepted)
 		return nil
 	}
-	c, refused := x.bearer.stateless(x.server)
+	c, refused := x.bearer.stateless(x.server, m)
 	if refused != nil {
 		return refused
 	}
