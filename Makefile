@@ -62,11 +62,15 @@ e2e/bench/catalogs/node_modules: e2e/bench/catalogs/package-lock.json
 	cd e2e/bench/catalogs && npm ci --ignore-scripts --no-audit --no-fund
 	touch $@
 
+e2e/bench/bridge/node_modules: e2e/bench/bridge/package-lock.json
+	cd e2e/bench/bridge && npm ci --ignore-scripts --no-audit --no-fund
+	touch $@
+
 bench-programs: build
 	CGO_ENABLED=0 go build -trimpath -tags grpcnotrace -ldflags '-s -w' -o '$(BIN)/bench/' ./e2e/bench/...
 
 # Linux only. For the flags: make bench BENCHFLAGS=-help
-bench: bench-programs
+bench: bench-programs e2e/bench/bridge/node_modules
 	'$(BIN)/bench/bench' -bin '$(BIN)' $(BENCHFLAGS)
 
 bench-search: bench-programs e2e/bench/catalogs/node_modules

@@ -53,15 +53,19 @@ func (b *bench) connect(cmd *exec.Cmd) (*client, error) {
 		return nil, err
 	}
 	c := &client{cmd: cmd, input: input, output: output, reader: bufio.NewReaderSize(output, 64<<10), modern: b.modern}
+	return c, c.open()
+}
+
+func (c *client) open() error {
 	if !c.modern {
 		if _, err := c.request("initialize", `{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":`+clientInfo+`}`); err != nil {
-			return nil, err
+			return err
 		}
-		if _, err := io.WriteString(input, `{"jsonrpc":"2.0","method":"notifications/initialized"}`+"\n"); err != nil {
-			return nil, err
+		if _, err := io.WriteString(c.input, `{"jsonrpc":"2.0","method":"notifications/initialized"}`+"\n"); err != nil {
+			return err
 		}
 	}
-	return c, c.list()
+	return c.list()
 }
 
 func (c *client) pid() int { return c.cmd.Process.Pid }
@@ -70,7 +74,9 @@ func (c *client) took() time.Duration { return c.answered.Sub(c.sent) }
 
 // close ends the session as clients do: by its input, then by force.
 func (c *client) close() {
-	_ = c.input.Close()
+	if _ = c.input.Close(); c.cmd.Process == nil {
+		return
+	}
 	force := time.AfterFunc(2*time.Second, func() { _ = c.cmd.Process.Kill() })
 	defer force.Stop()
 	_ = c.cmd.Wait()

@@ -32,9 +32,11 @@ type contender struct {
 	name, home string
 	// entries are what the client's config holds.
 	entries serverSet
+	// endpoint is set for one that is reached over HTTP.
+	endpoint
 }
 
-func (c contender) isMux() bool { return c.name == wrappedName || c.name == mergedName }
+func (c contender) isMux() bool { return strings.HasPrefix(c.name, "mcpmux") }
 
 // contenders sets up each of the named ways to the servers, in a home of its own. It leaves out another gateway unless one is given.
 func (b *bench) contenders(servers serverSet, names ...string) ([]contender, error) {
@@ -56,6 +58,10 @@ func (b *bench) contenders(servers serverSet, names ...string) ([]contender, err
 		case mergedName:
 			c.entries = serverSet{"mcpmux": {Command: b.program("mcpmux")}}
 			err = servers.write(c.layout().ConfigFile, "servers")
+		case listenerName, statelessName:
+			c.endpoint, err = b.startListener(c)
+		case bridgeName:
+			c.endpoint, err = b.startBridge(c)
 		case otherName:
 			c.entries, err = b.otherGateway(c)
 		}
@@ -138,8 +144,12 @@ func (b *bench) command(c contender, e serverEntry) *exec.Cmd {
 }
 
 // session serves a contender that has one entry. It returns once a tool is listed.
-func (b *bench) session(c contender) (*client, error) {
-	session, err := b.connect(b.command(c, c.entries.only()))
+func (b *bench) session(c contender) (session *client, err error) {
+	if c.url != "" {
+		session, err = connectHTTP(c)
+	} else {
+		session, err = b.connect(b.command(c, c.entries.only()))
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -48,6 +48,7 @@ var cases = map[string]func(*bench) error{
 	"request":    (*bench).largeRequest,
 	"read":       (*bench).largeResource,
 	"links":      (*bench).manyLinks,
+	"http":       (*bench).overHTTP,
 	"start":      (*bench).shimStart,
 	"shim":       (*bench).shimMemory,
 	"idle":       (*bench).idle,
@@ -57,7 +58,7 @@ var cases = map[string]func(*bench) error{
 	"soak":       (*bench).soak,
 }
 
-const usualCases = "import,first,cold,call,throughput,cpu,large,request,read,links,start,shim,idle,burst,growth"
+const usualCases = "import,first,cold,call,throughput,cpu,large,request,read,links,http,start,shim,idle,burst,growth"
 
 func main() {
 	if err := run(); err != nil {
