@@ -1,13 +1,15 @@
 // Command demo is what `make demo` runs: several sessions on one process of a
-// server, in a scratch home that it removes.
+// server, in a scratch home that it removes. With -ui it keeps several
+// servers busy, and shows them with mcpctl ui until it is interrupted.
 //
-//	demo BIN_DIR SERVER
+//	demo [-ui] BIN_DIR SERVER
 package main
 
 import (
 	"context"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"log"
 	"os"
@@ -19,6 +21,7 @@ import (
 	"time"
 
 	"github.com/mark3labs/mcp-go/client"
+	"github.com/mark3labs/mcp-go/client/transport"
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/mcpmux/mcpmux/internal/paths"
@@ -26,19 +29,18 @@ import (
 
 func main() {
 	log.SetFlags(0)
-	if len(os.Args) != 3 {
-		log.Fatal("usage: demo BIN_DIR SERVER")
+	page := flag.Bool("ui", false, "open mcpctl ui on a busy gateway")
+	if flag.Parse(); flag.NArg() != 2 {
+		log.Fatal("usage: demo [-ui] BIN_DIR SERVER")
 	}
-	if err := run(os.Args[1], os.Args[2]); err != nil {
+	if err := run(flag.Arg(0), flag.Arg(1), *page); err != nil {
 		log.Fatal("demo: ", err)
 	}
 }
 
-func run(bin, server string) (err error) {
+func run(bin, server string, page bool) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
 	home, err := os.MkdirTemp("", "mcpmux-demo")
 	if err != nil {
 		return err
@@ -47,7 +49,11 @@ func run(bin, server string) (err error) {
 	if bin, err = filepath.Abs(bin); err != nil {
 		return err
 	}
-	if err := configure(home, server); err != nil {
+	config := `{"servers": {"notes": {"command": %s}}}`
+	if page {
+		config = busyConfig
+	}
+	if err := configure(home, server, config); err != nil {
 		return err
 	}
 	// A project file above the checkout would add its servers to the sessions.
@@ -55,11 +61,19 @@ func run(bin, server string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, mcpctl(bin, "stop")) }()
+	if page {
+		return showPage(ctx, bin, home)
+	}
+	return showSharing(ctx, bin, home)
+}
 
+func showSharing(ctx context.Context, bin, home string) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
 	fmt.Println("\nThree clients each start mcpmux, and the first starts the daemon.")
 	var last *client.Client
 	for _, name := range []string{"editor", "terminal", "desktop"} {
-		session, err := connect(ctx, bin, name)
+		session, err := connect(ctx, bin, name, home)
 		if err != nil {
 			return err
 		}
@@ -76,7 +90,7 @@ func run(bin, server string) (err error) {
 	return mcpctl(bin, "status")
 }
 
-func configure(home, server string) error {
+func configure(home, server, template string) error {
 	server, err := filepath.Abs(server)
 	if err != nil {
 		return err
@@ -85,13 +99,18 @@ func configure(home, server string) error {
 	if err != nil {
 		return err
 	}
-	config := fmt.Sprintf(`{"servers": {"notes": {"command": %s}}}`, command)
+	config := fmt.Sprintf(template, command)
 	fmt.Println("The config:", config)
 	return errors.Join(os.WriteFile(paths.Under(home).ConfigFile, []byte(config), 0o600), os.Setenv(paths.HomeVariable, home))
 }
 
-func connect(ctx context.Context, bin, name string) (*client.Client, error) {
-	session, err := client.NewStdioMCPClient(filepath.Join(bin, "mcpmux"), nil)
+func connect(ctx context.Context, bin, name, dir string) (*client.Client, error) {
+	session, err := client.NewStdioMCPClientWithOptions(filepath.Join(bin, "mcpmux"), nil, nil,
+		transport.WithCommandFunc(func(_ context.Context, shim string, _, _ []string) (*exec.Cmd, error) {
+			cmd := exec.Command(shim)
+			cmd.Dir = dir
+			return cmd, nil
+		}))
 	if err != nil {
 		return nil, err
 	}

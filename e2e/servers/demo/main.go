@@ -1,5 +1,6 @@
 // Command demo is a small notebook server for `make demo`. Its notes live in
 // memory, so sessions see each other's only if they share the process.
+// With the argument db, code or browser, it stands in for such a server.
 package main
 
 import (
@@ -41,6 +42,10 @@ func main() {
 	s := server.NewMCPServer("notes", "1.0.0")
 	s.AddTool(mcp.NewTool("add", mcp.WithDescription("Add a note"), mcp.WithString("text", mcp.Required())), book.add)
 	s.AddTool(mcp.NewTool("list", mcp.WithDescription("List the notes")), book.list)
+	if len(os.Args) > 1 {
+		s = server.NewMCPServer(os.Args[1], "1.0.0", server.WithElicitation())
+		s.AddTools(standIns[os.Args[1]]...)
+	}
 	if err := server.ServeStdio(s); err != nil {
 		log.Fatal(err)
 	}
