@@ -28,7 +28,7 @@ e2e/clients/node_modules: e2e/clients/package-lock.json
 clients: build e2e/node_modules e2e/clients/node_modules
 	go test -tags clients -count=1 -v -exec '$(CURDIR)/e2e/clients/offline' ./e2e/clients
 
-.PHONY: test test-dependencies lint demo
+.PHONY: test test-dependencies lint lint-page demo
 
 e2e/node_modules: e2e/package.json e2e/package-lock.json
 	cd e2e && npm ci --ignore-scripts --no-audit --no-fund
@@ -38,13 +38,17 @@ e2e/remote/node_modules: e2e/remote/package-lock.json
 	cd e2e/remote && npm ci --ignore-scripts --no-audit --no-fund
 	touch $@
 
-test-dependencies: e2e/remote/node_modules e2e/node_modules e2e/bench/catalogs/node_modules
+e2e/page/node_modules: e2e/page/package-lock.json
+	cd e2e/page && npm ci --ignore-scripts --no-audit --no-fund
+	touch $@
+
+test-dependencies: e2e/remote/node_modules e2e/node_modules e2e/bench/catalogs/node_modules e2e/page/node_modules
 
 test: test-dependencies
 	GORACE=atexit_sleep_ms=0 go test -race -vet=off -p 3 -timeout 12m ./...
 
 # With -race, vet and the linters reuse what the tests have compiled.
-lint:
+lint: lint-page
 	go vet -race ./...
 	GOFLAGS="$$(go env GOFLAGS) -race" golangci-lint run
 	$(BUF) lint
@@ -52,9 +56,15 @@ lint:
 	$(BUF) generate --template proto/buf.gen.yaml --output .tools/generated
 	diff -r -x '*.proto' .tools/generated/proto/mcpmux proto/mcpmux
 
+lint-page: e2e/node_modules e2e/page/node_modules
+	e2e/page/node_modules/.bin/biome ci --error-on-warnings
+	e2e/page/node_modules/.bin/tsc -p ctl/internal/web
+	e2e/page/node_modules/.bin/tsc -p e2e/page
+
+# make demo UI=1 opens mcpctl ui on a busy scratch gateway, until Ctrl-C.
 demo: build
 	CGO_ENABLED=0 go build -trimpath -tags grpcnotrace -o .tools/demo/server ./e2e/servers/demo
-	CGO_ENABLED=0 go run -trimpath -tags grpcnotrace ./e2e/demo '$(BIN)' .tools/demo/server
+	CGO_ENABLED=0 go run -trimpath -tags grpcnotrace ./e2e/demo $(if $(UI),-ui) '$(BIN)' .tools/demo/server
 
 .PHONY: bench bench-search soak bench-programs
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/mcpmux/mcpmux/internal/browser"
 	"github.com/mcpmux/mcpmux/internal/paths"
+	"github.com/mcpmux/mcpmux/internal/secret"
 )
 
 // busyConfig has a server of each mode, and one for doctor to find. Its argument is the demo server, as JSON.
@@ -75,7 +76,7 @@ func showPage(ctx context.Context, bin, home string) error {
 // serve keeps the user's own clients out of doctor's sight. So it opens the browser itself, which needs the real home.
 func serve(ctx context.Context, bin, home string) error {
 	cmd := exec.CommandContext(ctx, filepath.Join(bin, "mcpctl"), "ui", "--no-open")
-	cmd.Env = []string{"PATH=" + bin, "HOME=" + home, "USERPROFILE=" + home, paths.HomeVariable + "=" + home}
+	cmd.Env = []string{"PATH=" + bin, "HOME=" + home, "USERPROFILE=" + home, paths.HomeVariable + "=" + home, secret.KeyringVariable + "=off"}
 	cmd.Stderr = os.Stderr
 	stdout, err := cmd.StdoutPipe()
 	if err != nil {

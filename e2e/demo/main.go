@@ -25,6 +25,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/mcpmux/mcpmux/internal/paths"
+	"github.com/mcpmux/mcpmux/internal/secret"
 )
 
 func main() {
@@ -64,6 +65,7 @@ func run(bin, server string, page bool) (err error) {
 	if page {
 		return showPage(ctx, bin, home)
 	}
+	defer fmt.Println("\nmake demo UI=1 shows a busier gateway in the browser.")
 	return showSharing(ctx, bin, home)
 }
 
@@ -101,7 +103,8 @@ func configure(home, server, template string) error {
 	}
 	config := fmt.Sprintf(template, command)
 	fmt.Println("The config:", config)
-	return errors.Join(os.WriteFile(paths.Under(home).ConfigFile, []byte(config), 0o600), os.Setenv(paths.HomeVariable, home))
+	return errors.Join(os.WriteFile(paths.Under(home).ConfigFile, []byte(config), 0o600),
+		os.Setenv(paths.HomeVariable, home), os.Setenv(secret.KeyringVariable, "off"))
 }
 
 func connect(ctx context.Context, bin, name, dir string) (*client.Client, error) {

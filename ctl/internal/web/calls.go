@@ -55,7 +55,7 @@ func callFilters(gw *gateway, calls []*pb.Call, query url.Values) g.Node {
 		servers = append(servers, s.Name)
 	}
 	for _, s := range gw.Sessions {
-		clients = append(clients, s.ClientName)
+		clients, projects = append(clients, s.ClientName), append(projects, gw.projects[s.Dir])
 	}
 	for _, c := range calls {
 		servers, clients, projects = append(servers, c.Server), append(clients, c.Client), append(projects, c.Project)
@@ -88,7 +88,7 @@ func callList(listed *pb.ListCallsResponse, query url.Values) g.Node {
 			h.Ul(h.Class("legend"), h.Li(dim("The last "+digits(int64(len(listed.Calls)))+":")), legendItem(okColour, "ok", digits(totals["ok"])),
 				legendItem(errorColour, "error", digits(totals["error"])), legendItem(cancelledColour, "cancelled", digits(totals["cancelled"])))),
 		callTable(rows, query),
-		g.If(len(rows) < len(listed.Calls), empty("", h.A(h.Href(older), text("Older calls")))),
+		g.If(len(rows) < len(listed.Calls), empty("", h.A(h.Href(older), toTop, text("Older calls")))),
 	}
 }
 

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"errors"
 	"math"
 	"net/http"
 	"net/url"
@@ -19,10 +20,9 @@ import (
 var serverColours = [namedServers]string{"#5b8def", "#3fb6a8", "#e0a03c", "#a47be0", "#e07a8f", "#7fb24f"}
 
 const (
-	otherColour, ownColour, savedColour      = "#8fa3bf", "#66707f", "rgba(135,145,160,0.25)"
+	otherColour, ownColour, savedColour      = "#8fa3bf", "#66707f", "rgba(135,145,160,0.3)"
 	okColour, errorColour, cancelledColour   = "#7ba2ee", "#e5604f", "#e0a03c"
-	labelColour, gridColour                  = "#808893", "rgba(135,145,160,0.2)"
-	memoryHeight, timelineHeight, chartSteps = 200, 110, 120
+	memoryHeight, timelineHeight, chartSteps = 210, 110, 120
 )
 
 // chartImage gets its src from the script, which knows its width.
@@ -56,18 +56,21 @@ func chart(draw func(query url.Values, width int) (*charts.Painter, error)) http
 	}
 }
 
-func newPainter(width, height int, colours []string) *charts.Painter {
-	theme := charts.ThemeOption{
-		BackgroundColor: charts.ColorTransparent, TextColor: charts.ParseColor(labelColour),
-		AxisStrokeColor: charts.ParseColor(gridColour), AxisSplitLineColor: charts.ParseColor(gridColour),
-	}
+func newPainter(width, height int) *charts.Painter {
+	return charts.NewPainter(charts.PainterOptions{OutputFormat: charts.ChartOutputSVG, Width: width, Height: height})
+}
+
+func palette(labels, grid charts.Color, colours ...string) charts.ColorPalette {
+	theme := charts.ThemeOption{BackgroundColor: charts.ColorTransparent, TextColor: labels, AxisStrokeColor: grid, AxisSplitLineColor: grid}
 	for _, colour := range colours {
 		theme.SeriesColors = append(theme.SeriesColors, charts.ParseColor(colour))
 	}
-	return charts.NewPainter(charts.PainterOptions{OutputFormat: charts.ChartOutputSVG, Width: width, Height: height, Theme: charts.MakeTheme(theme)})
+	return charts.MakeTheme(theme)
 }
 
 var (
+	labelColour, gridColour = charts.ParseColor("#808893"), charts.ParseColor("rgba(135,145,160,0.2)")
+
 	labelFont    = charts.NewFontStyleWithSize(8.5)
 	chartPadding = charts.NewBox(2, 8, 6, 0)
 )
@@ -99,13 +102,16 @@ func valueAxis(series [][]float64, steps int, format func(int64) string) []chart
 	}
 	step := highest / float64(steps)
 	magnitude := math.Pow(10, math.Floor(math.Log10(step)))
+	if magnitude >= 10 {
+		magnitude /= 2
+	}
 	return []charts.ValueAxisOption{{
 		Min: new(0.0), Max: new(math.Ceil(step/magnitude) * magnitude * float64(steps)), LabelCount: steps + 1, LabelFontStyle: labelFont,
 		ValueFormatter: func(value float64) string { return format(int64(value)) },
 	}}
 }
 
-// memoryChart stacks the largest servers, the others, mcpmux itself, and what is saved, whose top is the estimate without mcpmux.
+// memoryChart stacks the largest servers, the others and mcpmux itself, in front of the estimate without mcpmux.
 func (s *Site) memoryChart(_ url.Values, width int) (*charts.Painter, error) {
 	points, now := s.history.all(), time.Now()
 	span, named := time.Minute, largest(points)
@@ -113,7 +119,7 @@ func (s *Site) memoryChart(_ url.Values, width int) (*charts.Painter, error) {
 		span = min(max(span, now.Sub(points[0].time)), historySpan)
 	}
 	from, step := now.Add(-span), span/chartSteps
-	series := make([][]float64, len(named)+3)
+	series, without := make([][]float64, len(named)+2), make([]float64, chartSteps+1)
 	var p point
 	for i := range chartSteps + 1 {
 		for len(points) > 0 && (i == chartSteps || !points[0].time.After(from.Add(step*time.Duration(i)))) {
@@ -124,17 +130,25 @@ func (s *Site) memoryChart(_ url.Values, width int) (*charts.Painter, error) {
 		for _, label := range named {
 			values, others = append(values, p.byServer[label]), others-p.byServer[label]
 		}
-		for n, value := range append(values, others, p.own, p.saved) {
+		for n, value := range append(values, others, p.own) {
 			series[n] = append(series[n], float64(value))
 		}
+		without[i] = float64(p.servers() + p.own + p.saved)
 	}
 	axis := timeAxis(from, step, chartSteps+1, width)
 	axis.BoundaryGap = new(false)
-	painter := newPainter(width, memoryHeight, slices.Concat(serverColours[:len(named)], []string{otherColour, ownColour, "#8791a0"}))
-	return painter, painter.LineChart(charts.LineChartOption{
-		SeriesList: charts.NewSeriesListLine(series), StackSeries: new(true), Padding: chartPadding,
-		XAxis: axis, YAxis: valueAxis(series, 4, ui.Bytes), Symbol: charts.Symbol{Shape: charts.SymbolNone}, LineStrokeWidth: 1,
-	})
+	// One chart has one opacity, so the pale estimate is a chart of its own, under the other and with the same axes.
+	estimate := charts.LineChartOption{
+		Theme: palette(labelColour, gridColour, savedColour), SeriesList: charts.NewSeriesListLine([][]float64{without}), FillOpacity: 45,
+		StackSeries: new(true), Padding: chartPadding, Symbol: charts.Symbol{Shape: charts.SymbolNone}, LineStrokeWidth: 1,
+		XAxis: axis, YAxis: valueAxis([][]float64{without}, 4, ui.Bytes),
+	}
+	used := estimate
+	// A label that is wholly transparent would take no room.
+	used.Theme = palette(labelColour.WithAlpha(1), charts.ColorTransparent, slices.Concat(serverColours[:len(named)], []string{otherColour, ownColour})...)
+	used.SeriesList, used.FillOpacity, used.YAxis = charts.NewSeriesListLine(series), 230, slices.Clone(estimate.YAxis)
+	painter := newPainter(width, memoryHeight)
+	return painter, errors.Join(painter.LineChart(estimate), painter.LineChart(used))
 }
 
 // timelineChart counts the latest calls that match, by their time of arrival and their outcome.
@@ -151,8 +165,9 @@ func (s *Site) timelineChart(query url.Values, width int) (*charts.Painter, erro
 	for _, c := range calls {
 		series[max(0, slices.Index(outcomes, c.Outcome))][max(0, c.UnixMs-fromMs)/stepMs]++
 	}
-	painter := newPainter(width, timelineHeight, []string{okColour, errorColour, cancelledColour})
+	painter := newPainter(width, timelineHeight)
 	return painter, painter.BarChart(charts.BarChartOption{
+		Theme:      palette(labelColour, gridColour, okColour, errorColour, cancelledColour),
 		SeriesList: charts.NewSeriesListBar(series), StackSeries: new(true), Padding: chartPadding, BarSize: 0.8,
 		CategoryAxis: timeAxis(time.UnixMilli(fromMs), time.Duration(stepMs)*time.Millisecond, bars, width), ValueAxis: valueAxis(series, 2, digits),
 	})

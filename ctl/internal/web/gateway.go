@@ -23,6 +23,8 @@ type gateway struct {
 	inspect.Snapshot
 	servers  []server
 	sessions map[string]inspect.Session
+	// projects holds the project of each session's folder.
+	projects map[string]string
 }
 
 // server is one row of mcpctl status, with where a command must run to mean it.
@@ -61,9 +63,12 @@ func (s *Site) loadStatus(ctx context.Context, daemon *control.Client) (*gateway
 	if err != nil {
 		return nil, err
 	}
-	gw := &gateway{Snapshot: inspect.Measure(ctx, current), sessions: map[string]inspect.Session{}}
+	gw := &gateway{Snapshot: inspect.Measure(ctx, current), sessions: map[string]inspect.Session{}, projects: map[string]string{}}
 	for _, session := range gw.Sessions {
 		gw.sessions[session.ID] = session
+		if session.Dir != "" && gw.projects[session.Dir] == "" {
+			gw.projects[session.Dir] = config.FindProject(session.Dir).Root
+		}
 	}
 	for _, row := range gw.ByServer() {
 		gw.servers = append(gw.servers, s.locate(gw, row))
@@ -79,18 +84,18 @@ func (s *Site) locate(gw *gateway, row inspect.Server) server {
 	found.inOther = !found.wrapped && !found.inProject && found.file != s.layout.ConfigFile && !configfile.SameFile(found.file, s.layout.ConfigFile)
 	for _, i := range row.Instances {
 		for _, id := range i.SessionIDs {
-			if session, open := gw.sessions[id]; open {
-				found.folders = append(found.folders, session.Dir)
+			if dir := gw.sessions[id].Dir; dir != "" {
+				found.folders = append(found.folders, dir)
 			}
 		}
 	}
 	slices.Sort(found.folders)
 	likeliest := s.dir
-	// Here, a name that several servers have may mean another of them.
+	// Here, a name that several servers have may mean another of them, and a server that is not shared would start anew.
 	switch ambiguous := row.Label != row.Name; {
 	case found.inProject, ambiguous && len(found.folders) == 0 && !found.wrapped:
 		likeliest = filepath.Dir(found.file)
-	case (found.wrapped || ambiguous) && len(found.folders) > 0 && !slices.Contains(found.folders, s.dir):
+	case (found.wrapped || ambiguous || row.Mode != string(config.Shared)) && len(found.folders) > 0 && !slices.Contains(found.folders, s.dir):
 		likeliest = found.folders[0]
 	}
 	found.folders = append([]string{likeliest}, slices.DeleteFunc(slices.Compact(found.folders), func(dir string) bool { return dir == likeliest })...)

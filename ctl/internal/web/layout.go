@@ -16,7 +16,7 @@ var screens = []struct{ name, address, key string }{{"Overview", "./", "1"}, {"S
 func document(screen string, status loaded[*gateway], body g.Node) g.Node {
 	var tabs g.Group
 	for _, s := range screens {
-		tabs = append(tabs, h.A(h.Href(s.address), shortcut(s.key), h.Title("Press "+s.key), current(s.name == screen), text(s.name)))
+		tabs = append(tabs, h.A(h.Href(s.address), shortcut(s.key), current(s.name == screen), text(s.name)))
 	}
 	return h.Doctype(h.HTML(h.Lang("en"),
 		h.Head(
@@ -34,8 +34,13 @@ func document(screen string, status loaded[*gateway], body g.Node) g.Node {
 			h.P(h.ID("offline"), h.Class("banner"), h.Role("alert"), g.Attr("hidden"),
 				text("mcpctl ui has stopped. Run it again, and open the address that it prints.")),
 			h.Main(h.ID("view"), h.TabIndex("-1"), body),
+			h.Footer(h.Class("bar dim wide"), keyHint("screens", "1", "2", "3", "4"), keyHint("filter", "/"), keyHint("next and previous row", "j", "k"), keyHint("close", "Esc")),
 			h.Div(h.ID("toast"), h.Role("status")),
 		)))
+}
+
+func keyHint(effect string, keys ...string) g.Node {
+	return h.Span(g.Map(keys, func(key string) g.Node { return h.Kbd(text(key)) }), text(" "+effect))
 }
 
 func daemonLine(status loaded[*gateway]) g.Node {

@@ -34,24 +34,27 @@ func (s *Site) memoryCard(gw *gateway) g.Node {
 		processes += server.Processes
 	}
 	var legend g.Group
-	for i, label := range largest(s.history.all()) {
+	points := s.history.all()
+	partial := len(points) > 0 && points[0].time.Before(s.began)
+	for i, label := range largest(points) {
 		legend, others = append(legend, legendItem(serverColours[i], label, ui.Bytes(now.byServer[label]))), others-now.byServer[label]
 	}
 	without, note := "–", "nothing is saved at the moment"
 	if now.saved > 0 {
-		without, note = ui.Bytes(used+now.saved), "an estimate, with "+ui.Count(processes+gw.Savings.Processes, "server process")
+		without, note = ui.Bytes(used+now.saved), "estimated, in "+ui.Count(processes+gw.Savings.Processes, "process")
 		if gw.Savings.Unmeasured > 0 {
-			note += "; leaves out " + ui.Count(gw.Savings.Unmeasured, "server") + " not yet started"
+			note += "; leaves out " + ui.Count(gw.Savings.Unmeasured, "unused server")
 		}
 	}
 	return h.Section(h.Class("card memory"), h.Aria("label", "Memory"),
 		h.Dl(h.Class("figures"),
-			field("Memory now", h.Strong(text(ui.Bytes(used))), dim("mcpmux and "+ui.Count(processes, "server process"))),
+			field("Memory now", h.Strong(text(ui.Bytes(used))), dim(ui.Count(processes, "process")+" and mcpmux")),
 			field("Without mcpmux", h.Strong(h.Class("dim"), text(without)), dim(note))),
 		h.Figure(
 			chartImage(link("memory.svg", "at", decimal(now.time.Unix()/2)), "Memory by server, over up to the last hour", memoryHeight),
 			h.Ul(h.Class("legend"), legend, g.If(others > 0, legendItem(otherColour, "other servers", ui.Bytes(others))),
-				legendItem(ownColour, "mcpmux itself", ui.Bytes(now.own)), legendItem(savedColour, "saved", ui.Bytes(now.saved)))))
+				legendItem(ownColour, "mcpmux itself", ui.Bytes(now.own)), g.If(now.saved > 0, legendItem(savedColour, "without mcpmux", without)),
+				g.If(partial, h.Li(h.Class("remark"), dim("Before "+clock(s.began.UnixMilli())+", when mcpctl ui began, only servers were measured."))))))
 }
 
 func serverTable(gw *gateway, query url.Values) g.Node {
@@ -89,26 +92,28 @@ func lifecycleButtons(s server, class g.Node) g.Node {
 	})
 }
 
-// sessionTable has a row for each client in each folder, since a client opens a session for each wrapped server.
+// sessionTable has a row for each client in each project, since a client opens a session for each wrapped server.
 func sessionTable(gw *gateway) g.Node {
 	if len(gw.Sessions) == 0 {
 		return empty("No client is connected.")
 	}
 	type group struct {
-		client, dir     string
+		client, project string
 		sessions, calls int64
 	}
 	groups := map[[2]string]group{}
 	for _, s := range gw.Sessions {
-		id := [2]string{s.ClientName, s.Dir}
-		groups[id] = group{s.ClientName, s.Dir, groups[id].sessions + 1, groups[id].calls + s.Calls}
+		id := [2]string{s.ClientName, gw.projects[s.Dir]}
+		groups[id] = group{id[0], id[1], groups[id].sessions + 1, groups[id].calls + s.Calls}
 	}
-	rows := slices.SortedFunc(maps.Values(groups), func(a, b group) int { return cmp.Or(cmp.Compare(a.client, b.client), cmp.Compare(a.dir, b.dir)) })
-	return table(rows, func(r group) g.Node { return key(r.client, r.dir) }, []column[group]{
+	rows := slices.SortedFunc(maps.Values(groups), func(a, b group) int {
+		return cmp.Or(cmp.Compare(a.client, b.client), cmp.Compare(a.project, b.project))
+	})
+	return table(rows, func(r group) g.Node { return key(r.client, r.project) }, []column[group]{
 		{"Client", "grow", func(r group) g.Node {
-			return rowLink(link("calls", "client", r.client), cut(cmp.Or(r.client, "unnamed")))
+			return rowLink(link("calls", "client", r.client, "project", r.project), cut(cmp.Or(r.client, "unnamed")))
 		}},
-		{"Project", "grow dim", func(r group) g.Node { return cut(ui.Path(r.dir)) }},
+		{"Project", "grow dim", func(r group) g.Node { return cut(ui.Path(r.project)) }},
 		{"Open", "num", func(r group) g.Node { return count(r.sessions) }},
 		{"Calls", "num", func(r group) g.Node { return count(r.calls) }},
 	}...)

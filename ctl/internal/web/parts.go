@@ -37,6 +37,9 @@ func current(is bool) g.Node { return g.If(is, h.Aria("current", "true")) }
 // soon asks the script to fetch the screen again sooner than usual.
 var soon = h.Data("soon", "")
 
+// reveal asks the script to scroll to an element on arrival, and toTop asks it to scroll up after a link.
+var reveal, toTop = h.Data("reveal", ""), h.Data("top", "")
+
 func loading(activity string) g.Node {
 	return h.P(h.Class("empty loading"), soon, text(activity+"…"))
 }
@@ -79,7 +82,7 @@ func badge(state string) g.Node {
 	return h.Span(h.Class("badge "+tone), text(state))
 }
 
-// column is one of a table's. Its classes are num, wide (left out of a narrow window), grow and fit.
+// column is one of a table's. Its classes are num, wide (left out of a narrow window), grow, less and fit.
 type column[T any] struct {
 	heading, class string
 	cell           func(T) g.Node

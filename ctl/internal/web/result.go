@@ -61,13 +61,27 @@ func resultView(result jsonrpc.Raw, owner, id string) g.Node {
 // content is what a block holds, itself or in its resource.
 func content(block jsonrpc.Raw) jsonrpc.Object { return cmp.Or(block.Get("resource"), block).Object() }
 
+func decoded(content jsonrpc.Object) io.Reader {
+	return base64.NewDecoder(base64.RawStdEncoding, strings.NewReader(strings.TrimRight(cmp.Or(content.Get("data"), content.Get("blob")).Text(), "=\r\n")))
+}
+
+// imageType goes by the bytes, whatever type the server has claimed for them. It is empty for what is not shown.
+func imageType(content jsonrpc.Object) string {
+	const sniffedBytes = 512
+	head, _ := io.ReadAll(io.LimitReader(decoded(content), sniffedBytes))
+	if mimeType := http.DetectContentType(head); slices.Contains(shownImages, mimeType) {
+		return mimeType
+	}
+	return ""
+}
+
 func blockView(block jsonrpc.Raw, imageAddress string) g.Node {
 	inner := content(block)
 	mimeType, uri := inner.Get("mimeType").Text(), inner.Get("uri").Text()
 	switch {
 	case inner.Get("text") != "":
 		return h.Div(g.If(uri != "", h.P(dim(shorten(uri, 300)))), h.Pre(h.TabIndex("0"), h.Code(prose(shorten(inner.Get("text").Text(), mostShownBytes)))))
-	case slices.Contains(shownImages, mimeType) && cmp.Or(inner.Get("data"), inner.Get("blob")) != "":
+	case imageType(inner) != "":
 		return h.A(h.Href(imageAddress), h.Target("_blank"), h.Img(h.Src(imageAddress), h.Alt("An image in the result")))
 	case block.Get("type").Text() == "resource_link":
 		return h.P(h.Class("note"), text("A link to "+shorten(uri, 2000)))
@@ -136,19 +150,17 @@ func (s *Site) serveResult(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.WriteString(w, indent(result))
 }
 
-// serveImage goes by the bytes, whatever type the server has claimed for them.
 func (s *Site) serveImage(w http.ResponseWriter, r *http.Request) {
 	result, err := s.findResult(r)
-	var image []byte
-	if all, n := blocks(result), number(r.URL.Query(), "block"); err == nil && n >= 0 && n < int64(len(all)) {
-		inner := content(all[n])
-		image, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(cmp.Or(inner.Get("data"), inner.Get("blob")).Text(), "=\r\n"))
+	var image jsonrpc.Object
+	if all, n := blocks(result), number(r.URL.Query(), "block"); n >= 0 && n < int64(len(all)) {
+		image = content(all[n])
 	}
-	mimeType := http.DetectContentType(image)
-	if err != nil || !slices.Contains(shownImages, mimeType) {
+	mimeType := imageType(image)
+	if mimeType == "" {
 		http.Error(w, cmp.Or(err, errors.New("this is no PNG, JPEG, GIF or WebP image")).Error(), http.StatusNotFound)
 		return
 	}
 	w.Header().Set("Content-Type", mimeType)
-	_, _ = w.Write(image)
+	_, _ = io.Copy(w, decoded(image))
 }

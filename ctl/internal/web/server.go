@@ -3,9 +3,12 @@ package web
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
+	"time"
 
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
@@ -99,19 +102,20 @@ func modeForm(of server, settings *config.Entry) g.Node {
 }
 
 func processTable(gw *gateway, of server) g.Node {
-	if of.Running == 0 && of.Sessions == 0 {
+	rows := slices.DeleteFunc(slices.Clone(of.Instances), func(i inspect.Instance) bool { return i.PID == 0 && len(i.SessionIDs) == 0 })
+	if len(rows) == 0 {
 		return empty("No process runs, and no session uses it.")
 	}
 	users := func(i inspect.Instance) g.Node {
 		var names []string
 		for _, id := range i.SessionIDs {
 			session := gw.sessions[id]
-			names = append(names, cmp.Or(session.ClientName, "a client")+" in "+ui.Path(cmp.Or(i.Project, session.Dir)))
+			names = append(names, cmp.Or(session.ClientName, "a client")+" in "+ui.Path(cmp.Or(i.Project, gw.projects[session.Dir])))
 		}
 		slices.Sort(names)
 		return g.Map(slices.Compact(names), cut)
 	}
-	return h.Div(h.Class("scrolls"), table(of.Instances, func(i inspect.Instance) g.Node { return key(i.InstanceID) }, []column[inspect.Instance]{
+	return h.Div(h.Class("scrolls"), table(rows, func(i inspect.Instance) g.Node { return key(i.InstanceID) }, []column[inspect.Instance]{
 		{"PID", "", func(i inspect.Instance) g.Node { return orDash(int64(i.PID), decimal) }},
 		{"State", "", func(i inspect.Instance) g.Node { return badge(i.State) }},
 		{"Up", "num wide", func(i inspect.Instance) g.Node { return orDash(i.StartedMs, since) }},
@@ -121,8 +125,12 @@ func processTable(gw *gateway, of server) g.Node {
 }
 
 func (s *Site) log(name string) loaded[[]string] {
-	return fetch(s, source[[]string]{key: "log " + name, maxAge: live, load: func(context.Context) ([]string, error) {
-		log := tail.New(s.layout.ServerLog(name))
+	path, version := s.layout.ServerLog(name), ""
+	if info, err := os.Stat(path); err == nil {
+		version = fmt.Sprint(info.Size(), info.ModTime())
+	}
+	return fetch(s, source[[]string]{key: "log " + name, version: version, maxAge: time.Minute, load: func(context.Context) ([]string, error) {
+		log := tail.New(path)
 		defer log.Close()
 		lines, err := log.Read()
 		lines = append(lines, log.Rest()...)
@@ -135,6 +143,11 @@ func logView(lines []string) g.Node {
 		return empty("It has logged nothing yet.")
 	}
 	return h.Div(h.Class("log"), h.TabIndex("0"), h.Pre(g.Map(lines, func(line string) g.Node {
-		return h.Div(key(line), prose(shorten(strings.TrimSuffix(line, "\r"), 2000)))
+		stamp, message, _ := strings.Cut(line, " ")
+		when, err := time.Parse(time.RFC3339, stamp)
+		if err != nil {
+			message = line
+		}
+		return h.Div(key(shorten(line, 100)), g.If(err == nil, dim(clock(when.UnixMilli())+"  ")), prose(shorten(strings.TrimSuffix(message, "\r"), 2000)))
 	})))
 }

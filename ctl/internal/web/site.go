@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"sync"
+	"time"
 
 	g "maragu.dev/gomponents"
 
@@ -25,6 +26,7 @@ type Site struct {
 	*http.ServeMux
 	layout paths.Layout
 	dir    string
+	began  time.Time
 
 	// ctx and workers cover all that outlives a request.
 	ctx     context.Context
@@ -43,7 +45,7 @@ func New(ctx context.Context) (*Site, error) {
 	if err := errors.Join(layoutErr, dirErr); err != nil {
 		return nil, err
 	}
-	s := &Site{ServeMux: http.NewServeMux(), layout: layout, dir: dir}
+	s := &Site{ServeMux: http.NewServeMux(), layout: layout, dir: dir, began: time.Now()}
 	s.ctx, s.cancel = context.WithCancel(ctx)
 
 	s.Handle("GET /{$}", s.screen("Overview", s.overview))

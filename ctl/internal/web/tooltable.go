@@ -60,8 +60,8 @@ func (s *Site) toolTable(of server, settings *config.Entry, query url.Values) g.
 			slices.SortStableFunc(rows, func(a, b *pb.Tool) int { return cmp.Compare(used[b.Name].GetCalls(), used[a.Name].GetCalls()) })
 		}
 		rows, rest := firstRows(rows)
-		return g.Group{table(rows, func(t *pb.Tool) g.Node { return g.Group{key(t.Name), g.If(t.Withheld != "", h.Class("hidden-tool"))} }, []column[*pb.Tool]{
-			{"Tool", "grow", func(t *pb.Tool) g.Node {
+		return g.Group{h.Div(h.Class("scrolls"), table(rows, func(t *pb.Tool) g.Node { return g.Group{key(t.Name), g.If(t.Withheld != "", h.Class("hidden-tool"))} }, []column[*pb.Tool]{
+			{"Tool", "grow less", func(t *pb.Tool) g.Node {
 				return h.A(g.If(t.Withheld == "", h.Href(link("try", "server", of.Label, "tool", t.Name))), cut(t.Name))
 			}},
 			{"Description", "grow wide dim", func(t *pb.Tool) g.Node {
@@ -73,7 +73,7 @@ func (s *Site) toolTable(of server, settings *config.Entry, query url.Values) g.
 			{"Median", "num wide", func(t *pb.Tool) g.Node { return orDash(used[t.Name].GetMedianUs(), latency) }},
 			{"p95", "num wide", func(t *pb.Tool) g.Node { return orDash(used[t.Name].GetP95Us(), latency) }},
 			{"", "num fit", func(t *pb.Tool) g.Node { return hideButton(of, settings, t) }},
-		}...), rest, stats.render("Counting the calls", func(map[string]*pb.ToolStats) g.Node { return nil })}
+		}...), rest), stats.render("Counting the calls", func(map[string]*pb.ToolStats) g.Node { return nil })}
 	})
 }
 

@@ -38,6 +38,7 @@ func (n *notebook) list(context.Context, mcp.CallToolRequest) (*mcp.CallToolResu
 }
 
 func main() {
+	log.SetFlags(0)
 	var book notebook
 	s := server.NewMCPServer("notes", "1.0.0")
 	s.AddTool(mcp.NewTool("add", mcp.WithDescription("Add a note"), mcp.WithString("text", mcp.Required())), book.add)

@@ -68,11 +68,20 @@ export async function show() {
   }
 }
 
-/** @param {string} address */
-export async function go(address) {
+/** Scrolls no further than it must, to what the address is about. */
+export function reveal() {
+  for (const element of document.querySelectorAll(".list > [aria-current], [data-reveal]")) element.scrollIntoView({ block: "nearest" });
+}
+
+/**
+ * @param {string} address
+ * @param {boolean} toTop
+ */
+export async function go(address, toTop = false) {
   const { href, pathname } = location;
   if (new URL(address, href).href !== href) history.pushState(null, "", address);
   await show();
-  if (pathname !== location.pathname) scrollTo(0, 0);
+  if (toTop || pathname !== location.pathname) scrollTo(0, 0);
+  reveal();
   if (document.activeElement === document.body) byId("view").focus({ preventScroll: true });
 }

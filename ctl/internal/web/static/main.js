@@ -2,7 +2,7 @@
 
 import { copy, filter, post, toast } from "./actions.js";
 import { onKey } from "./keys.js";
-import { byId, drawCharts, go, refresh, show } from "./live.js";
+import { byId, drawCharts, go, refresh, reveal, show } from "./live.js";
 
 /** @param {MouseEvent} event */
 function onClick(event) {
@@ -20,7 +20,7 @@ function onClick(event) {
   const link = target.closest("a[href]") ?? target.closest("tr")?.querySelector("a[data-row]");
   if (link instanceof HTMLAnchorElement && !link.target && !event.ctrlKey && !event.metaKey && !event.shiftKey) {
     event.preventDefault();
-    go(link.href);
+    go(link.href, link.hasAttribute("data-top"));
   }
 }
 
@@ -39,4 +39,5 @@ addEventListener("resize", drawCharts);
 document.addEventListener("visibilitychange", refresh);
 
 drawCharts();
+reveal();
 refresh();

@@ -1,0 +1,8 @@
+// The browser tests, in their order.
+
+import "./screens/first.js";
+import "./screens/overview.js";
+import "./screens/server.js";
+import "./screens/calls.js";
+import "./screens/try.js";
+import "./screens/last.js";
