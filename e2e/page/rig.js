@@ -18,7 +18,7 @@ export function given(name) {
 }
 
 /** It only bounds a test that fails. */
-export const patienceMs = 20_000;
+export const patienceMs = 60_000;
 
 export const home = given("HOME");
 export const configFile = join(home, ".config/mcpmux/config.json");

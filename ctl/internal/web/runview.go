@@ -14,7 +14,8 @@ import (
 
 func runView(r *run) g.Node {
 	state := r.state()
-	outcome, body := "ok", g.Node(nil)
+	outcome := "ok"
+	var body g.Node
 	switch {
 	case state.began.IsZero():
 		return nil
