@@ -123,6 +123,17 @@ func TestASharedServerNeverGetsAnotherSessionsAgentOrProxy(t *testing.T) {
 	equal(t, "starts", len(fake.Starts()), 3)
 }
 
+func TestASharedServerNeverGetsAnotherSessionsPathLocaleOrTempFolder(t *testing.T) {
+	h := newHome(t)
+	oneServer(h, nil)
+	venv := h.Mkdir("venv/bin")
+	first := h.Connect(options{Env: []string{"PATH=" + venv + ":/usr/bin", "LC_ALL=de_DE.UTF-8", "TMPDIR=" + venv}}).Whoami("a")
+	contains(t, "the environment for the session that started the daemon", fmt.Sprint(first.Env), "PATH:"+venv+":/usr/bin", "LC_ALL:de_DE", "TMPDIR:"+venv)
+	desktop := h.Connect(options{Env: []string{"PATH=/usr/bin:/bin"}}).Whoami("a")
+	lacks(t, "the environment for another session", fmt.Sprint(desktop.Env), venv, "de_DE")
+	equal(t, "the process for a PATH that adds no folder", h.Connect(options{Env: []string{"PATH=/usr/local/bin:/usr/bin"}}).Whoami("a").PID, desktop.PID)
+}
+
 func TestADaemonKeepsNoProcessBesideTheOneOfItsSessions(t *testing.T) {
 	h := newHome(t)
 	fake := oneServer(h, nil)

@@ -8,7 +8,10 @@ import (
 	"strings"
 )
 
-var names = []string{"HOME", "USER", "LOGNAME", "SHELL", "PATH", "LANG", "LANGUAGE", "TMPDIR", "TMP", "TEMP"}
+var account = []string{"HOME", "USER", "LOGNAME", "SHELL"}
+
+// Preferences are the variables of the base that a service has its own values for. A * stands for any text.
+var Preferences = []string{"PATH", "LANG", "LANGUAGE", "LC_*", "TMPDIR", "TMP", "TEMP"}
 
 // Network are the proxy and certificate variables.
 var Network = []string{
@@ -50,6 +53,6 @@ func includes(name string) bool {
 			return true
 		}
 	}
-	return slices.Contains(names, name) || slices.Contains(PerSession, name) ||
+	return slices.Contains(account, name) || slices.Contains(Preferences, name) || slices.Contains(PerSession, name) ||
 		strings.HasPrefix(name, "LC_") && !strings.HasPrefix(name, "LC_TERMINAL")
 }

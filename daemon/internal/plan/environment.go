@@ -25,15 +25,39 @@ func Base(environ []string) map[string]string {
 func Home(env map[string]string) string { return cmp.Or(env["USERPROFILE"], env["HOME"]) }
 
 // BaseFor returns the base environment of a session with these variables. Its agent, proxy and
-// display are its own. It gets the daemon's where it has none, unless they are another session's.
+// display are its own. Of a borrowed base it gets only the account, since the rest is another session's.
 func (h Host) BaseFor(variables map[string]string) map[string]string {
-	base := maps.Clone(h.Base)
+	base, own := maps.Clone(h.Base), selected(variables, perSessionVariables)
 	if h.Borrowed {
 		deleteAll(base, perSessionVariables)
+		deleteAll(base, preferenceVariables)
+		maps.Copy(own, selected(variables, preferenceVariables))
+		maps.DeleteFunc(own, func(name, _ string) bool { return isBookkeeping(name) })
 	}
-	maps.Copy(base, selected(variables, perSessionVariables))
+	maps.Copy(base, own)
 	return base
 }
+
+// PathFor returns the PATH that goes with a base. Where that is a session's, the login shell's serves
+// unless it lacks one of its folders, so that desktop clients and plain terminals share and a virtual environment does not.
+func (h Host) PathFor(base map[string]string) string {
+	path := h.BasePath()
+	if !h.Borrowed {
+		return path
+	}
+	login := map[string]bool{}
+	for _, dir := range filepath.SplitList(path) {
+		login[h.RealDir(dir)] = true
+	}
+	// A relative folder would be looked up in each server's own.
+	own := slices.DeleteFunc(filepath.SplitList(h.withoutTerminalFolders(base["PATH"])), isRelative)
+	if !slices.ContainsFunc(own, func(dir string) bool { return !login[h.RealDir(dir)] }) {
+		return path
+	}
+	return withFolders(JoinPath(own), filepath.SplitList(path)...)
+}
+
+func isRelative(dir string) bool { return !filepath.IsAbs(dir) }
 
 // An inheritance is what a group of servers inherits, worked out once for them all.
 type inheritance struct {
@@ -166,17 +190,17 @@ func (p *planner) sessionEnv() map[string]string {
 		delete(p.inherited, "GIT_ASKPASS")
 	}
 	if path, set := p.inherited["PATH"]; set {
-		p.inherited["PATH"] = p.withoutTerminalFolders(path)
+		p.inherited["PATH"] = p.host.withoutTerminalFolders(path)
 	}
 	return p.inherited
 }
 
-func (p *planner) withoutTerminalFolders(path string) string {
+func (h Host) withoutTerminalFolders(path string) string {
 	dirs := slices.DeleteFunc(filepath.SplitList(path), func(dir string) bool { return terminalFolders.has(filepath.ToSlash(dir)) })
 	for i, dir := range dirs {
 		// Such a link belongs to one tab, and an instance outlives the tab that started it.
 		if strings.Contains(dir, "fnm_multishell") {
-			dirs[i] = p.host.RealDir(dir)
+			dirs[i] = h.RealDir(dir)
 		}
 	}
 	return JoinPath(dirs)

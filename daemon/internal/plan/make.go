@@ -47,7 +47,7 @@ type Host struct {
 	Base map[string]string
 	// Borrowed says that Base is that of whichever client or terminal started the daemon.
 	Borrowed bool
-	// BasePath returns the PATH that goes with Base. It may wait for the login shell.
+	// BasePath returns the login shell's PATH, after that of Base unless it is borrowed. It may wait for the shell.
 	BasePath func() string
 	// PrivateDir returns the empty folder of a shared server.
 	PrivateDir func(server string) string
@@ -101,6 +101,7 @@ func newPlanner(host Host, session *Session, root string) *planner {
 	}
 	// Most servers of a plan have the same launcher, PATH and folder.
 	p.host.Executable, p.host.Stamp, p.host.FolderID = remembered(host.Executable), remembered(host.Stamp), remembered(host.FolderID)
+	p.host.RealDir = remembered(host.RealDir)
 	if session != nil {
 		p.variables = config.Variables(session.Env)
 		p.base = host.BaseFor(p.variables)

@@ -15,6 +15,7 @@ var (
 	networkVariables    = newTable(baseenv.Network...)
 	agentVariables      = newTable(baseenv.Agents...)
 	perSessionVariables = newTable(baseenv.PerSession...)
+	preferenceVariables = newTable(baseenv.Preferences...)
 	// projectVariables are how clients tell a server its project.
 	projectVariables = newTable(`CLAUDE_PROJECT_DIR WORKSPACE_FOLDER_PATHS`)
 	// fileVariables name files that a server's runtime opens, whichever server it is.

@@ -19,10 +19,7 @@ func (s *Settings) Listener() *config.Listener {
 
 // Environment is for a session that brings none. It is that of the daemon's own plan, so that the two share their servers.
 func (s *Settings) Environment() (environ []string) {
-	base := maps.Clone(s.host.Base)
-	if first := s.firstBase.Load(); first != nil {
-		maps.Copy(base, *first)
-	}
+	base := maps.Clone(s.ownBase())
 	base["PATH"] = s.Path()
 	for name, value := range base {
 		environ = append(environ, name+"="+value)

@@ -17,7 +17,10 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 )
 
-const shellTimeout = 5 * time.Second
+const (
+	shellTimeout = 5 * time.Second
+	systemPath   = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
+)
 
 // askLoginShell tries an interactive shell first, because version managers hook into
 // .zshrc and .bashrc, and then a plain one, because those files may hang or start tmux.

@@ -60,7 +60,7 @@ func New(options Options) *Settings {
 	}
 	s := newSettings(options)
 	s.watcher = newWatcher(options.Log, privacy.ClosedFolder(runtime.GOOS, plan.Home(s.host.Base)), s.signal)
-	s.login = newLoginPath(s.host.Base, options.Layout.State("login-path.json"), options.Log, s.announce)
+	s.login = newLoginPath(s.host.Base, options.Borrowed, options.Layout.State("login-path.json"), options.Log, s.announce)
 	s.host.BasePath = s.login.path
 	return s
 }
@@ -187,10 +187,16 @@ func (s *Settings) Baseline() plan.Plan {
 		return plan.Make(s.host, []plan.Source{*s.fixed}, nil, "")
 	}
 	host := s.host
-	if base := s.firstBase.Load(); base != nil {
-		host.Base = *base
-	}
+	host.Base = s.ownBase()
 	return withWatch(plan.Make(host, s.files.source(s.layout.ConfigFile, plan.User), nil, ""), s.layout.ConfigFile)
+}
+
+// ownBase is the base of the daemon's own plan. The map is not to be changed.
+func (s *Settings) ownBase() map[string]string {
+	if base := s.firstBase.Load(); base != nil {
+		return *base
+	}
+	return s.host.Base
 }
 
 func withWatch(p plan.Plan, files ...string) plan.Plan {
@@ -233,8 +239,8 @@ func (s *Settings) signal() {
 // Forget has the next plan look up its secrets again.
 func (s *Settings) Forget() { s.secrets.forget() }
 
-// Path returns the base PATH: the daemon's, followed by the login shell's.
-func (s *Settings) Path() string { return s.host.BasePath() }
+// Path returns the PATH of the daemon's own plan.
+func (s *Settings) Path() string { return s.host.PathFor(s.ownBase()) }
 
 // Close stops watching, and ends the login shell if it still runs.
 func (s *Settings) Close() {
