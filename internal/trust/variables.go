@@ -7,8 +7,10 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/known"
 	"github.com/mcpmux/mcpmux/internal/paths"
 )
 
@@ -21,11 +23,20 @@ type Variable struct {
 	Value string
 }
 
-var identifier = regexp.MustCompile(`\w+`)
+var reference = regexp.MustCompile(`\$\{?(?i:env:)?(\w+)`)
+
+// inCode returns the variables that name an entry's program, or its launcher's package or script.
+func inCode(entry *config.Entry) (names []string) {
+	c := known.Parse(entry.Command, entry.Args)
+	for _, m := range reference.FindAllStringSubmatch(strings.Join([]string{entry.Command, c.Path, c.Name, c.Version, c.Bin}, " "), -1) {
+		names = append(names, config.CanonicalVariable(m[1]))
+	}
+	return names
+}
 
 // Variables returns what an approval covers of the values in an entry's envFile, by name.
 func Variables(entry *config.Entry, values map[string]string) []Variable {
-	inCommand := identifier.FindAllString(config.CanonicalVariable(entry.Command), -1)
+	inCommand := inCode(entry)
 	var variables []Variable
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		v := Variable{Name: name, PicksCode: config.LoadsCode(name) || name == "PATH" || slices.Contains(inCommand, name)}

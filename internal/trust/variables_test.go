@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/paths"
 )
 
@@ -31,6 +32,17 @@ func TestApprovalCoversAnEnvFilesNamesAndTheValuesThatPickCode(t *testing.T) {
 	}
 	if store, _ := os.ReadFile(File(layout)); strings.Contains(string(store), "hunter2") {
 		t.Errorf("the store holds a value: %s", store)
+	}
+}
+
+func TestAValueThatNamesAPackageOrAScriptPicksCode(t *testing.T) {
+	for line, want := range map[string]bool{
+		"npx -y ${V}": true, "npx server@${env:V}": true, "uvx --from ${V} server": true, "node ${V}/index.js": true, "npx server --key ${V}": false,
+	} {
+		words := strings.Fields(line)
+		if got := Variables(&config.Entry{Command: words[0], Args: words[1:]}, map[string]string{"V": "x"})[0].PicksCode; got != want {
+			t.Errorf("%s: got %v", line, got)
+		}
 	}
 }
 
