@@ -71,3 +71,15 @@ func TestAToolIsHiddenByTheNameThatUsersSeeAndByPastedLists(t *testing.T) {
 	}
 	offers(t, c, "allowed__query", "blocked__query", "db__query")
 }
+
+func TestAPastedTimeoutTakesThePlaceOfTheFilesLimit(t *testing.T) {
+	h := newHome(t)
+	entry := h.Fake("a").Entry()
+	h.Config(obj{"requestTimeoutMs": 1, "servers": obj{"patient": entry.With(obj{"timeout": 600}), "hasty": entry.With(obj{"timeout": 0.3})}})
+	c := h.Connect(options{})
+	h.WaitState("patient", "ready")
+	slow := c.StartCall("patient__hold", `{"gate":"late"}`)
+	fails(t, c.Call("hasty__hold", `{"gate":"never"}`), "300ms")
+	h.Release("late")
+	equal(t, "the call that outlasted both limits", c.Reply(slow).Text(), "released")
+}
