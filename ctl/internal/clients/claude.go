@@ -13,6 +13,7 @@ import (
 
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
+	"github.com/mcpmux/mcpmux/internal/config"
 )
 
 // An override is an entry of Claude Code's local scope that stands for the entry of its name in a tracked .mcp.json.
@@ -95,7 +96,7 @@ func (p *ClaudeProject) Followable(e *Entry) error {
 	if err := p.loads(e); err != nil {
 		return err
 	}
-	if shim, ok := e.Shim(); ok && shim.Follows() || holdsVariable(e.Name) {
+	if shim, ok := e.Shim(); ok && shim.Follows() || holdsVariable(e.Name) || config.CheckName(e.Name) != nil {
 		return errors.New("an override cannot name it")
 	}
 	if e.Obstacle != "" {

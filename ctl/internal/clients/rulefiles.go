@@ -45,7 +45,10 @@ func (m Machine) codexRuleFiles(projects []string) []string {
 const geminiSwitchesFile = "mcp-server-enablement.json"
 
 func (m Machine) geminiRuleFiles(projects []string) []string {
-	patterns := []string{"settings.json", geminiSwitchesFile, "policies/*.toml", "agents/*.md", "extensions/*/hooks/hooks.json", "extensions/*/policies/*.toml"}
+	return m.geminiFiles(projects, "settings.json", geminiSwitchesFile, "policies/*.toml", "agents/*.md", "extensions/*/hooks/hooks.json", "extensions/*/policies/*.toml")
+}
+
+func (m Machine) geminiFiles(projects []string, patterns ...string) []string {
 	managed := m.managed("etc/gemini-cli", "Library/Application Support/GeminiCli", "ProgramData/gemini-cli")
 	return slices.Concat(glob(m.geminiHome(), patterns...), inProjects(projects, ".gemini", patterns...), glob(managed, patterns...))
 }
@@ -109,6 +112,24 @@ func (rules CommandRules) Obstacle(e *Entry) string {
 	for _, rule := range rules {
 		if rule.denied == nil || slices.EqualFunc(rule.denied, e.Served(), mayEqual) {
 			return fmt.Sprintf("a rule in %s goes by its command line", ui.Path(rule.file))
+		}
+	}
+	return ""
+}
+
+// Sandbox says so if a client runs inside a sandbox, where the shim is missing or the daemon would lead out.
+func (m Machine) Sandbox(client *Client, projects []string) string {
+	const reason = "%s has %s run in a sandbox, which mcpmux is not in"
+	if client != Gemini {
+		return ""
+	}
+	isOn := func(value string) bool { return !slices.Contains([]string{"", "0", "false"}, value) }
+	if isOn(m.Getenv("GEMINI_SANDBOX")) {
+		return fmt.Sprintf(reason, "GEMINI_SANDBOX", client.Name)
+	}
+	for _, file := range m.geminiFiles(projects, "settings.json") {
+		if sandbox := settingsIn(file).Get("tools.sandbox"); isOn(sandbox.String()) && sandbox.Get("enabled").Type != gjson.False {
+			return fmt.Sprintf(reason, ui.Path(file), client.Name)
 		}
 	}
 	return ""

@@ -13,6 +13,7 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
 	"github.com/mcpmux/mcpmux/ctl/internal/npmcopy"
+	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/paths"
 )
 
@@ -138,10 +139,21 @@ func holdsVariable(text string) bool { return strings.ContainsAny(text, "${") }
 // Wrap returns the entry with the shim before its command.
 func (p Program) Wrap(e *Entry) jsontext.Value {
 	flags := []string{"--name", e.Name, "--", e.Command}
-	if holdsVariable(e.Name) || e.Name == "--" || strings.TrimSpace(e.Name) == "" {
+	if holdsVariable(e.Name) || e.Name == "--" || config.CheckName(e.Name) != nil {
 		flags = flags[2:]
 	}
 	return p.start(e, append(quoted(flags), e.rawArgs...))
+}
+
+// Unwrap returns an entry of any client without the shim before its command, or nil if it has none there.
+func Unwrap(raw jsontext.Value) jsontext.Value {
+	for _, client := range All {
+		e := (&Scope{Client: client}).read("", raw)
+		if at := slices.Index(e.Args, "--") + 1; IsShim(e.Command) && at > 0 && at < len(e.Args) {
+			return e.withCommand(e.Args[at], e.rawArgs[at+1:]).Raw
+		}
+	}
+	return nil
 }
 
 // Gateway returns a new entry that serves the whole gateway.

@@ -101,7 +101,8 @@ type planner struct {
 	userConfig *config.File
 	userErr    error
 
-	exposure func(path string) configfile.Exposure
+	exposure      func(path string) configfile.Exposure
+	irreplaceable func(path string) string
 	// realPath tells which files are one, as two clients may share a file through a link.
 	realPath     func(path string) string
 	commandRules func(*clients.Client) clients.CommandRules
@@ -119,7 +120,7 @@ func newPlanner(ctx context.Context, options Options) *planner {
 	p := &planner{
 		Options: options, scopes: scopes, projects: options.Machine.Projects(scopes),
 		exposure: remember(func(path string) configfile.Exposure { return configfile.InGit(ctx, path) }), realPath: remember(edit.Resolve),
-		changes: map[string]*journal.Change{}, edited: map[place]bool{}, noted: map[string]bool{},
+		irreplaceable: remember(edit.Irreplaceable), changes: map[string]*journal.Change{}, edited: map[place]bool{}, noted: map[string]bool{},
 	}
 	p.commandRules = remember(func(client *clients.Client) clients.CommandRules { return p.Machine.CommandRules(client, p.projects) })
 	if p.userDoc, p.userErr = edit.Open(p.ConfigFile); p.userErr == nil {
@@ -154,6 +155,8 @@ func (p *planner) locked(doc *edit.File) string {
 	switch {
 	case doc.Original.ReadOnly():
 		return ui.Path(doc.Path) + " is read-only"
+	case p.irreplaceable(doc.Path) != "":
+		return ui.Path(doc.Path) + " " + p.irreplaceable(doc.Path)
 	case !p.Tracked && p.exposure(doc.Path) == configfile.Tracked:
 		return fmt.Sprintf("git tracks %s; --tracked allows changing it", ui.Path(doc.Path))
 	}

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/clients"
 	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
@@ -21,6 +21,7 @@ type importer struct {
 	// namesakes holds a client's entries by their name.
 	namesakes        map[namesake][]*clients.Entry
 	namesakeObstacle func(namesake) string
+	sandbox          func(*clients.Client) string
 	// followed holds the entries of a .mcp.json that an override stands for, by the project of that and their name.
 	followed      map[[2]string]bool
 	claudeProject func(dir string) claudeProject
@@ -35,6 +36,7 @@ type namesake struct {
 func Import(ctx context.Context, options Options) (*Plan, error) {
 	p := &importer{planner: newPlanner(ctx, options), namesakes: map[namesake][]*clients.Entry{}, followed: map[[2]string]bool{}}
 	p.claudeProject, p.namesakeObstacle = remember(p.readClaudeProject), remember(p.mergedWithAnother)
+	p.sandbox = remember(func(client *clients.Client) string { return p.Machine.Sandbox(client, p.projects) })
 	var entries []*clients.Entry
 	for _, scope := range p.scopes {
 		if !p.chosen(scope) {
@@ -109,6 +111,9 @@ func (p *importer) plan(e *clients.Entry) {
 	}
 }
 
+// ownHome matches the ways in which an entry hands on its client's home folder.
+var ownHome = regexp.MustCompile(`^\$?\{?(?:env:)?(?:HOME|USERPROFILE|userHome)\}?$`)
+
 // obstacle says why a server would not do behind the shim what it does now.
 func (p *importer) obstacle(e *clients.Entry) string {
 	if e.Obstacle != "" {
@@ -118,11 +123,11 @@ func (p *importer) obstacle(e *clients.Entry) string {
 		return "it starts mcpmux through another program"
 	}
 	for _, variable := range []string{"HOME", "USERPROFILE"} {
-		if home, set := e.Env[variable]; set && !strings.ContainsAny(home, "${") && filepath.Clean(home) != filepath.Clean(p.Machine.Home) && p.Shim.Home == "" {
+		if home, set := e.Env[variable]; set && !ownHome.MatchString(home) && filepath.Clean(home) != filepath.Clean(p.Machine.Home) && p.Shim.Home == "" {
 			return fmt.Sprintf("it sets %s, by which the shim finds the daemon", variable)
 		}
 	}
-	return cmp.Or(p.namesakeObstacle(namesake{e.Client, e.Name}), p.commandRules(e.Client).Obstacle(e))
+	return cmp.Or(p.namesakeObstacle(namesake{e.Client, e.Name}), p.commandRules(e.Client).Obstacle(e), p.sandbox(e.Client))
 }
 
 // mergedWithAnother says so if the shim's command could meet another entry's arguments, or the other way round.

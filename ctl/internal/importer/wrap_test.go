@@ -144,6 +144,18 @@ func TestWrapping(t *testing.T) {
 		"a name that a client would expand": {
 			files: files{claude: servers(`"${K}": {"command": "a"}`)}, values: map[string]string{claude + " mcpServers/${K}/args": `["--","a"]`},
 		},
+		"a name that the daemon would refuse": {
+			files: files{claude: servers(`"a\tb": {"command": "a"}`)}, values: map[string]string{claude + " mcpServers/a\tb/args": `["--","a"]`},
+		},
+		"a home folder with a variable in it": {
+			files: files{cursor: servers(`"own": {"command": "a", "env": {"HOME": "${env:HOME}"}}, "other": {"command": "a", "env": {"HOME": "${workspaceFolder}/.home"}}`)},
+			says:  []string{"wrap cursor own", "other: it sets HOME"},
+		},
+		"a client in a sandbox": {
+			files: files{gemini: servers(`"a": {"command": "a"}`), "app/" + gemini: `{"tools": {"sandbox": "docker"}}`},
+			says:  []string{"a: ~/app/.gemini/settings.json has Gemini CLI run in a sandbox"},
+		},
+		"a sandbox that is off": {files: files{gemini: `{"tools": {"sandbox": false}, "mcpServers": {"a": {"command": "a"}}}`}, says: []string{"wrap gemini a"}},
 		"a separate daemon": {
 			files:   files{cursor: servers(`"a": {"command": "a", "env": {"K": "v"}}`), codex: "[mcp_servers.b]\ncommand = 'b'\n\n[mcp_servers.b.env]\nK = 'v'"},
 			prepare: func(s *scratch) { s.options.Shim.Home = "/other" },
@@ -176,6 +188,21 @@ func TestFilesAsPeopleKeepThem(t *testing.T) {
 			files: files{cursor: one}, prepare: func(s *scratch) { s.must(os.Chmod(filepath.Join(s.home, cursor), 0o444)) },
 			says: []string{"a: ~/.cursor/mcp.json is read-only"},
 		},
+		"a hard link": {
+			files: files{cursor: one}, prepare: func(s *scratch) { s.must(os.Link(filepath.Join(s.home, cursor), filepath.Join(s.home, "mine.json"))) },
+			says: []string{"a: ~/.cursor/mcp.json has a hard link"},
+		},
+		"a file that is not the user's to replace": {
+			files: files{cursor: one, gemini: one},
+			prepare: func(s *scratch) {
+				// Only root can give a file away, and no folder is closed to root.
+				if folder := filepath.Join(s.home, ".cursor"); os.Chown(filepath.Join(s.home, cursor), os.Geteuid()+1, -1) != nil {
+					s.must(os.Chmod(folder, 0o500))
+					s.Cleanup(func() { s.must(os.Chmod(folder, 0o700)) })
+				}
+			},
+			says: []string{"stays cursor a: ~/.cursor/mcp.json ", "wrap gemini a"},
+		},
 		"an inline table": {files: files{codex: "mcp_servers = { a = { command = 'a' } }"}, says: []string{"a: ~/.codex/config.toml: \"mcp_servers\" is an inline table"}},
 		"tracked dotfiles": {
 			files: files{"app/mine.json": one}, prepare: func(s *scratch) { link(cursor, "app/mine.json")(s); track("mine.json")(s) },
@@ -192,15 +219,16 @@ func TestFilesAsPeopleKeepThem(t *testing.T) {
 }
 
 func TestUndoKeepsLaterEditsOfAWrappedEntry(t *testing.T) {
-	s := newScratch(t, files{cursor: servers(`"a": {"command": "a", "args": ["1"]}, "b": {"command": "b"}, "c": {"command": "c"}`)})
+	s := newScratch(t, files{cursor: servers(`"a": {"command": "a", "args": ["1"]}, "b": {"command": "b"}, "c": {"command": "c"}, "d": {"command": "d"}`)})
 	s.run()
-	s.write(files{cursor: servers(`"a": {"command": "@SHIM", "args": ["--name", "a", "--", "a", "2"], "env": {"K": "v"}}, "c": {` + wrapped("c", "other") + `}`)})
+	s.write(files{cursor: servers(`"a": {"command": "@SHIM", "args": ["--name", "a", "--", "a", "2"], "env": {"K": "v"}}, "c": {` + wrapped("c", "other") + `},
+		"d": {"command": "mcpmux", "args": ["--mode", "shared", "--name", "d", "--", "d", "--", "x"]}`)})
 	undone, err := journal.Undo(s.layout, false)
 	s.must(err)
-	if got, want := s.value(cursor+" mcpServers"), `{"a":{"command":"a","args":["2"],"env":{"K":"v"}},"c":{`+wrapped("c", "other")+`}}`; got != want {
+	if got, want := s.value(cursor+" mcpServers"), `{"a":{"command":"a","args":["2"],"env":{"K":"v"}},"c":{"command":"other","args":[]},"d":{"command":"d","args":["--","x"]}}`; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
-	if left := undone.Files[0].Left; !slices.Equal(left, []string{"b", "c"}) {
+	if left := undone.Files[0].Left; !slices.Equal(left, []string{"b"}) {
 		t.Errorf("left %v", left)
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/mcpmux/mcpmux/ctl/internal/clients"
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
 	"github.com/mcpmux/mcpmux/internal/paths"
 	"github.com/mcpmux/mcpmux/internal/statefile"
@@ -119,6 +120,9 @@ func (c *Change) reverse(now edit.Snapshot) (Restored, edit.Snapshot, error) {
 		default:
 			if merged, ok := reverseValue(e.Before, e.After, current); ok {
 				edits = append(edits, edit.Edit{Path: e.Path, Value: merged})
+			} else if own := clients.Unwrap(current); own != nil && e.Before != nil && clients.Unwrap(e.Before) == nil {
+				// Whatever the user has made of its command or the shim's flags, it must work without mcpmux.
+				edits = append(edits, edit.Edit{Path: e.Path, Value: own})
 			} else {
 				restored.Left = append(restored.Left, e.name())
 			}

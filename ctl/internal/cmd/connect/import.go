@@ -2,6 +2,7 @@ package connect
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -162,6 +163,9 @@ func runImport(ctx context.Context, c *ui.Console, layout paths.Layout, plan *im
 
 func undoImport(ctx context.Context, c *ui.Console, layout paths.Layout, dryRun bool) error {
 	undone, err := journal.Undo(layout, dryRun)
+	if errors.Is(err, journal.ErrNothing) || err == nil && !dryRun && undone.Earlier == 0 {
+		defer printRemainingShims(c.Out)
+	}
 	if err != nil {
 		return err
 	}
@@ -204,4 +208,21 @@ func pointOutSavedData(c *ui.Console, layout paths.Layout) {
 			c.Err.Printf("  %s\n", ui.Bold(fmt.Sprintf("%q: %q", server.DataFile.Variable, filepath.Join(layout.ServerData(), file))))
 		}
 	}
+}
+
+// printRemainingShims names the entries that would break without mcpmux, such as one that was renamed or copied after its import.
+func printRemainingShims(out *ui.Printer) {
+	machine, err := clients.Here()
+	if err != nil {
+		return
+	}
+	var remaining []clients.Shim
+	for _, scope := range machine.Scopes() {
+		remaining = append(remaining, scope.Shims()...)
+	}
+	printSection(out, "These entries still start mcpmux; edit them before you uninstall it", len(remaining), func() {
+		for _, shim := range remaining {
+			out.Hanging(ui.Plain("  "), ui.Plainf("%s (%s): %s", shim.Name, origin(shim.Entry), ui.Path(shim.File)))
+		}
+	})
 }

@@ -1,0 +1,4 @@
+package edit
+
+// Irreplaceable knows of no obstacle on Windows.
+func Irreplaceable(string) string { return "" }
