@@ -24,8 +24,16 @@ import (
 // replayPrefix opens the ids under which the setup is repeated. The client has had those replies.
 const replayPrefix = `"mcpmux-replay-`
 
-// DirectCommand says why no daemon serves the wrapped server, and returns its command.
-func DirectCommand(server *stream.Wrapped, cause error, stderr io.Writer) (*exec.Cmd, error) {
+// A Restriction says what the user has withheld of a wrapped server, or returns "". It may be nil.
+type Restriction func(*stream.Wrapped) string
+
+// DirectCommand says why no daemon serves the wrapped server, and returns its command unless that would lift a restriction.
+func DirectCommand(server *stream.Wrapped, restriction Restriction, cause error, stderr io.Writer) (*exec.Cmd, error) {
+	if restriction != nil {
+		if reason := restriction(server); reason != "" {
+			return nil, fmt.Errorf("not running %q directly, since %s: %v", server.Command, reason, cause) //nolint:errorlint // The cause must not decide the exit status.
+		}
+	}
 	_, _ = fmt.Fprintf(stderr, "mcpmux: running %q directly: %v\n", server.Command, cause)
 	return program.Command(server.Command, server.Args...)
 }
@@ -51,7 +59,7 @@ func StatusOf(err error, stderr io.Writer) ExitError {
 
 // runDirectly serves the rest of a wrapped session with a child process, since no daemon can be had.
 func (r *Relay) runDirectly(ctx context.Context, cause error) ExitError {
-	cmd, err := DirectCommand(r.Hello.Wrapped, cause, r.Stderr)
+	cmd, err := DirectCommand(r.Hello.Wrapped, r.Restriction, cause, r.Stderr)
 	if err != nil {
 		return StatusOf(err, r.Stderr)
 	}

@@ -33,6 +33,7 @@ type Options struct {
 	// Dial connects to a daemon that runs, and Start also starts one if need be.
 	Dial, Start func(context.Context) (net.Conn, error)
 	Stderr      io.Writer
+	Restriction Restriction
 }
 
 // Stdio is the link to the client.

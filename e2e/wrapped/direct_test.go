@@ -50,6 +50,21 @@ func TestWithoutADaemonTheShimBecomesTheCommand(t *testing.T) {
 	}
 }
 
+func TestWithoutADaemonNoRestrictionIsLifted(t *testing.T) {
+	h := harness.New(t)
+	blockDaemon(t, h)
+	h.Config(harness.Obj{
+		"servers":    harness.Obj{"off": harness.Obj{"disabled": true}, "echo": harness.Obj{"excludeTools": []string{"drop"}}, "capped": harness.Obj{"maxMemoryMb": 100}},
+		"disabledIn": harness.Obj{h.Work: []string{"here"}},
+	})
+	for flags, want := range map[string]string{"--name off": "disables it", "--name here": "disables it", "": "filters", "--name capped": ""} {
+		got := h.Run(h.Command("mcpmux", strings.Fields(flags+" -- echo ran")...))
+		if runs := want == ""; (got.Stdout == "ran\n") != runs || (got.Code == 0) != runs || !strings.Contains(got.Stderr, want) {
+			t.Errorf("mcpmux %s: %+v", flags, got)
+		}
+	}
+}
+
 func TestASessionThatLosesItsDaemonForGoodKeepsItsServer(t *testing.T) {
 	h := harness.New(t)
 	fake := h.Fake("a")

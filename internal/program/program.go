@@ -15,5 +15,6 @@ func Command(name string, args ...string) (*exec.Cmd, error) {
 	if cmd.Err != nil {
 		return nil, cmd.Err
 	}
+	UseShellForBareScript(cmd)
 	return cmd, QuoteForBatchFile(cmd)
 }

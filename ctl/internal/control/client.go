@@ -17,6 +17,7 @@ import (
 
 	"github.com/mcpmux/mcpmux/ctl/internal/cli"
 	"github.com/mcpmux/mcpmux/internal/autostart"
+	"github.com/mcpmux/mcpmux/internal/inherited"
 	"github.com/mcpmux/mcpmux/internal/ipc"
 	"github.com/mcpmux/mcpmux/internal/paths"
 	"github.com/mcpmux/mcpmux/internal/rpc"
@@ -174,7 +175,7 @@ func NewCaller(configFile string) (*pb.Caller, error) {
 	if err != nil {
 		return nil, fmt.Errorf("finding the current folder: %w", err)
 	}
-	caller := &pb.Caller{Dir: []byte(dir)}
+	caller := &pb.Caller{Dir: []byte(dir), Umask: new(inherited.Umask())}
 	for _, variable := range os.Environ() {
 		caller.Env = append(caller.Env, []byte(variable))
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/gateway"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	"github.com/mcpmux/mcpmux/daemon/internal/session"
+	"github.com/mcpmux/mcpmux/internal/inherited"
 	"github.com/mcpmux/mcpmux/internal/known"
 	"github.com/mcpmux/mcpmux/internal/redact"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
@@ -21,6 +22,9 @@ func Caller(caller *pb.Caller) plan.Session {
 	read := plan.Session{Dir: string(caller.GetDir()), ConfigFile: string(caller.GetConfigFile()), Env: make([]string, len(caller.GetEnv()))}
 	for n, variable := range caller.GetEnv() {
 		read.Env[n] = string(variable)
+	}
+	if caller != nil && caller.GetUmask() != inherited.Umask() {
+		read.Umask = caller.Umask
 	}
 	return read
 }

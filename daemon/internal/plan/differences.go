@@ -39,6 +39,7 @@ func Differences(a, b *Launch) string {
 	note(a.Command != b.Command, "command", alike)
 	note(!slices.Equal(a.Args, b.Args), "args", alike)
 	note(a.KeepNpx != b.KeepNpx, "keepNpx", alike)
+	note(a.umask() != b.umask(), "umask", "start their clients with the same umask")
 	note(a.URL != b.URL, "url", alike)
 	note(a.SSE != b.SSE, "type", alike)
 	note(!reflect.DeepEqual(a.OAuth, b.OAuth), "oauth", alike)

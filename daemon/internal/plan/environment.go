@@ -169,7 +169,7 @@ func (p *planner) readBy(command known.Command) map[string]string {
 }
 
 func isBookkeeping(name string) bool {
-	return bookkeeping.has(name) && (!credentials.has(name) || neverSpared.has(name))
+	return bookkeeping.has(name) && !meaningful.has(name) && (!credentials.has(name) || neverSpared.has(name))
 }
 
 // sessionEnv returns the session's environment less the bookkeeping. The map is not to be changed.

@@ -49,7 +49,7 @@ func TestTwelveTabsShare(t *testing.T) {
 
 func TestAccountsStayApartAndStatusSaysWhy(t *testing.T) {
 	first := launchOf(t, Found, `{"command":"x"}`, Session{Env: tab(0)}, "/p")
-	for name := range strings.FieldsSeq("AWS_PROFILE AWS_SESSION_TOKEN KUBECONFIG SSH_AUTH_SOCK OP_SESSION_me DOCKER_HOST VIRTUAL_ENV TERMINUS_SITE PATH") {
+	for name := range strings.FieldsSeq("AWS_PROFILE AWS_SESSION_TOKEN KUBECONFIG SSH_AUTH_SOCK OP_SESSION_me DOCKER_HOST VIRTUAL_ENV TERMINUS_SITE CLAUDE_CONFIG_DIR _JAVA_OPTIONS PATH") {
 		other := launchOf(t, Found, `{"command":"x"}`, Session{Env: append(tab(1), name+"=hunter2")}, "/p")
 		why := Differences(first, other)
 		if !strings.Contains(why, "environment ("+name+")") || !strings.Contains(why, "ignoreEnv") || strings.Contains(why, "hunter2") {

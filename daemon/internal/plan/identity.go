@@ -37,7 +37,7 @@ func (p *planner) identify(l *Launch, decision known.Decision, declared map[stri
 	}
 	l.CatalogKey = catalog.sum()
 
-	d.add(l.Root, strconv.FormatBool(l.KeepNpx))
+	d.add(l.Root, strconv.FormatBool(l.KeepNpx), l.umask())
 	d.add(l.comparedEnv()...)
 	switch {
 	case l.Mode == config.PerSession:
@@ -88,6 +88,13 @@ func (p *planner) withoutBookkeeping(l *Launch) []string {
 	env := p.wrappedEnv(config.PerProject, known.Command{}, nil)
 	env["PATH"] = p.comparedPath(env["PATH"])
 	return pairs(env)
+}
+
+func (l *Launch) umask() string {
+	if l.Umask == nil {
+		return ""
+	}
+	return strconv.FormatUint(uint64(*l.Umask), 8)
 }
 
 // comparedEnv is Env with PATH in its compared form.

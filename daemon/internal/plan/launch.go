@@ -67,7 +67,8 @@ func (p *planner) launch(source Source, entry *config.Entry, decision *known.Dec
 	// With a written mode the server is told the project root, whatever the client's roots are.
 	l.FollowsRoots = decision.FollowsRoots && entry.Written.Mode == ""
 	l.declared = slices.Sorted(maps.Keys(expanded.Env))
-	inherited := p.inheritance(ruleOf(source.Origin, &expanded.Entry, *decision), source.InForce.IgnoreEnv)
+	rule := ruleOf(source.Origin, &expanded.Entry, *decision)
+	inherited := p.inheritance(rule, source.InForce.IgnoreEnv)
 	l.Env = overlay(inherited.env, expanded.Env)
 	l.Secrets = SortedSet(expanded.Secrets, inherited.secrets)
 	l.Credentials = SortedSet(expanded.Credentials, inherited.secrets)
@@ -76,6 +77,10 @@ func (p *planner) launch(source Source, entry *config.Entry, decision *known.Dec
 		l.Dir, l.PrivateDir = p.folder(source, expanded.Entry)
 		if l.WatchDir = l.Dir; l.PrivateDir {
 			l.WatchDir = source.Dir
+		}
+		// The mask goes with the PATH and the locale.
+		if p.session != nil && (rule.all || p.host.Borrowed) {
+			l.Umask = p.session.Umask
 		}
 		p.settlePath(l)
 	} else {

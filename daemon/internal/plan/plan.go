@@ -14,6 +14,8 @@ type Session struct {
 	ID  string
 	Dir string
 	Env []string
+	// Umask is nil if it is the daemon's.
+	Umask *uint32
 	// ConfigFile is the absolute path given with --config, if any.
 	ConfigFile string
 	// Only limits the plan to these servers. An unknown name is withheld, with the reason.
@@ -98,6 +100,8 @@ type Launch struct {
 	PrivateDir bool
 	// Env is the whole environment, sorted. For a remote server it holds the proxy and certificate settings.
 	Env []string
+	// Umask is nil if it is the daemon's.
+	Umask *uint32
 	// KeepNpx starts an npx command as it is written.
 	KeepNpx bool
 

@@ -52,6 +52,9 @@ var (
 	neverSpared = newTable(`_* CLAUDE_CODE_* VSCODE_* GEMINI_CLI_* XDG_ACTIVATION_TOKEN`)
 )
 
+// meaningful are matched by the bookkeeping patterns, but choose an account or say how a server runs.
+var meaningful = newTable(`CLAUDE_CONFIG_DIR CLAUDE_CODE_OAUTH_TOKEN _JAVA_OPTIONS`)
+
 // terminalFolders are what terminals and editors add to PATH for their own commands.
 var terminalFolders = newTable(`*/iTerm.app/* */kitty.app/* */Ghostty.app/* */WezTerm.app/* */Warp.app/* */kitty/launcher
 	*/bin/remote-cli */globalStorage/github.copilot-chat/* */noConfigScripts`)

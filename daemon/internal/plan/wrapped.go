@@ -112,6 +112,12 @@ func (p *planner) projectDecidesWhatRuns(command known.Command) bool {
 		p.localPackage(command, p.session.Dir) != "" {
 		return true
 	}
+	// A folder such as node_modules/.bin may be on the PATH as it stands.
+	if slices.ContainsFunc(filepath.SplitList(p.variables["PATH"]), func(dir string) bool {
+		return dir != "" && isRelative(dir) && p.host.Executable(filepath.Join(p.session.Dir, dir, p.session.Wrapped.Command)) != ""
+	}) {
+		return true
+	}
 	program := cmp.Or(p.onPath(p.session.Wrapped.Command, p.variables["PATH"]), p.session.Wrapped.Command)
 	managed := filepath.Base(filepath.Dir(program)) == "shims"
 	return slices.ContainsFunc([]string{p.session.Dir, p.root}, func(dir string) bool {
@@ -139,7 +145,7 @@ func (p *planner) setsRegistry(dir string, command known.Command) bool {
 func (p *planner) wrappedLaunch(file *config.File, entry *config.Entry, decision known.Decision, inFolder bool) *Launch {
 	w := p.session.Wrapped
 	l := p.newLaunch(file, entry, decision)
-	l.File, l.Wrapped, l.Command, l.Args = "", true, w.Command, w.Args
+	l.File, l.Wrapped, l.Command, l.Args, l.Umask = "", true, w.Command, w.Args, p.session.Umask
 	// Without the gateway it would have been told the client's roots.
 	l.FollowsRoots = l.Mode == config.PerProject
 	l.Dir, l.WatchDir = p.host.RealDir(p.session.Dir), p.session.Dir
@@ -159,8 +165,17 @@ func (p *planner) wrappedLaunch(file *config.File, entry *config.Entry, decision
 	l.Secrets = SortedSet(inherited.secrets, redact.InArgs(append([]string{w.Command}, w.Args...)))
 	l.Credentials = l.Secrets
 	p.settlePath(l)
-	p.identify(l, decision, nil)
+	p.identify(l, decision, p.mayBeDeclared(file.IgnoreEnv))
 	return l
+}
+
+// mayBeDeclared returns the variables that the client's entry may have set. They cannot be
+// told from the shell's, and a server's next version may read one that the table lacks.
+func (p *planner) mayBeDeclared(ignoreEnv []string) map[string]string {
+	env := p.wrappedEnv(config.Shared, known.Command{}, ignoreEnv)
+	deleteAll(env, perSessionVariables)
+	deleteAll(env, preferenceVariables)
+	return env
 }
 
 // wrappedEnv returns the environment of a process that may serve other sessions, and so gets no value that is one session's alone.

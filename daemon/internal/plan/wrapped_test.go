@@ -45,6 +45,17 @@ func TestStoredListsOfAWrappedServerServeAnotherTabButNoOtherAccount(t *testing.
 	}
 }
 
+func TestStoredListsOfAKnownWrappedServerFollowWhatItsEntryMaySet(t *testing.T) {
+	key := func(n int, env ...string) string {
+		dir := fmt.Sprint("/tree", n)
+		own := []string{"CLAUDE_PROJECT_DIR=" + dir, "VIRTUAL_ENV=" + dir + "/.venv", "PATH=" + dir, fmt.Sprint("SSH_AUTH_SOCK=/agent", n)}
+		return wrap("", "", "npx @playwright/mcp", n, dir, append(own, env...)...).Launch.CatalogKey
+	}
+	if key(0) != key(1) || key(0) == key(0, "READ_ONLY=1") {
+		t.Error("a new worktree has no lists, or an entry with a variable that the table lacks has another's")
+	}
+}
+
 func TestWhoSharesAWrappedServer(t *testing.T) {
 	for _, c := range []struct {
 		mode, line, env string

@@ -28,6 +28,8 @@ type Spec struct {
 	// Env is the whole environment; nothing of the daemon's is added.
 	Env []string
 	Dir string
+	// Umask is nil for the daemon's own.
+	Umask *uint32
 	// Stderr may be nil. It is written to from one goroutine at a time.
 	Stderr io.Writer
 	// KeepNpx runs a launcher such as npx as it is written, so that it stays beside the server.
@@ -96,7 +98,7 @@ func (s *Supervisor) Start(ctx context.Context, spec Spec) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	j := job{Command: resolved.Command, stderr: spec.Stderr, resolved: resolved}
+	j := job{Command: resolved.Command, umask: spec.Umask, stderr: spec.Stderr, resolved: resolved}
 	if j.container, err = s.containers.Prepare(ctx, j.Command); j.container != nil {
 		j.Command = j.container.Command
 	}
@@ -115,6 +117,7 @@ func (s *Supervisor) Start(ctx context.Context, spec Spec) (*Process, error) {
 // A job is a command with what must be given up when it has ended. All but the command may be nil.
 type job struct {
 	command.Command
+	umask     *uint32
 	stderr    io.Writer
 	resolved  *launcher.Resolved
 	container *container.Container
@@ -155,8 +158,7 @@ func (s *Supervisor) start(ctx context.Context, j job) (*Process, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making pipes for %q: %w", j.Program, err)
 	}
-	// podman starts helpers that serve other containers too, and a mark would end them with this one.
-	tree, err := s.guard.spawn(path, j.Command, j.container == nil, theirs)
+	tree, err := s.guard.spawn(path, j, theirs)
 	theirs.close()
 	if err != nil {
 		ours.close()

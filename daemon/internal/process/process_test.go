@@ -181,7 +181,7 @@ func TestStartNamesWhatIsWrong(t *testing.T) {
 	dir := t.TempDir()
 	write(t, filepath.Join(dir, "plain"), "", 0o600)
 	write(t, filepath.Join(dir, "crlf"), "#!/bin/sh\r\n", 0o700)
-	write(t, filepath.Join(dir, "bare"), "echo\n", 0o700)
+	write(t, filepath.Join(dir, "bare"), "\x00\x01", 0o700)
 	s := supervisor(t, "")
 	for _, c := range []struct{ command, dir, want string }{
 		{"sh", dir, `command "sh" not found on the server's PATH`},

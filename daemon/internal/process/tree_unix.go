@@ -12,7 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/mcpmux/mcpmux/daemon/internal/command"
+	"github.com/mcpmux/mcpmux/internal/inherited"
+	"github.com/mcpmux/mcpmux/internal/program"
 )
 
 // markVariable is inherited by all that a server starts, and so gives away even
@@ -33,18 +34,20 @@ type tree struct {
 	ending bool
 }
 
-func (g *guard) spawn(path string, c command.Command, marked bool, files stdio) (*tree, error) {
+func (g *guard) spawn(path string, j job, files stdio) (*tree, error) {
 	mark := fmt.Sprintf("%s.%d.", g.id, g.trees.Add(1))
 	cmd := &exec.Cmd{
-		Path: path, Args: append([]string{path}, c.Args...), Dir: c.Dir,
-		Env:   append([]string{}, c.Env...),
+		Path: path, Args: append([]string{path}, j.Args...), Dir: j.Dir,
+		Env:   append([]string{}, j.Env...),
 		Stdin: files[0], Stdout: files[1], Stderr: files[2],
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
-	if marked {
+	// podman starts helpers that serve other containers too, and a mark would end them with this one.
+	if j.container == nil {
 		cmd.Env = append(cmd.Env, markVariable+"="+mark)
 	}
-	if err := cmd.Start(); err != nil {
+	program.UseShellForBareScript(cmd)
+	if err := inherited.WithUmask(j.umask, cmd.Start); err != nil {
 		return nil, err
 	}
 	t := &tree{guard: g, pid: cmd.Process.Pid, cmd: cmd, mark: mark}

@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/sys/windows"
 
-	"github.com/mcpmux/mcpmux/daemon/internal/command"
 	"github.com/mcpmux/mcpmux/internal/program"
 )
 
@@ -27,9 +26,9 @@ type tree struct {
 	job windows.Handle
 }
 
-func (*guard) spawn(path string, c command.Command, _ bool, files stdio) (*tree, error) {
+func (*guard) spawn(path string, j job, files stdio) (*tree, error) {
 	cmd := &exec.Cmd{
-		Path: path, Args: append([]string{path}, c.Args...), Dir: c.Dir, Env: append([]string{}, c.Env...),
+		Path: path, Args: append([]string{path}, j.Args...), Dir: j.Dir, Env: append([]string{}, j.Env...),
 		Stdin: files[0], Stdout: files[1], Stderr: files[2],
 		// Suspended, so that it starts nothing before it is in the job.
 		SysProcAttr: &syscall.SysProcAttr{

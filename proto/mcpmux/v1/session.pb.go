@@ -83,7 +83,9 @@ type Caller struct {
 	// The environment, as NAME=value.
 	Env [][]byte `protobuf:"bytes,2,rep,name=env,proto3" json:"env,omitempty"`
 	// The absolute path given with --config, if any.
-	ConfigFile    []byte `protobuf:"bytes,3,opt,name=config_file,json=configFile,proto3" json:"config_file,omitempty"`
+	ConfigFile []byte `protobuf:"bytes,3,opt,name=config_file,json=configFile,proto3" json:"config_file,omitempty"`
+	// The permissions that its new files go without.
+	Umask         *uint32 `protobuf:"varint,4,opt,name=umask,proto3,oneof" json:"umask,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -137,6 +139,13 @@ func (x *Caller) GetConfigFile() []byte {
 		return x.ConfigFile
 	}
 	return nil
+}
+
+func (x *Caller) GetUmask() uint32 {
+	if x != nil && x.Umask != nil {
+		return *x.Umask
+	}
+	return 0
 }
 
 // Hello describes the session to open.
@@ -270,7 +279,10 @@ type Wrapped struct {
 	// the environment of one that has a server of this name open in the same directory.
 	Command []byte `protobuf:"bytes,3,opt,name=command,proto3" json:"command,omitempty"`
 	// Its arguments, in which nothing is expanded.
-	Args          [][]byte `protobuf:"bytes,4,rep,name=args,proto3" json:"args,omitempty"`
+	Args [][]byte `protobuf:"bytes,4,rep,name=args,proto3" json:"args,omitempty"`
+	// The shim's namespaces and groups, as text. A daemon that lacks one of them
+	// would not run the command as the shim would.
+	Access        []string `protobuf:"bytes,5,rep,name=access,proto3" json:"access,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -329,6 +341,13 @@ func (x *Wrapped) GetCommand() []byte {
 func (x *Wrapped) GetArgs() [][]byte {
 	if x != nil {
 		return x.Args
+	}
+	return nil
+}
+
+func (x *Wrapped) GetAccess() []string {
+	if x != nil {
+		return x.Access
 	}
 	return nil
 }
@@ -535,12 +554,14 @@ var File_mcpmux_v1_session_proto protoreflect.FileDescriptor
 
 const file_mcpmux_v1_session_proto_rawDesc = "" +
 	"\n" +
-	"\x17mcpmux/v1/session.proto\x12\tmcpmux.v1\"M\n" +
+	"\x17mcpmux/v1/session.proto\x12\tmcpmux.v1\"r\n" +
 	"\x06Caller\x12\x10\n" +
 	"\x03dir\x18\x01 \x01(\fR\x03dir\x12\x10\n" +
 	"\x03env\x18\x02 \x03(\fR\x03env\x12\x1f\n" +
 	"\vconfig_file\x18\x03 \x01(\fR\n" +
-	"configFile\"\x99\x02\n" +
+	"configFile\x12\x19\n" +
+	"\x05umask\x18\x04 \x01(\rH\x00R\x05umask\x88\x01\x01B\b\n" +
+	"\x06_umask\"\x99\x02\n" +
 	"\x05Hello\x12)\n" +
 	"\x06caller\x18\x01 \x01(\v2\x11.mcpmux.v1.CallerR\x06caller\x12\x10\n" +
 	"\x03pid\x18\x02 \x01(\x05R\x03pid\x12\x18\n" +
@@ -550,12 +571,13 @@ const file_mcpmux_v1_session_proto_rawDesc = "" +
 	"\x06search\x18\x06 \x01(\bR\x06search\x12!\n" +
 	"\fresume_state\x18\a \x01(\fR\vresumeState\x12,\n" +
 	"\awrapped\x18\b \x01(\v2\x12.mcpmux.v1.WrappedR\awrapped\x12\x1a\n" +
-	"\bconfirms\x18\t \x01(\bR\bconfirms\"_\n" +
+	"\bconfirms\x18\t \x01(\bR\bconfirms\"w\n" +
 	"\aWrapped\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04mode\x18\x02 \x01(\tR\x04mode\x12\x18\n" +
 	"\acommand\x18\x03 \x01(\fR\acommand\x12\x12\n" +
-	"\x04args\x18\x04 \x03(\fR\x04args\"\x90\x01\n" +
+	"\x04args\x18\x04 \x03(\fR\x04args\x12\x16\n" +
+	"\x06access\x18\x05 \x03(\tR\x06access\"\x90\x01\n" +
 	"\rAttachRequest\x12&\n" +
 	"\x05hello\x18\x01 \x01(\v2\x10.mcpmux.v1.HelloR\x05hello\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\fR\amessage\x12\x1f\n" +
@@ -624,6 +646,7 @@ func file_mcpmux_v1_session_proto_init() {
 	if File_mcpmux_v1_session_proto != nil {
 		return
 	}
+	file_mcpmux_v1_session_proto_msgTypes[0].OneofWrappers = []any{}
 	file_mcpmux_v1_session_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -14,6 +14,7 @@ import (
 
 	"github.com/mcpmux/mcpmux/internal/autostart"
 	"github.com/mcpmux/mcpmux/internal/handover"
+	"github.com/mcpmux/mcpmux/internal/inherited"
 	"github.com/mcpmux/mcpmux/internal/ipc"
 	"github.com/mcpmux/mcpmux/internal/paths"
 	"github.com/mcpmux/mcpmux/internal/rawio"
@@ -62,7 +63,7 @@ func run(args []string) error {
 		}
 		if err != nil {
 			// Stdio is as the client gave it, and nothing has been read.
-			cmd, err := shim.DirectCommand(server, err, os.Stderr)
+			cmd, err := shim.DirectCommand(server, restriction, err, os.Stderr)
 			if err == nil {
 				err = handover.Become(cmd)
 			}
@@ -86,9 +87,12 @@ func newRelay(hello *stream.Hello) (*shim.Relay, error) {
 	if hello.Dir, err = os.Getwd(); err != nil {
 		return nil, fmt.Errorf("finding the working directory: %w", err)
 	}
-	hello.PID, hello.Version, hello.Env = os.Getpid(), version.Version, os.Environ()
+	hello.PID, hello.Version, hello.Env, hello.Umask = os.Getpid(), version.Version, os.Environ(), inherited.Umask()
+	if hello.Wrapped != nil {
+		hello.Wrapped.Access = inherited.Access()
+	}
 	return shim.New(shim.Options{
-		Hello: hello, Stderr: os.Stderr,
+		Hello: hello, Stderr: os.Stderr, Restriction: restriction,
 		Dial:  func(ctx context.Context) (net.Conn, error) { return ipc.Dial(ctx, layout) },
 		Start: func(ctx context.Context) (net.Conn, error) { return autostart.Dial(ctx, layout, ipc.OnDemand) },
 	}), nil

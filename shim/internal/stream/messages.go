@@ -12,6 +12,7 @@ type Hello struct {
 	Dir        string
 	Env        []string
 	ConfigFile string
+	Umask      uint32
 
 	PID         int
 	Version     string
@@ -26,7 +27,7 @@ type Hello struct {
 // Wrapped is the server of mcpmux -- COMMAND.
 type Wrapped struct {
 	Name, Mode, Command string
-	Args                []string
+	Args, Access        []string
 }
 
 // Ending says why a daemon has ended a session in good order.
@@ -79,11 +80,11 @@ func (f fields) integer(number protowire.Number, value uint64) fields {
 }
 
 func (h *Hello) encode() fields {
-	caller := fields{}.text(1, h.Dir).text(2, h.Env...).text(3, h.ConfigFile)
+	caller := fields{}.text(1, h.Dir).text(2, h.Env...).text(3, h.ConfigFile).integer(4, uint64(h.Umask))
 	hello := fields{}.message(1, caller).integer(2, uint64(h.PID)).text(3, h.Version).text(4, h.Only...).text(5, h.Passthrough).
 		integer(6, protowire.EncodeBool(h.Search)).message(7, h.ResumeState).integer(9, protowire.EncodeBool(true))
 	if w := h.Wrapped; w != nil {
-		hello = hello.message(8, fields{}.text(1, w.Name).text(2, w.Mode).text(3, w.Command).text(4, w.Args...))
+		hello = hello.message(8, fields{}.text(1, w.Name).text(2, w.Mode).text(3, w.Command).text(4, w.Args...).text(5, w.Access...))
 	}
 	return hello
 }

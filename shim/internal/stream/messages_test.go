@@ -24,13 +24,13 @@ func usesEveryField(t *testing.T, messages ...proto.Message) {
 
 func TestHelloIsThatOfTheProtoFile(t *testing.T) {
 	hello := Hello{
-		Dir: "/d\xff", Env: []string{"A=1", "B="}, ConfigFile: "c", PID: 300, Version: "v", Only: []string{"a", "b"}, Passthrough: "p",
-		Search: true, ResumeState: []byte("r"), Wrapped: &Wrapped{Name: "n", Mode: "m", Command: "x", Args: []string{"", "y"}},
+		Dir: "/d\xff", Env: []string{"A=1", "B="}, ConfigFile: "c", Umask: 0o27, PID: 300, Version: "v", Only: []string{"a", "b"}, Passthrough: "p",
+		Search: true, ResumeState: []byte("r"), Wrapped: &Wrapped{Name: "n", Mode: "m", Command: "x", Args: []string{"", "y"}, Access: []string{"g"}},
 	}
 	want := &pb.Hello{
-		Caller: &pb.Caller{Dir: []byte("/d\xff"), Env: [][]byte{[]byte("A=1"), []byte("B=")}, ConfigFile: []byte("c")},
+		Caller: &pb.Caller{Dir: []byte("/d\xff"), Env: [][]byte{[]byte("A=1"), []byte("B=")}, ConfigFile: []byte("c"), Umask: new(uint32(0o27))},
 		Pid:    300, Version: "v", Only: []string{"a", "b"}, Passthrough: "p", Search: true, ResumeState: []byte("r"), Confirms: true,
-		Wrapped: &pb.Wrapped{Name: "n", Mode: "m", Command: []byte("x"), Args: [][]byte{{}, []byte("y")}},
+		Wrapped: &pb.Wrapped{Name: "n", Mode: "m", Command: []byte("x"), Args: [][]byte{{}, []byte("y")}, Access: []string{"g"}},
 	}
 	usesEveryField(t, want, want.GetCaller(), want.GetWrapped())
 	var got pb.Hello

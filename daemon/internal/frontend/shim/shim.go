@@ -3,6 +3,8 @@
 package shim
 
 import (
+	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"google.golang.org/grpc/codes"
@@ -14,6 +16,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/outbox"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	"github.com/mcpmux/mcpmux/daemon/internal/session"
+	"github.com/mcpmux/mcpmux/internal/inherited"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 	"github.com/mcpmux/mcpmux/internal/privacy"
 	"github.com/mcpmux/mcpmux/internal/rpc"
@@ -40,7 +43,7 @@ func (service *Service) Attach(stream pb.SessionService_AttachServer) error {
 	}
 	if hello.GetWrapped() != nil {
 		// The shim then runs the command itself, with the access that its client has.
-		if err := privacy.CheckFolder(string(hello.GetCaller().GetDir())); err != nil {
+		if err := checkAccess(hello); err != nil {
 			return status.Error(codes.FailedPrecondition, err.Error())
 		}
 	}
@@ -59,6 +62,17 @@ func (service *Service) Attach(stream pb.SessionService_AttachServer) error {
 		return err
 	}
 	return stream.Send(&pb.AttachResponse{Farewell: service.EndReason()})
+}
+
+// checkAccess says why a wrapped server would reach other files or hosts from here than from its shim.
+func checkAccess(hello *pb.Hello) error {
+	own := inherited.Access()
+	for _, name := range hello.GetWrapped().GetAccess() {
+		if !slices.Contains(own, name) {
+			return fmt.Errorf("mcpmuxd is not in this session's %s", name)
+		}
+	}
+	return privacy.CheckFolder(string(hello.GetCaller().GetDir()))
 }
 
 func optionsOf(hello *pb.Hello) session.Options {

@@ -36,7 +36,7 @@ type pipes struct {
 func Open(ctx context.Context, supervisor *process.Supervisor, launch *plan.Launch, log *logs.Server, sink transport.Sink, release func()) (transport.Link, error) {
 	log.Begin()
 	child, err := supervisor.Start(ctx, process.Spec{
-		Command: launch.Command, Args: launch.Args, Env: launch.Env, Dir: launch.Dir, KeepNpx: launch.KeepNpx, Stderr: log,
+		Command: launch.Command, Args: launch.Args, Env: launch.Env, Dir: launch.Dir, Umask: launch.Umask, KeepNpx: launch.KeepNpx, Stderr: log,
 	})
 	if err != nil {
 		release()
