@@ -229,6 +229,8 @@ func explain(cause string) string {
 		return `strings need plain double quotes (")`
 	case strings.HasPrefix(cause, "invalid character '`'"):
 		return "remove the ``` lines that were copied with the JSON"
+	case strings.HasPrefix(cause, `invalid character '\u00a0'`):
+		return "this is a no-break space, as web pages have them; type a plain one"
 	case strings.HasPrefix(cause, "invalid character '#'"):
 		return "comments start with //, not #"
 	}

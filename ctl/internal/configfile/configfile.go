@@ -71,10 +71,13 @@ func parseEntry(name string, entry []byte) (*config.Entry, error) {
 func Read(doc *edit.File) (*config.File, error) {
 	file := config.Parse(doc.Path, doc.Snapshot().Content)
 	if file.Broken {
-		return nil, fmt.Errorf("%s; fix that first", file.Errors()[0])
+		return nil, Broken(file)
 	}
 	return file, nil
 }
+
+// Broken is the refusal to edit a file that does not parse.
+func Broken(file *config.File) error { return fmt.Errorf("%s; fix that first", file.Errors()[0]) }
 
 // Path returns where the entry of that name is, or where it belongs.
 func Path(doc *edit.File, name string) []string {

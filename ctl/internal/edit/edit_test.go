@@ -42,6 +42,7 @@ func TestEditsLeaveTheRestAlone(t *testing.T) {
 		{"empty.json", "", "s/a", `{"x":[1,2]}`, "{\n  \"s\": {\n    \"a\": {\n      \"x\": [1, 2]\n    }\n  }\n}\n"},
 		{"comments.json", "// hi", "a", `1`, "// hi\n{\n  \"a\": 1\n}\n"},
 		{"tabs.json", "{\r\n\t\"a\": 1 // one\r\n}", "b/c", `2`, "{\r\n\t\"a\": 1, // one\r\n\t\"b\": {\r\n\t\t\"c\": 2\r\n\t}\r\n}"},
+		{"cr.json", "// hi\r{\r  \"a\": 1 // one\r}", "b", `2`, "// hi\r{\r  \"a\": 1, // one\r  \"b\": 2\r}"},
 		{"trailing.json", "{\n    \"a\": 1,\n}", "b", `2`, "{\n    \"a\": 1,\n    \"b\": 2,\n}"},
 		{"one-line.json", `{"a": { "x": 1 }} // end`, "a/y", `true`, `{"a": { "x": 1, "y": true }} // end`},
 		{"null.json", `{"s": null}`, "s/a", `1`, "{\"s\": {\n  \"a\": 1\n}}"},

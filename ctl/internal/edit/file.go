@@ -47,8 +47,10 @@ type File struct {
 
 	// encoding is nil for UTF-8 without a byte-order mark.
 	encoding encoding.Encoding
-	doc      document
-	changed  bool
+	// bareCR is set if the lines end in \r alone. The parsers are given \n.
+	bareCR  bool
+	doc     document
+	changed bool
 }
 
 // Open reads a file: TOML or YAML if its name says so, otherwise JSON with comments. A missing file is empty.
@@ -68,6 +70,9 @@ func Parse(path string, original Snapshot) (f *File, err error) {
 		if text, err = f.encoding.NewDecoder().Bytes(text); err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
+	}
+	if f.bareCR = bytes.ContainsRune(text, '\r') && !bytes.ContainsRune(text, '\n'); f.bareCR {
+		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 	}
 	if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 || !bytes.Equal(f.encode(text), original.Content) {
 		return nil, fmt.Errorf("%s is not valid UTF-8 text; save it as UTF-8", path)
@@ -100,6 +105,9 @@ func encodingOf(content []byte) encoding.Encoding {
 }
 
 func (f *File) encode(text []byte) []byte {
+	if f.bareCR {
+		text = bytes.ReplaceAll(text, []byte("\n"), []byte("\r"))
+	}
 	if f.encoding != nil {
 		// Any text can be written in a Unicode encoding.
 		text, _ = f.encoding.NewEncoder().Bytes(text)
