@@ -130,13 +130,17 @@ func TestAHundredServersFitEightyColumns(t *testing.T) {
 	for n := range 99 {
 		servers[fmt.Sprint("server-", n)] = harness.Obj{"command": "unused", "disabled": true}
 	}
+	for _, name := range []string{"server-1", "server-2", "server-3"} {
+		servers[name] = harness.Obj{"command": "unused", "args": []string{"${NOT_SET_ANYWHERE}"}}
+	}
 	h.Servers(servers)
 	c := h.Connect(harness.Options{Name: "a-client-with-a-long-name", Dir: h.Project("a/project/with-a-long-name")})
 	c.MustCall(long+"__echo", nil)
 	c.Call(long+"__raw", harness.Obj{"error": harness.Obj{"code": 1, "message": strings.Repeat("many words ", 30)}})
 	colours := regexp.MustCompile("\x1b\\[\\d*[mK]")
 	for command, last := range map[string]string{
-		"status": "(an estimate)", "status " + long: "with-a-long-name", "calls": "words", "calls 2": "recordCalls", "stats": "estimate",
+		"status": "(an estimate)", "status " + long: "with-a-long-name", "calls": "words", "calls 2": "recordCalls", "stats": "\n" + long + "\r",
+		"status server-1": "NOT_SET_ANYWHERE", "events": "DETAIL",
 	} {
 		screen := onTerminal(t, h.Command("mcpctl", strings.Fields(command)...))
 		screen.start()
@@ -151,6 +155,9 @@ func TestAHundredServersFitEightyColumns(t *testing.T) {
 		})
 		if code != 0 || !strings.Contains(shown, last) {
 			t.Errorf("%s exited with %d:\n%s", command, code, shown)
+		}
+		if command == "status" && strings.Count(shown, "NOT_SET_ANYWHERE") > 2 {
+			t.Errorf("the fault of three servers is said more than once:\n%s", shown)
 		}
 		for line := range strings.FieldsFuncSeq(shown, func(r rune) bool { return r == '\r' || r == '\n' }) {
 			// A command or a path is left for the terminal to fold, so that it can be copied.

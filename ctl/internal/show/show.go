@@ -4,6 +4,8 @@ package show
 import (
 	"fmt"
 	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
@@ -35,8 +37,9 @@ func OrDash(s string) ui.Text {
 
 // Note is a labelled line for what does not fit a cell.
 type Note struct {
-	Label ui.Text
-	Text  string
+	About, Text string
+	// Fault is red, and anything else yellow.
+	Fault bool
 }
 
 // Field prints one labelled line of a detail, unless it has no value.
@@ -46,15 +49,33 @@ func Field(out *ui.Printer, label, value string) {
 	}
 }
 
-// Notes prints notes after an empty line.
+// Notes prints notes after an empty line. What several servers say is printed once, in the words of the first.
 func Notes(out *ui.Printer, notes []Note) {
 	if len(notes) > 0 {
 		out.Printf("\n")
 	}
+	gist := func(n Note) Note { return Note{Text: Gist(logRemedy.ReplaceAllString(n.Text, "")), Fault: n.Fault} }
+	about := map[Note][]string{}
 	for _, n := range notes {
-		out.Hanging(n.Label, ui.Plain(n.Text))
+		if names := about[gist(n)]; !slices.Contains(names, n.About) {
+			about[gist(n)] = append(names, n.About)
+		}
+	}
+	for _, n := range notes {
+		names, colour := about[gist(n)], ui.Yellow
+		if delete(about, gist(n)); n.Fault {
+			colour = ui.Red
+		}
+		if len(names) == 1 {
+			out.Hanging(colour(n.About+": "), ui.Plain(n.Text))
+		} else if len(names) > 1 {
+			out.Hanging(ui.Text{}, colour(strings.Join(names, ", ")+":"))
+			out.Hanging(ui.Plain("    "), ui.Plain(n.Text))
+		}
 	}
 }
+
+var logRemedy = regexp.MustCompile(`; see mcpctl logs [^"]*$`)
 
 var times = regexp.MustCompile(`\b\d[\d.]*m?s\b|\bpid \d+|\d\d:\d\d:\d\d[\d.,]*`)
 

@@ -69,15 +69,21 @@ func (p *Printer) paint(t Text) string {
 // A closed pipe ends the process by its signal, and no other fault has anywhere to be told.
 func (p *Printer) write(s string) { _, _ = io.WriteString(p.w, s) }
 
-// Hanging prints label and then text, which on a terminal wraps at spaces and
-// goes on under its own first word.
+// IsBounded reports whether the stream has a width, as a terminal does. A pipe gets whole values.
+func (p *Printer) IsBounded() bool { return p.width > 0 }
+
+// Hanging prints label and then text, which on a terminal wraps at spaces and goes on under
+// its own first word, unless that would leave it less than two thirds of the line.
 func (p *Printer) Hanging(label, text Text) {
-	indent := runewidth.StringWidth(label.text)
-	prefix := p.paint(label)
+	used := runewidth.StringWidth(label.text)
+	prefix, indent := p.paint(label), used
+	if p.IsBounded() && indent > p.width/3 {
+		indent = 4
+	}
 	for line := range strings.SplitSeq(text.text, "\n") {
-		for _, part := range wrap(line, p.width-indent) {
+		for _, part := range wrap(line, used-indent, p.width-indent) {
 			p.write(prefix + p.paint(Text{text: part, colour: text.colour}) + "\n")
-			prefix = strings.Repeat(" ", indent)
+			prefix, used = strings.Repeat(" ", indent), indent
 		}
 	}
 }
@@ -85,13 +91,13 @@ func (p *Printer) Hanging(label, text Text) {
 // A word takes in the space that follows it, and a command: one between backquotes, or mcpctl with its next words.
 var words = regexp.MustCompile("(?:`mcp[^`]*`|" + `\bmcpctl(?: (?:'[^']*'|\\'|[^ ,;'])+){1,5}|[^ ])+ ?| `)
 
-// wrap never splits a word, so that a path, a URL or a command can still be copied.
-func wrap(line string, width int) []string {
+// wrap never splits a word, so that a path, a URL or a command can still be copied. Of the first line, some may be used already.
+func wrap(line string, used, width int) []string {
 	if width <= 0 {
 		return []string{line}
 	}
 	var lines []string
-	start, end, used := 0, 0, 0
+	start, end := 0, 0
 	for _, word := range words.FindAllString(line, -1) {
 		if used > 0 && word != " " && used+runewidth.StringWidth(strings.TrimSuffix(word, " ")) > width {
 			lines = append(lines, strings.TrimRight(line[start:end], " "))

@@ -11,12 +11,16 @@ const (
 	columnGap = 2
 	// A column is not cut to less than this, which would leave nothing to read.
 	narrowestColumn = 10
+	// noColumn is the width of one that is left out, which takes back its gap.
+	noColumn = -columnGap
 )
 
 // Table is rows under headings. A heading that ends in ">" aligns its column to the right.
 type Table struct {
 	// CutLastFirst spares the other columns for as long as the last has room to give.
 	CutLastFirst bool
+	// Optional names the columns that are left out, in this order, before any is cut.
+	Optional []string
 
 	rows  [][]Text
 	right []bool
@@ -44,21 +48,30 @@ func (p *Printer) Table(t *Table) {
 }
 
 // Fits reports whether t can be printed with nothing cut.
-func (p *Printer) Fits(t *Table) bool {
-	total := -columnGap
-	for _, width := range t.widths(0) {
-		total += width + columnGap
+func (p *Printer) Fits(t *Table) bool { return p.fits(t.widths(p.LeftOut(t), 0)) }
+
+func (p *Printer) fits(widths []int) bool { return p.width == 0 || totalWidth(widths) <= p.width }
+
+// LeftOut names the optional columns of t for which there is no room.
+func (p *Printer) LeftOut(t *Table) []string {
+	n := 0
+	for n < len(t.Optional) && !p.fits(t.widths(t.Optional[:n], 0)) {
+		n++
 	}
-	return p.width == 0 || total <= p.width
+	return t.Optional[:n]
 }
 
 // Stream prints the headings of t, and returns what prints a row under them. The rows of t
 // only size the columns. A later cell that is wider than they are pushes its neighbours aside.
 func (p *Printer) Stream(t *Table) (printRow func(cells ...Text)) {
-	widths, whole := t.widths(p.width), t.widths(0)
+	leftOut := p.LeftOut(t)
+	widths, whole := t.widths(leftOut, p.width), t.widths(leftOut, 0)
 	printRow = func(cells ...Text) {
 		var line strings.Builder
 		for i, cell := range cells {
+			if widths[i] == noColumn {
+				continue
+			}
 			if widths[i] < whole[i] {
 				cell.text = cell.cut(widths[i])
 			}
@@ -83,21 +96,34 @@ func (t Text) cut(width int) string {
 	return runewidth.Truncate(t.text, width, "…")
 }
 
-func (t *Table) widths(limit int) []int {
+func totalWidth(widths []int) int {
+	total := -columnGap
+	for _, width := range widths {
+		total += width + columnGap
+	}
+	return total
+}
+
+func (t *Table) widths(leftOut []string, limit int) []int {
 	widths := make([]int, len(t.right))
-	for _, row := range t.rows {
-		for i, cell := range row {
-			widths[i] = max(widths[i], runewidth.StringWidth(cell.text))
+	for i, heading := range t.rows[0] {
+		if slices.Contains(leftOut, heading.text) {
+			widths[i] = noColumn
+			continue
+		}
+		for _, row := range t.rows {
+			if i < len(row) {
+				widths[i] = max(widths[i], runewidth.StringWidth(row[i].text))
+			}
 		}
 	}
 	if limit == 0 {
 		return widths
 	}
-	total := columnGap * (len(widths) - 1)
 	for i := range widths {
 		widths[i] = min(widths[i], limit)
-		total += widths[i]
 	}
+	total := totalWidth(widths)
 	for last := len(widths) - 1; t.CutLastFirst && total > limit && widths[last] > narrowestColumn; total-- {
 		widths[last]--
 	}

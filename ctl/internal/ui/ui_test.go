@@ -84,6 +84,25 @@ func TestTableFitsATerminalAndGivesAPipeEverything(t *testing.T) {
 	}
 }
 
+func TestOptionalColumnsGoBeforeANameIsCut(t *testing.T) {
+	table := NewTable("NAME", "FIRST>", "SECOND>", "KEPT>")
+	table.Optional = []string{"FIRST", "SECOND"}
+	table.Row(Plain("a-rather-long-name"), Plain("1"), Plain("2"), Plain("3"))
+	var out strings.Builder
+	(&Printer{w: &out, width: 32}).Table(table)
+	if want := "NAME                SECOND  KEPT\na-rather-long-name       2     3\n"; out.String() != want {
+		t.Errorf("got\n%swant\n%s", out.String(), want)
+	}
+}
+
+func TestALongLabelLeavesTheNextLinesTheirRoom(t *testing.T) {
+	var out strings.Builder
+	(&Printer{w: &out, width: 24}).Hanging(Plain("a-long-label: "), Plain("one two three four five six"))
+	if want := "a-long-label: one two\n    three four five six\n"; out.String() != want {
+		t.Errorf("got %q, want %q", out.String(), want)
+	}
+}
+
 func TestHangingWrapsAtSpacesOnly(t *testing.T) {
 	var out strings.Builder
 	(&Printer{w: &out, width: 16}).Hanging(Plain("db: "), Lines("one two three /a/path/longer/than/a/line\nrun `mcpctl trust a`;"))

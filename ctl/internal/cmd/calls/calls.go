@@ -65,9 +65,9 @@ func ListCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "calls [ID]",
 		Short: "List past calls, and see why one failed",
-		Long: `List the latest calls, oldest first, from a record that outlives the daemon. With
-an ID, show that call whole. Arguments and results are kept only for a server with
-"recordCalls": true, and --replay then runs a call again.`,
+		Long: `List the latest calls, oldest first, from a record that outlives the daemon.
+With an ID, show that call whole. Arguments and results are kept only for a
+server with "recordCalls": true, and --replay then runs a call again.`,
 		Example: `  mcpctl calls --failed --since 1h
   mcpctl calls --server db -f
   mcpctl calls 1042 --replay`,
@@ -175,8 +175,12 @@ func (o *options) list(ctx context.Context, c *ui.Console) error {
 		return followCalls(ctx, c, daemon, &pb.WatchCallsRequest{Filter: &o.filter, AfterId: listed.LastId}, write)
 	case len(listed.Calls) == 0:
 		c.Err.Printf("There are no such calls in the record.\n")
+		return nil
 	case listed.More:
 		c.Err.Printf("%s\n", ui.Dim("These are the last "+strconv.Itoa(o.limit)+"; --limit shows more."))
+	}
+	if leftOut := c.Out.LeftOut(callTable(listed.Calls)); len(leftOut) > 0 && !o.asJSON {
+		c.Err.Hanging(ui.Text{}, ui.Dim("No room for "+strings.Join(leftOut, ", ")+"; mcpctl calls ID shows all."))
 	}
 	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -17,25 +16,21 @@ import (
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
-// column is one of the listing's. Where the terminal is too narrow, the columns with the highest rank are left out first.
-type column struct {
-	heading string
-	rank    int
-	cell    func(*pb.Call) ui.Text
+func cells(c *pb.Call) []ui.Text {
+	return []ui.Text{
+		ui.Plainf("%d", c.Id), ui.Plain(time.UnixMilli(c.UnixMs).Format(time.TimeOnly)), show.OrDash(c.Client), ui.Plain(filepath.Base(c.Project)),
+		show.OrDash(c.Server), ui.Plain(cmp.Or(c.Tool, c.Method)), latency(c.QueuedUs), latency(c.RunningUs),
+		ui.Plain(ui.Bytes(c.RequestBytes)), ui.Plain(ui.Bytes(c.ResponseBytes)), outcome(c),
+	}
 }
 
-var columns = []column{
-	{"ID>", 0, func(c *pb.Call) ui.Text { return ui.Plainf("%d", c.Id) }},
-	{"TIME", 0, func(c *pb.Call) ui.Text { return ui.Plain(time.UnixMilli(c.UnixMs).Format(time.TimeOnly)) }},
-	{"CLIENT", 1, func(c *pb.Call) ui.Text { return show.OrDash(c.Client) }},
-	{"PROJECT", 2, func(c *pb.Call) ui.Text { return ui.Plain(filepath.Base(c.Project)) }},
-	{"SERVER", 0, func(c *pb.Call) ui.Text { return show.OrDash(c.Server) }},
-	{"TOOL", 0, func(c *pb.Call) ui.Text { return ui.Plain(cmp.Or(c.Tool, c.Method)) }},
-	{"QUEUED>", 3, func(c *pb.Call) ui.Text { return latency(c.QueuedUs) }},
-	{"RAN>", 0, func(c *pb.Call) ui.Text { return latency(c.RunningUs) }},
-	{"IN>", 5, func(c *pb.Call) ui.Text { return ui.Plain(ui.Bytes(c.RequestBytes)) }},
-	{"OUT>", 4, func(c *pb.Call) ui.Text { return ui.Plain(ui.Bytes(c.ResponseBytes)) }},
-	{"OUTCOME", 0, outcome},
+func callTable(calls []*pb.Call) *ui.Table {
+	table := ui.NewTable("ID>", "TIME", "CLIENT", "PROJECT", "SERVER", "TOOL", "QUEUED>", "RAN>", "IN>", "OUT>", "OUTCOME")
+	table.Optional = []string{"IN", "OUT", "QUEUED", "PROJECT", "CLIENT"}
+	for _, c := range calls {
+		table.Row(cells(c)...)
+	}
+	return table
 }
 
 func latency(microseconds int64) ui.Text {
@@ -52,56 +47,39 @@ func outcome(c *pb.Call) ui.Text {
 	return ui.Yellow(c.Outcome)
 }
 
-func cells(shown []column, c *pb.Call) []ui.Text {
-	row := make([]ui.Text, len(shown))
-	for i, column := range shown {
-		row[i] = column.cell(c)
-	}
-	return row
-}
-
-// layOut chooses the columns, and sizes them for the calls.
-func layOut(out *ui.Printer, calls []*pb.Call) (shown []column, table *ui.Table) {
-	for rank := 5; ; rank-- {
-		shown = slices.DeleteFunc(slices.Clone(columns), func(c column) bool { return c.rank > rank })
-		var headings []string
-		for _, c := range shown {
-			headings = append(headings, c.heading)
-		}
-		table = ui.NewTable(headings...)
-		for _, c := range calls {
-			table.Row(cells(shown, c)...)
-		}
-		if rank == 0 || out.Fits(table) {
-			return shown, table
-		}
-	}
-}
-
 // newLister returns what prints a call. The known calls size the columns for those still to come too.
 func newLister(out *ui.Printer, asJSON bool, known []*pb.Call) func(*pb.Call) error {
 	if asJSON {
 		return func(c *pb.Call) error { return out.JSONLine(describe(c)) }
 	}
-	var shown []column
 	var printRow func(...ui.Text)
 	day := time.Now().Format(time.DateOnly)
 	return func(c *pb.Call) error {
 		if printRow == nil {
-			var table *ui.Table
-			shown, table = layOut(out, append(known, c))
-			printRow = out.Stream(table)
+			printRow = out.Stream(callTable(append(known, c)))
 		}
 		if date := time.UnixMilli(c.UnixMs).Format(time.DateOnly); date != day {
 			day = date
 			out.Printf("%s\n", ui.Bold(date))
 		}
-		printRow(cells(shown, c)...)
+		printRow(cells(c)...)
 		if c.Error != "" {
-			out.Hanging(ui.Plain("    "), ui.Red(strings.Join(strings.Fields(c.Error), " ")))
+			out.Hanging(ui.Plain("    "), ui.Red(errorSummary(out, c)))
 		}
 		return nil
 	}
+}
+
+// errorSummary takes about two lines of a terminal, so that a stack trace does not bury the list.
+func errorSummary(out *ui.Printer, c *pb.Call) string {
+	const longest = 140
+	words := strings.Fields(c.Error)
+	for n, length := 0, 0; n < len(words) && out.IsBounded(); n++ {
+		if length += len(words[n]) + 1; length > longest && n > 0 {
+			return strings.Join(words[:n], " ") + " …"
+		}
+	}
+	return strings.Join(words, " ")
 }
 
 func printCall(out *ui.Printer, whole *pb.GetCallResponse) error {

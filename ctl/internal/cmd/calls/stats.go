@@ -79,7 +79,7 @@ called follow, with the command that hides them.`,
 			case asJSON:
 				return c.Out.JSON(stats)
 			}
-			printStats(c.Out, stats)
+			printStats(c.Out, stats, len(args) == 1)
 			return nil
 		},
 	}
@@ -161,31 +161,81 @@ func HideCommand(server, configFile string, names []string) string {
 	return ui.Command(control.InScope("set", configFile), server, "excludeTools+="+list)
 }
 
-func printStats(out *ui.Printer, stats Stats) {
-	if stats.SinceMs == 0 {
-		out.Printf("No tool call is on record yet.\n")
+// printStats gives the tools that were never called a row only if one server was asked for.
+func printStats(out *ui.Printer, stats Stats, oneServer bool) {
+	since := "No tool call is on record."
+	if stats.SinceMs != 0 {
+		since = "Calls since " + time.UnixMilli(stats.SinceMs).Format("2006-01-02 15:04") + "."
+	} else if !oneServer || len(stats.Servers) == 0 {
+		out.Printf("%s\n", since)
 		return
 	}
-	table := ui.NewTable("SERVER", "TOOL", "CALLS>", "ERRORS>", "MEDIAN>", "P95>", "TOKENS>")
+	out.Table(statsTable(out, stats, oneServer))
+	out.Printf("%s\n", ui.Dim(since+" Tokens are an estimate."))
+
+	// On a terminal, many servers that nobody uses would push all else off the screen.
+	const mostSpeltOut = 3
+	unused := slices.DeleteFunc(slices.Clone(stats.Servers), ServerStats.wasCalled)
+	sumUp := out.IsBounded() && len(unused) > mostSpeltOut
 	for _, s := range stats.Servers {
-		for _, t := range s.Tools {
-			failures, tokens := ui.Dim("0"), show.OrDash("")
-			if t.Errors > 0 {
-				failures = ui.Red(fmt.Sprint(t.Errors))
-			}
-			if t.EstimatedTokens > 0 {
-				tokens = ui.Plainf("~%d", t.EstimatedTokens)
-			}
-			if t.Calls > 0 {
-				table.Row(ui.Plain(s.Name), ui.Plain(t.Name), ui.Plainf("%d", t.Calls), failures, latency(t.MedianUs), latency(t.P95Us), tokens)
-			}
+		if names, tokens := s.neverCalled(); names != nil && (s.wasCalled() || !sumUp) {
+			out.Printf("\n")
+			out.Hanging(ui.Bold(s.Name+": "), ui.Plainf("%s never called (~%d tokens). To hide:", ui.Count(len(names), "tool"), tokens))
+			out.Printf("  %s\n", s.HideCommand)
 		}
 	}
-	out.Table(table)
-	out.Printf("%s\n", ui.Dim("Calls since "+time.UnixMilli(stats.SinceMs).Format("2006-01-02 15:04")+". Tokens are an estimate."))
+	if sumUp {
+		printUnusedServers(out, unused)
+	}
+}
+
+func (s ServerStats) wasCalled() bool { return s.Tools[0].Calls > 0 }
+
+// statsTable puts each server's name above its tools where it does not fit beside them.
+func statsTable(out *ui.Printer, stats Stats, withUncalled bool) *ui.Table {
+	headings := []string{"SERVER", "TOOL", "CALLS>", "ERRORS>", "MEDIAN>", "P95>", "TOKENS>"}
+	beside, above := ui.NewTable(headings...), ui.NewTable(headings[1:]...)
 	for _, s := range stats.Servers {
-		if names, tokens := s.neverCalled(); names != nil {
-			out.Printf("\n%s: %s never called (~%d tokens). To hide:\n  %s\n", ui.Bold(s.Name), ui.Count(len(names), "tool"), tokens, s.HideCommand)
+		for n, t := range s.Tools {
+			if t.Calls == 0 && !withUncalled {
+				break
+			}
+			if n == 0 {
+				above.Row(ui.Bold(s.Name))
+			}
+			beside.Row(append([]ui.Text{ui.Plain(s.Name), ui.Plain(t.Name)}, t.figures()...)...)
+			above.Row(append([]ui.Text{ui.Plain("  " + t.Name)}, t.figures()...)...)
 		}
 	}
+	if out.Fits(beside) {
+		return beside
+	}
+	return above
+}
+
+func (t ToolStats) figures() []ui.Text {
+	none := show.OrDash("")
+	failures, median, p95, tokens := ui.Dim("0"), none, none, none
+	if t.Errors > 0 {
+		failures = ui.Red(fmt.Sprint(t.Errors))
+	}
+	if t.Calls > 0 {
+		median, p95 = latency(t.MedianUs), latency(t.P95Us)
+	}
+	if t.EstimatedTokens > 0 {
+		tokens = ui.Plainf("~%d", t.EstimatedTokens)
+	}
+	return []ui.Text{ui.Plainf("%d", t.Calls), failures, median, p95, tokens}
+}
+
+func printUnusedServers(out *ui.Printer, servers []ServerStats) {
+	var names []string
+	var total int64
+	for _, s := range servers {
+		_, tokens := s.neverCalled()
+		names, total = append(names, s.Name), total+tokens
+	}
+	out.Printf("\nNo tool was called of these %d servers (~%d tokens):\n", len(names), total)
+	out.Hanging(ui.Plain("  "), ui.Plain(strings.Join(names, ", ")))
+	out.Printf("For a server's tools and the command that hides them, run mcpctl stats SERVER.\n")
 }

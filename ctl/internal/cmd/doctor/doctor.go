@@ -230,8 +230,18 @@ func clientLabel(s *pb.Session) string {
 	return strings.TrimSpace(s.ClientName + " (session " + s.Id + ")")
 }
 
+func isFailing(s *pb.Server) bool {
+	return s.State == control.StateFailed || s.LastError != "" && (s.State == control.StateRestarting || s.State == control.StateStarting)
+}
+
 func (e *examination) checkServers() {
 	before, ready := len(e.findings), 0
+	failing := map[string]bool{}
+	for _, s := range e.status.GetServers() {
+		if isFailing(s) {
+			failing[s.Name+show.Gist(s.LastError)] = true
+		}
+	}
 	for _, s := range e.status.GetServers() {
 		if s.State == control.StateReady {
 			ready++
@@ -245,9 +255,9 @@ func (e *examination) checkServers() {
 			e.fail("servers", cause, "")
 		case s.State == control.StateStopped:
 			e.warn("servers", s.Name+" was stopped by hand", ui.Command("start", s.Name))
-		case s.State == control.StateFailed || s.LastError != "" && (s.State == control.StateRestarting || s.State == control.StateStarting):
+		case isFailing(s):
 			e.fail("servers", cause, "fix the cause, then run "+ui.Command("restart", s.Name))
-		case s.State == control.StateIdle && s.LastError != "":
+		case s.State == control.StateIdle && s.LastError != "" && !failing[s.Name+show.Gist(s.LastError)]:
 			e.warn("servers", s.Name+": last error: "+control.WithoutName(s.Name, s.LastError), "")
 		case s.State == control.StateStarting:
 			e.warn("servers", s.Name+" is still starting", "if it stays so, see "+ui.Command("logs", s.Name))

@@ -20,7 +20,11 @@ func printDetail(out *ui.Printer, snap Snapshot) {
 		if n > 0 {
 			out.Printf("\n")
 		}
-		out.Printf("%s is %s", ui.Bold(s.Label), show.State(s.State))
+		verb := "is"
+		if s.State == control.StateFailed {
+			verb = "has"
+		}
+		out.Printf("%s %s %s", ui.Bold(s.Label), verb, show.State(s.State))
 		if len(s.Instances) > 1 {
 			out.Printf(" (%d of %d instances)", s.InState, len(s.Instances))
 		} else if started := s.Instances[0].StartedMs; started != 0 {

@@ -1,11 +1,13 @@
 package inspect
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -35,8 +37,8 @@ func EventsCommand() *cobra.Command {
 		Use:   "events [SERVER]",
 		Short: "Show recent starts, exits, reloads and calls",
 		Long: `Show the running daemon's recent events, oldest first. With a name, show that
-server's alone. A call shows its session, tool, duration and outcome; mcpctl calls
-says more, and goes further back.`,
+server's alone. A call shows its session, tool, duration and outcome;
+mcpctl calls says more, and goes further back.`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: complete.Server,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -55,8 +57,10 @@ says more, and goes further back.`,
 			if err != nil {
 				return control.Explain(err)
 			}
+			var format string
 			if !asJSON {
-				out.Printf("%s\n", ui.Dim(fmt.Sprintf("%-8s  %-6s  %-14s  %-7s  %s", "TIME", "EVENT", "SERVER", "SESSION", "DETAIL")))
+				format = eventFormat(cmd.Context(), daemon, args)
+				out.Printf("%s\n", ui.Dim(fmt.Sprintf(format, "TIME", "EVENT", "SERVER", "SESSION")+"DETAIL"))
 			}
 			for day := time.Now().Format(time.DateOnly); ; {
 				e, err := events.Recv()
@@ -72,7 +76,7 @@ says more, and goes further back.`,
 						day = date
 						out.Printf("%s\n", ui.Bold(date))
 					}
-					printEvent(out, e)
+					printEvent(out, format, e)
 				default:
 					if err := out.JSONLine(eventJSON{e.UnixMs, e.Kind, e.Server, e.SessionId, e.Detail, e.DurationUs, e.Outcome}); err != nil {
 						return err
@@ -86,10 +90,28 @@ says more, and goes further back.`,
 	return cmd
 }
 
-// printEvent uses fixed widths, because the rows still to come are unknown.
-func printEvent(out *ui.Printer, e *pb.WatchEventsResponse) {
-	columns := fmt.Sprintf("%s  %-6s  %-14s  %-7s  ", time.UnixMilli(e.UnixMs).Format(time.TimeOnly), e.Kind, show.OrDash(e.Server), show.OrDash(e.SessionId))
+// eventFormat sizes the columns before the detail by the servers' names, because the rows still to come are unknown.
+func eventFormat(ctx context.Context, daemon *control.Client, names []string) string {
+	const widest = 24
+	if len(names) == 0 {
+		current, _ := daemon.Status(ctx, nil) // Without it, the columns are only less even.
+		for _, s := range current.GetServers() {
+			names = append(names, s.Name)
+		}
+	}
+	width := len("SERVER")
+	for _, name := range names {
+		width = max(width, min(utf8.RuneCountInString(name), widest))
+	}
+	return fmt.Sprintf("%%-8s  %%-7s  %%-%ds  %%-7s  ", width)
+}
+
+func printEvent(out *ui.Printer, format string, e *pb.WatchEventsResponse) {
+	columns := fmt.Sprintf(format, time.UnixMilli(e.UnixMs).Format(time.TimeOnly), e.Kind, show.OrDash(e.Server), show.OrDash(e.SessionId))
 	detail := control.WithoutName(e.Server, e.Detail)
+	if e.Kind == "ready" && detail != "" {
+		detail = "protocol " + detail
+	}
 	if e.Outcome != "" {
 		detail += " " + e.Outcome + " " + ui.Latency(time.Duration(e.DurationUs)*time.Microsecond)
 	}

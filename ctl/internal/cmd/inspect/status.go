@@ -27,9 +27,9 @@ func StatusCommand() *cobra.Command {
 		SuggestFor: []string{"list", "ls", "ps"},
 		Use:        "status [SERVER]",
 		Short:      "Show the daemon, its servers and its sessions",
-		Long: `Show the daemon, a line for each server, and the sessions. With a name, show that
-server in detail, with its processes. Servers that a client started in this folder
-would get are listed even if they do not run.
+		Long: `Show the daemon, a line for each server, and the sessions. With a name, show
+that server in detail, with its processes. Servers that a client started in this
+folder would get are listed even if they do not run.
 
 It never starts the daemon, and exits with 3 when that is down.`,
 		Args:              cobra.MaximumNArgs(1),
@@ -97,6 +97,7 @@ func printStatus(out *ui.Printer, snap Snapshot) {
 
 func serverTable(servers []Server, sessions int) *ui.Table {
 	table := ui.NewTable("SERVER", "STATE", "MODE", "PROCS>", "SESSIONS>", "MEMORY>", "TOOLS>", "CALLS>")
+	table.Optional = []string{"CALLS", "TOOLS"}
 	row := func(name, state ui.Text, s Server) {
 		table.Row(name, state, ui.Plain(s.Mode), ui.Plainf("%d", s.Processes), ui.Plainf("%d", s.Sessions), memoryText(s.MemoryBytes),
 			ui.Plainf("%d", s.Tools), ui.Plainf("%d", s.Calls))
@@ -139,6 +140,8 @@ func describeSavings(saved Savings) string {
 	text := "mcpmux saves about " + ui.Count(saved.Processes, "server process")
 	if saved.MemoryBytes > 0 {
 		text += " and " + ui.Bytes(saved.MemoryBytes) + " of memory"
+	} else if saved.Unmeasured == 0 {
+		text += ", but no memory yet"
 	}
 	if text += " (an estimate)."; saved.Unmeasured > 0 {
 		text += " That leaves out the memory of " + ui.Count(saved.Unmeasured, "server") + " not yet started."
@@ -162,28 +165,28 @@ func printDaemonLine(out *ui.Printer, snap Snapshot) {
 func statusNotes(snap Snapshot, servers []Server) []show.Note {
 	var notes []show.Note
 	if mismatch := control.VersionMismatch(snap.Daemon.Version); mismatch != "" {
-		notes = append(notes, show.Note{Label: ui.Yellow("mcpmuxd: "), Text: mismatch})
+		notes = append(notes, show.Note{About: "mcpmuxd", Text: mismatch})
 	}
 	if listener := snap.Daemon.HTTP; listener != nil && listener.Error != "" {
-		notes = append(notes, show.Note{Label: ui.Red("http: "), Text: listener.Error})
+		notes = append(notes, show.Note{About: "http", Fault: true, Text: listener.Error})
 	}
 	for _, problem := range snap.Problems {
-		notes = append(notes, show.Note{Label: ui.Red("config: "), Text: problem})
+		notes = append(notes, show.Note{About: "config", Fault: true, Text: problem})
 	}
 	for _, s := range servers {
-		label := s.Name + ": "
+		label := s.Name
 		if s.Label != s.Name {
-			label = shortLabel(s, servers) + ": "
+			label = shortLabel(s, servers)
 		}
 		for _, text := range s.distinct(func(i Instance) []string { return []string{i.LastError} }) {
 			if s.State == control.StateReady || s.State == control.StateIdle {
-				notes = append(notes, show.Note{Label: ui.Yellow(label), Text: "last error: " + text})
+				notes = append(notes, show.Note{About: label, Text: "last error: " + text})
 			} else {
-				notes = append(notes, show.Note{Label: ui.Red(label), Text: text})
+				notes = append(notes, show.Note{About: label, Fault: true, Text: text})
 			}
 		}
 		for _, text := range s.distinct(s.warnings) {
-			notes = append(notes, show.Note{Label: ui.Yellow(label), Text: text})
+			notes = append(notes, show.Note{About: label, Text: text})
 		}
 	}
 	return notes

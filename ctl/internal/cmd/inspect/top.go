@@ -129,6 +129,7 @@ func printTop(out *ui.Printer, before, now Snapshot) {
 	}
 
 	table := ui.NewTable("SERVER", "STATE", "MEMORY>", "CPU>", "ACTIVE>", "CALLS/S>", "LATENCY>", "MEAN>")
+	table.Optional = []string{"MEAN"}
 	var memory int64
 	var processes int
 	for _, s := range now.ByServer() {

@@ -164,7 +164,7 @@ func costRow(name, state ui.Text, tools, withheld int, bytes int64) []ui.Text {
 func (s serverTools) notes() []show.Note {
 	var notes []show.Note
 	if s.State != control.StateReady && s.LastError != "" {
-		notes = append(notes, show.Note{Label: ui.Red(s.Name + ": "), Text: control.WithoutName(s.Name, s.LastError)})
+		notes = append(notes, show.Note{About: s.Name, Fault: true, Text: control.WithoutName(s.Name, s.LastError)})
 	}
 	var reasons []string
 	names := map[string][]string{}
@@ -175,7 +175,7 @@ func (s serverTools) notes() []show.Note {
 		names[tool.Reason] = append(names[tool.Reason], ui.Escape(cmp.Or(tool.OwnName, "a tool")))
 	}
 	for _, reason := range reasons {
-		notes = append(notes, show.Note{Label: ui.Yellow(s.Name + ": "), Text: "withheld " + strings.Join(names[reason], ", ") + ": " + reason})
+		notes = append(notes, show.Note{About: s.Name, Text: "withheld " + strings.Join(names[reason], ", ") + ": " + reason})
 	}
 	return notes
 }
