@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -29,10 +30,43 @@ const Timeout = time.Second
 func Servers(cmd *cobra.Command, given []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	configFile, _ := cmd.Flags().GetString("config")
 	names := ServerNames(cmd.Context(), configFile)
-	// Some shells evaluate a completion, and a name may come from a cloned repository.
-	names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(given, name) || ui.ShellWord(name) != name })
+	names = slices.DeleteFunc(Harmless(names), func(name string) bool { return slices.Contains(given, name) })
 	slices.Sort(names)
 	return slices.Compact(names), cobra.ShellCompDirectiveNoFileComp
+}
+
+// Harmless drops the words that would need quotes. Some shells evaluate a completion, and a name may come from a server or a cloned repository.
+func Harmless(words []string) []string {
+	return slices.DeleteFunc(words, func(word string) bool { return ui.ShellWord(word) != word })
+}
+
+// Tools lists the tools of a server, or with "" of all. It gives none unless a daemon runs and answers soon.
+func Tools(ctx context.Context, caller *pb.Caller, server string) *pb.ListToolsResponse {
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	defer cancel()
+	daemon, err := control.Dial(ctx)
+	if err != nil {
+		return nil
+	}
+	defer daemon.Close()
+	listed, _ := daemon.ListTools(ctx, &pb.ListToolsRequest{Caller: caller, Server: server, Wrapped: true})
+	return listed
+}
+
+// OwnToolNames gives a server's own names for its tools, hidden or not, as Tools finds them for a client in dir.
+func OwnToolNames(ctx context.Context, dir, server string) (names []string) {
+	caller, err := control.NewCaller("")
+	if err != nil {
+		return nil
+	}
+	if dir, err = filepath.Abs(dir); err != nil {
+		return nil
+	}
+	caller.Dir = []byte(dir)
+	for _, tool := range Tools(ctx, caller, server).GetTools() {
+		names = append(names, tool.Name)
+	}
+	return names
 }
 
 // Server is Servers for a command that takes one name.

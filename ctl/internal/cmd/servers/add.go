@@ -39,7 +39,7 @@ func AddCommand() *cobra.Command {
 		Use:   "add NAME [flags] (-- COMMAND [ARG...] | --url URL)",
 		Short: "Add a server, and see whether it comes up",
 		Long: `Add a server to the user config, or to the project's file, and start it.
-A known server is shared as far as is safe; any other runs once for each session.
+A known server is shared as far as is safe; any other runs once per session.
 Values may hold ${VARIABLE} and ${secret:NAME}; quote them from your shell.`,
 		Example: `  mcpctl add memory -- npx -y @modelcontextprotocol/server-memory
   mcpctl add db --project -e 'PGPASSWORD=${secret:db}' -- ./db-server

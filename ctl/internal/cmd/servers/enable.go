@@ -22,10 +22,10 @@ func EnableCommand() *cobra.Command {
 		Use:   "enable SERVER...",
 		Short: "Switch disabled servers on",
 		Long: `Switch entries on again. This approves nothing: a project's entry that was not
-approved before waits for mcpctl trust.`,
+approved before waits for mcpctl trust. It also undoes disable --project.`,
 	}, enableEntry, warnIfUnusable)
 	inFile := cmd.RunE
-	cmd.Flag("project").Usage = "in this project: undo disable --project, and edit its " + config.ProjectFileName
+	cmd.Flag("project").Usage = "in this project alone, or in its " + config.ProjectFileName
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		if project, _ := cmd.Flags().GetBool("project"); !project {
 			return enableWhereOff(cmd, names, inFile)

@@ -4,9 +4,12 @@ package servers
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 
+	"github.com/gofrs/flock"
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/cli"
@@ -52,6 +55,16 @@ func chooseFileIn(dir string, project bool) (editedFile, error) {
 
 // update changes the file, unless it does not parse before or afterwards.
 func (f editedFile) update(change func(*edit.File, *config.File) error) (after *config.File, err error) {
+	// The config's parser explains a fault better than the editor's.
+	if file, err := config.Load(f.path); err == nil && file.Broken {
+		return nil, configfile.Broken(file)
+	}
+	// Without it, of two commands at one moment the later would write over the earlier's change.
+	held := flock.New(f.layout.State("config.lock"))
+	if err := errors.Join(os.MkdirAll(f.layout.StateDir, 0o700), held.Lock()); err != nil {
+		return nil, fmt.Errorf("locking the config: %w", err)
+	}
+	defer func() { _ = held.Close() }()
 	err = edit.Update(f.path, func(doc *edit.File) error {
 		before, err := configfile.Read(doc)
 		if err != nil {

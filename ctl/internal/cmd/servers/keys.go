@@ -4,17 +4,17 @@ import (
 	"cmp"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/spf13/cobra"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/cli"
-	"github.com/mcpmux/mcpmux/ctl/internal/complete"
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/config"
@@ -52,6 +52,12 @@ func resolveKey(key string) (path []string, kind reflect.Kind, err error) {
 	return nil, 0, cli.UsageErrorf("a server has no key %q%s", key, cmp.Or(suggestion, "; mcpctl set --help lists the keys"))
 }
 
+// sizeUnits are the bytes in which keys count.
+var sizeUnits = map[string]uint64{"maxMemoryMb": config.Megabyte, "maxRequestBytes": 1}
+
+// The library would also take 1,5GB for fifteen, and 0500 for bytes.
+var sizeWithUnit = regexp.MustCompile(`^[\d.]+ ?[a-zA-Z]+$`)
+
 // parseValue reads text as the JSON that a key holds. The config's parser checks the rest. Its errors quote no value, which could be a secret.
 func parseValue(key string, kind reflect.Kind, text string) (jsontext.Value, error) {
 	literal := jsontext.Value(text)
@@ -61,8 +67,14 @@ func parseValue(key string, kind reflect.Kind, text string) (jsontext.Value, err
 		if span, err := time.ParseDuration(text); err == nil {
 			return edit.Marshal((span + time.Millisecond - 1).Milliseconds()), nil
 		}
-	case kind == reflect.Int && literal.Kind() == '0' && isJSON, kind != reflect.String && kind != reflect.Slice && (text == "true" || text == "false"):
+	case sizeUnits[key] != 0 && sizeWithUnit.MatchString(text):
+		if size, err := humanize.ParseBytes(text); err == nil {
+			return edit.Marshal((size + sizeUnits[key] - 1) / sizeUnits[key]), nil
+		}
+	case kind == reflect.Int && literal.Kind() == '0' && isJSON:
 		return literal, nil
+	case kind != reflect.String && kind != reflect.Slice && (strings.EqualFold(text, "true") || strings.EqualFold(text, "false")):
+		return jsontext.Value(strings.ToLower(text)), nil
 	case kind == reflect.Slice || kind == reflect.Pointer:
 		items, err := parseList(key, text)
 		return edit.Marshal(items), err
@@ -77,7 +89,9 @@ func parseValue(key string, kind reflect.Kind, text string) (jsontext.Value, err
 	return edit.Marshal(text), nil
 }
 
-// parseList takes a JSON list, or items with commas between them. An argument or a glob may hold a comma itself.
+var listItem = regexp.MustCompile(`(?:\{[^}]*\}|[^,])+`)
+
+// parseList takes a JSON list, or items with commas between them. An argument, or the braces of a glob, may hold a comma.
 func parseList(key, text string) ([]string, error) {
 	items := []string{}
 	switch {
@@ -85,10 +99,10 @@ func parseList(key, text string) ([]string, error) {
 		if json.Unmarshal([]byte(text), &items) != nil {
 			return nil, cli.UsageErrorf(`%q must be a list of strings, such as '["a", "b"]'`, key)
 		}
-	case text != "" && (key == "args" || key == "watch" && strings.Contains(text, "{")):
+	case text != "" && key == "args":
 		items = append(items, text)
 	default:
-		for item := range strings.SplitSeq(text, ",") {
+		for _, item := range listItem.FindAllString(text, -1) {
 			if item = strings.TrimSpace(item); item != "" {
 				items = append(items, item)
 			}
@@ -110,39 +124,4 @@ func meaning(key string, members ...edit.Member) jsontext.Value {
 // isSpellingOf recognises another client's name for a key, such as disabledTools for excludeTools.
 func isSpellingOf(key string, member edit.Member) bool {
 	return key != "type" && keyTypes()[member.Name] == nil && !edit.Equal(meaning(key, member), meaning(key))
-}
-
-// completeKeys completes a server, and then its keys, each with suffix, and their values.
-func completeKeys(suffix string) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, given []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		if len(given) == 0 {
-			return complete.Server(cmd, given, typed)
-		}
-		var words []string
-		key, _, hasValue := strings.Cut(typed, "=")
-		if !hasValue {
-			for name, t := range keyTypes() {
-				if suffix != "" && t.Kind() == reflect.Map {
-					words = append(words, name+".")
-				} else if suffix == "" || t.Kind() != reflect.Struct {
-					words = append(words, name+suffix)
-				}
-			}
-			if slices.Sort(words); suffix != "" {
-				return words, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
-			}
-			return words, cobra.ShellCompDirectiveNoFileComp
-		}
-		values := map[string][]string{
-			"mode": {string(config.Shared), string(config.PerProject), string(config.PerSession)},
-			"type": {string(config.Stdio), string(config.HTTP), string(config.SSE)},
-		}[key]
-		if _, kind, _ := resolveKey(key); kind == reflect.Bool || kind == reflect.Pointer {
-			values = []string{"true", "false"}
-		}
-		for _, value := range values {
-			words = append(words, key+"="+value)
-		}
-		return words, cobra.ShellCompDirectiveNoFileComp
-	}
 }

@@ -35,6 +35,8 @@ const (
 	Unset  Operation = "unset"
 )
 
+const includeTools, excludeTools = "includeTools", "excludeTools"
+
 // Change is one edit of an entry, with its value as a user would type it.
 type Change struct {
 	Key       string
@@ -49,13 +51,13 @@ func SetCommand() *cobra.Command {
 		Short: "Change keys of a server, and keep the rest",
 		Long: `Change keys of a server's entry, or give settings to a wrapped server. A list is
 items with commas between them, or JSON; KEY+=ITEMS adds to it, and KEY-=ITEMS
-takes from it. A key that ends in Ms also takes a time, such as 90s.
+takes from it. A time may be given as 90s or 5m, and a size as 2GB.
 
 The keys, with env.NAME and headers.NAME for one member:
 ` + keyList(),
 		Example: `  mcpctl set db mode=shared requestTimeoutMs=5m
   mcpctl set db 'excludeTools+=drop_*' 'env.PGPASSWORD=${secret:db}'`,
-		ValidArgsFunction: completeKeys("="),
+		ValidArgsFunction: completeChange,
 	}, parseChange)
 }
 
@@ -65,7 +67,7 @@ func UnsetCommand() *cobra.Command {
 		Use:               "unset SERVER KEY...",
 		Short:             "Remove keys of a server, so that their defaults apply",
 		Example:           `  mcpctl unset db mode env.DEBUG`,
-		ValidArgsFunction: completeKeys(""),
+		ValidArgsFunction: completeSetKeys,
 	}, func(word string) (Change, error) {
 		if strings.Contains(word, "=") {
 			return Change{}, cli.UsageErrorf("give each key alone; to take items from a list, use mcpctl set SERVER KEY-=ITEMS")
@@ -105,6 +107,10 @@ func changeCommand(cmd *cobra.Command, parse func(word string) (Change, error)) 
 			change, err := parse(word)
 			if err != nil {
 				return err
+			}
+			// A shell makes two words of watch=*.{ts,js}, of which only the last would count.
+			if change.Operation == Assign && slices.ContainsFunc(changes, func(earlier Change) bool { return earlier.Key == change.Key }) {
+				return cli.UsageErrorf("%q is given twice; if its value has braces, quote it from your shell", change.Key)
 			}
 			changes = append(changes, change)
 		}
@@ -150,11 +156,36 @@ func Set(ctx context.Context, c *ui.Console, dir, name string, project bool, cha
 		warnings = append(warnings, warning)
 	}
 	err = cmp.Or(err, control.ReloadIfRunning(ctx))
+	warnings = append(warnings, unmatchedTools(ctx, dir, name, changes)...)
 	c.Out.Printf("%s of %s in %s\n", describeChanges(changes), name, ui.Path(f.path))
 	for _, warning := range warnings {
 		c.Warnf("%s", warning)
 	}
 	return err
+}
+
+// unmatchedTools warns of a new item of a filter that matches no tool. A slip in excludeTools would leave that tool on offer.
+func unmatchedTools(ctx context.Context, dir, name string, changes []Change) (warnings []string) {
+	filter := config.ToolFilter{Server: name}
+	for _, c := range changes {
+		items, _ := parseList(c.Key, c.Value)
+		if c.Operation != Drop && c.Key == includeTools {
+			filter.Include = append(filter.Include, items...)
+		} else if c.Operation != Drop && c.Key == excludeTools {
+			filter.Exclude = append(filter.Exclude, items...)
+		}
+	}
+	if filter.Include == nil && filter.Exclude == nil {
+		return nil
+	}
+	tools := complete.OwnToolNames(ctx, dir, name)
+	if len(tools) == 0 {
+		return nil
+	}
+	for _, pattern := range filter.Unmatched(tools) {
+		warnings = append(warnings, fmt.Sprintf("%q matches no tool of %s%s", pattern, name, ui.DidYouMean(pattern, tools)))
+	}
+	return warnings
 }
 
 func describeChanges(changes []Change) string {
@@ -231,19 +262,29 @@ func (c Change) apply(ctx context.Context, f editedFile, doc *edit.File, name st
 			}
 		}
 	}
-	if value == nil {
-		if doc.Get(path...) == nil {
-			if len(within) > 1 {
-				return fmt.Errorf("%s has no %s; nothing was changed", name, c.Key)
-			}
-			return nil
-		}
+	switch {
+	case value != nil:
+	case len(within) == 1:
 		return doc.Set(path, nil)
+	case doc.Get(path...) == nil:
+		table := path[:len(path)-1]
+		return fmt.Errorf("%s has no %s, so nothing was changed%s", name, c.Key, ui.DidYouMean(within[1], doc.Names(table...)))
+	default:
+		return unsetMember(doc, path)
 	}
 	if err := protect(ctx, doc, specWith(within, value)); err != nil {
 		return err
 	}
 	return doc.Set(path, value)
+}
+
+// unsetMember also removes the table, if nothing is left of it but its braces.
+func unsetMember(doc *edit.File, path []string) error {
+	table := path[:len(path)-1]
+	if err := doc.Set(path, nil); err != nil || doc.Source(table) != "{}" {
+		return err
+	}
+	return doc.Set(table, nil)
 }
 
 // value is what the key is to hold in an entry with these members; nil is nothing.
@@ -257,12 +298,19 @@ func (c Change) value(f editedFile, kind reflect.Kind, members []edit.Member) (j
 		return edit.Marshal(f.anchored(c.Value)), nil
 	case c.Operation == Assign:
 		return parseValue(c.Key, kind, c.Value)
-	case kind != reflect.Slice:
+	case kind != reflect.Slice && kind != reflect.Pointer:
 		return nil, cli.UsageErrorf("%s goes with a list, and %q is none", c.Operation, c.Key)
 	}
-	given, err := parseList(c.Key, c.Value)
 	var items []string
-	_ = json.Unmarshal(meaning(c.Key, members...), &items) // No key is no items.
+	switch held := meaning(c.Key, members...); {
+	case held == nil && c.Key == includeTools:
+		return nil, fmt.Errorf("with no %s every tool is offered; to offer only some, write %[1]s=ITEMS, and to hide some, %s+=ITEMS", includeTools, excludeTools)
+	case held.Kind() == 't':
+		return nil, fmt.Errorf("%s is true, which covers every name; to name some, write %[1]s=ITEMS", c.Key)
+	default:
+		_ = json.Unmarshal(held, &items) // No key is no items.
+	}
+	given, err := parseList(c.Key, c.Value)
 	for _, item := range given {
 		switch has := slices.Contains(items, item); {
 		case c.Operation == Drop && !has:

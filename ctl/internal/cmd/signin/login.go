@@ -104,7 +104,7 @@ func loginPrompt(c *ui.Console, name string, scopes []string, noBrowser bool) lo
 	}
 }
 
-var errNoEntry = errors.New("there is no such server in the config")
+var errNoEntry = control.NotFoundf("there is no such server in the config")
 
 // remoteServer returns the entry that a client started here would get under that name.
 func remoteServer(layout paths.Layout, caller *pb.Caller, name string) (oauth.Server, error) {

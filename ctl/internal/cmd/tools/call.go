@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,6 +20,8 @@ import (
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
+var plainWord = regexp.MustCompile(`^\pL[\w.-]*$`)
+
 // CallCommand returns mcpctl call.
 func CallCommand() *cobra.Command {
 	var configFile string
@@ -25,19 +29,19 @@ func CallCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "call TOOL [KEY=VALUE... | JSON]",
 		Short: "Call a tool, as a client would",
-		Long: `Call a tool by the name that mcpctl tools shows. The arguments are KEY=VALUE pairs,
-typed by the tool's schema, or a JSON object, or - to read one from stdin. It
-starts the daemon if none runs, and exits with 1 if the call fails.`,
+		Long: `Call a tool by the name that mcpctl tools shows. The arguments are KEY=VALUE
+pairs, typed by the tool's schema, or a JSON object, or - to read one from
+stdin. It starts the daemon if none runs, and exits with 1 if the call fails.`,
 		Example: `  mcpctl call files__read_text_file path=README.md head=10
   mcpctl call files__read_text_file '{"path": "README.md"}'`,
 		Args:              cobra.MinimumNArgs(1),
-		ValidArgsFunction: completeTool,
+		ValidArgsFunction: completeCall,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			c, request := cli.Console(cmd), Request{Tool: args[0]}
-			if len(args) > 2 || len(args) == 2 && isPair(args[1]) {
+			if len(args) > 2 || len(args) == 2 && (isPair(args[1]) || plainWord.MatchString(args[1])) {
 				request.Pairs = args[1:]
 				if slices.ContainsFunc(request.Pairs, func(arg string) bool { return !isPair(arg) }) {
-					return cli.UsageErrorf("write each argument as KEY=VALUE, or all as one JSON object")
+					return cli.UsageErrorf("write the tool as SERVER__TOOL, and each argument as KEY=VALUE or all as one JSON object")
 				}
 			} else if request.Arguments, err = readArguments(cmd.Context(), args[1:], c.In); err != nil {
 				return err
@@ -96,7 +100,8 @@ func Call(ctx context.Context, r Request) (result jsonrpc.Object, err error) {
 	result, err = s.request("tools/call", jsonrpc.Object{}.
 		With("name", jsonrpc.String(r.Tool)).With("arguments", r.Arguments).With("_meta", `{"progressToken":1}`))
 	if fault, ok := errors.AsType[*jsonrpc.Error](err); ok && fault.Code == jsonrpc.CodeInvalidParams && !strings.Contains(fault.Message, "mcpctl") {
-		return result, fmt.Errorf("%w; see mcpctl tools%s", err, ui.DidYouMean(shownName(r.Server, r.Tool), toolNames(ctx, daemon, r.Caller)))
+		listed, _ := daemon.ListTools(ctx, &pb.ListToolsRequest{Caller: r.Caller, Wrapped: true})
+		return result, fmt.Errorf("%w; see mcpctl tools%s", err, ui.DidYouMean(shownName(r.Server, r.Tool), slices.Sorted(maps.Keys(byShownName(listed)))))
 	}
 	return result, err
 }
@@ -143,31 +148,34 @@ func printContent(out *ui.Printer, result jsonrpc.Object) error {
 	return nil
 }
 
-// completeTool offers the tools that the running daemon knows.
-func completeTool(cmd *cobra.Command, given []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	ctx, cancel := context.WithTimeout(cmd.Context(), complete.Timeout)
-	defer cancel()
+// completeCall offers the tools that the running daemon knows, and then the tool's arguments.
+func completeCall(cmd *cobra.Command, given []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	configFile, _ := cmd.Flags().GetString("config")
 	caller, err := control.NewCaller(configFile)
-	if err != nil || len(given) > 0 {
-		return nil, cobra.ShellCompDirectiveNoFileComp
-	}
-	daemon, err := control.Dial(ctx)
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	defer daemon.Close()
-	// Some shells evaluate a completion, and a wrapped server's names are not made safe.
-	return slices.DeleteFunc(toolNames(ctx, daemon, caller), func(name string) bool { return ui.ShellWord(name) != name }), cobra.ShellCompDirectiveNoFileComp
+	tools := byShownName(complete.Tools(cmd.Context(), caller, ""))
+	if len(given) == 0 {
+		return complete.Harmless(slices.Sorted(maps.Keys(tools))), cobra.ShellCompDirectiveNoFileComp
+	}
+	var keys []string
+	for _, field := range Fields(tools[given[0]].Get("inputSchema")) {
+		keys = append(keys, field.Name)
+	}
+	keys = complete.Harmless(keys)
+	for i := range keys {
+		keys[i] += "="
+	}
+	return keys, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
 }
 
-func toolNames(ctx context.Context, daemon *control.Client, caller *pb.Caller) []string {
-	listed, _ := daemon.ListTools(ctx, &pb.ListToolsRequest{Caller: caller, Wrapped: true})
-	var names []string
+func byShownName(listed *pb.ListToolsResponse) map[string]jsonrpc.Raw {
+	definitions := map[string]jsonrpc.Raw{}
 	for _, server := range groupTools(listed) {
 		for _, tool := range server.Tools {
-			names = append(names, tool.Name)
+			definitions[tool.Name] = tool.Definition
 		}
 	}
-	return names
+	return definitions
 }
