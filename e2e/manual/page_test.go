@@ -12,6 +12,12 @@ import (
 	"github.com/mcpmux/mcpmux/e2e/harness"
 )
 
+func TestMain(m *testing.M) {
+	// The pages show what users see, and their examples look for no race.
+	harness.PlainBinaries = true
+	m.Run()
+}
+
 type page struct {
 	// name is the path within the repository.
 	name    string

@@ -12,7 +12,7 @@ import (
 )
 
 // NoServers is what a list of servers says when it is empty.
-const NoServers = "No servers yet. Run mcpctl import, or mcpctl add NAME -- COMMAND."
+const NoServers = "No servers yet. Run mcpctl import and restart your client, or mcpctl add."
 
 // State colours a server's state.
 func State(state string) ui.Text {
