@@ -22,7 +22,8 @@ var (
 	chaosSteps = flag.Int("chaos.steps", 24, "the number of faults")
 )
 
-const chaosSessions = 12
+// The sessions after the first chaosShims come over HTTP.
+const chaosSessions, chaosShims = 12, 8
 
 var chaosModes = []string{"shared", "per-project", "per-session"}
 
@@ -34,6 +35,9 @@ type chaos struct {
 	fakes    map[string]*harness.Fake
 	edits    map[string]int
 	sessions []*loadedSession
+	address  string
+	// endpoints has a token for each project.
+	endpoints []harness.Endpoint
 	// succeeded counts the calls that came back with their own text.
 	succeeded, sent atomic.Int64
 }
@@ -48,12 +52,15 @@ type loadedSession struct {
 func TestChaos(t *testing.T) {
 	t.Logf("-chaos.seed=%d -chaos.steps=%d", *chaosSeed, *chaosSteps)
 	h := harness.New(t)
-	c := &chaos{t: t, h: h, random: rand.New(rand.NewPCG(*chaosSeed, 0)), fakes: map[string]*harness.Fake{}, edits: map[string]int{}}
+	c := &chaos{t: t, h: h, random: rand.New(rand.NewPCG(*chaosSeed, 0)), fakes: map[string]*harness.Fake{}, edits: map[string]int{}, address: h.FreeAddress()}
 	for _, mode := range chaosModes {
 		c.fakes[mode] = h.Fake(mode, "-tools", "echo")
 	}
 	c.saveConfig()
 	h.MustCtl("start")
+	for i := range 3 {
+		c.endpoints = append(c.endpoints, h.Token(fmt.Sprint("token", i), "--project", c.project(i)))
+	}
 	h.WaitState("shared", "ready")
 	atRest := h.Status().GetDaemon().GetGoroutines()
 
@@ -62,7 +69,7 @@ func TestChaos(t *testing.T) {
 		c.sessions = append(c.sessions, c.open(i))
 	}
 	// The last daemon lives through the final third, so that what it leaks can be seen.
-	local := []func(){c.killServer, c.killShim, c.editConfig, c.restartServer, c.breakConfig}
+	local := []func(){c.killServer, c.killShim, c.replaceHTTPClient, c.editConfig, c.restartServer, c.breakConfig}
 	all := append([]func(){c.killDaemon, func() { h.MustCtl("restart") }}, local...)
 	var bag []func()
 	for step := range *chaosSteps {
@@ -81,6 +88,11 @@ func TestChaos(t *testing.T) {
 	c.finishAll()
 	c.checkSessions()
 	c.checkRuns()
+	// A stateless client's session would otherwise last until it expires.
+	for i, endpoint := range c.endpoints {
+		h.MustCtl("token", "revoke", fmt.Sprint("token", i))
+		endpoint.Client.CloseIdleConnections()
+	}
 
 	// Projects keep their instances for a while after the last session; dropping the entry ends them.
 	delete(c.fakes, "per-project")
@@ -98,11 +110,18 @@ func (c *chaos) saveConfig() {
 	for mode, fake := range c.fakes {
 		entries[mode] = fake.Entry(obj{"mode": mode, "env": obj{"EDIT": c.edits[mode]}, "restartBackoffMs": 1, "maxRestarts": 100_000, "requestTimeoutMs": 0})
 	}
-	c.h.Config(obj{"servers": entries})
+	c.h.Config(obj{"servers": entries, "http": obj{"listen": c.address}})
 }
 
+func (c *chaos) project(i int) string { return c.h.Project(fmt.Sprint("project", i%3)) }
+
 func (c *chaos) open(i int) *loadedSession {
-	s := &loadedSession{Client: c.h.Connect(options{Version: harness.Eras[i%2], Dir: c.h.Project(fmt.Sprint("project", i%3))})}
+	s := &loadedSession{}
+	if i < chaosShims {
+		s.Client = c.h.Connect(options{Version: harness.Eras[i%2], Dir: c.project(i)})
+	} else {
+		s.Client = c.h.ConnectHTTP(c.endpoints[i%3], options{Version: harness.Eras[i%2]})
+	}
 	for _, mode := range chaosModes {
 		random := rand.New(rand.NewPCG(c.random.Uint64(), 0))
 		s.callers.Go(func() {
@@ -148,11 +167,20 @@ func (c *chaos) killServer() {
 	}
 }
 
-func (c *chaos) killShim() {
-	i := c.random.IntN(chaosSessions)
+func (c *chaos) killShim() { c.replace(c.random.IntN(chaosShims), (*harness.Client).Kill) }
+
+// replaceHTTPClient has a client hang up on its calls. An HTTP client cannot start a daemon, so the next waits for one.
+func (c *chaos) replaceHTTPClient() {
+	c.replace(chaosShims+c.random.IntN(chaosSessions-chaosShims), func(old *harness.Client) {
+		c.h.MustCtl("start")
+		old.Close()
+	})
+}
+
+func (c *chaos) replace(i int, end func(*harness.Client)) {
 	old := c.sessions[i]
 	old.killed.Store(true)
-	old.Kill()
+	end(old.Client)
 	old.callers.Wait()
 	c.sessions[i] = c.open(i)
 }
@@ -167,7 +195,8 @@ func (c *chaos) editConfig() {
 }
 
 func (c *chaos) breakConfig() {
-	waitSessions(c.h, chaosSessions)
+	// A daemon that started on the broken file would have no servers and no listener.
+	c.h.WaitStatus("the sessions", func(s harness.Status) bool { return len(s.GetSessions()) >= chaosSessions })
 	c.h.Config(`{"servers": {`)
 	c.h.Ctl("reload")
 	c.saveConfig()

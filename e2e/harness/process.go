@@ -83,6 +83,9 @@ func (p *Process) Wait() int {
 	case <-time.After(Patience):
 		p.home.tb.Fatalf("waited %v for the end of %s", Patience, p.cmd)
 	}
+	if p.cmd == nil {
+		return 0 // A client over HTTP has no process.
+	}
 	return p.cmd.ProcessState.ExitCode()
 }
 
