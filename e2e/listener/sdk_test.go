@@ -29,8 +29,8 @@ func TestClientsOnTheOfficialSDKs(t *testing.T) {
 		{"Go", harness.Modern, func(t *testing.T) []string { return []string{harness.Build(t, "e2e/listener/sdk/goclient")} }},
 	} {
 		t.Run(sdk.name, func(t *testing.T) {
-			argv := sdk.command(t)
 			h, _, endpoint := serve(t)
+			argv := sdk.command(t)
 			cmd := h.Command(argv[0], append(argv[1:], endpoint.URL, endpoint.Token)...)
 			input, err := cmd.StdinPipe()
 			if err != nil {
