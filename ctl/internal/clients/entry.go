@@ -117,6 +117,8 @@ func (e *Entry) readCommand(f fields) (obstacle string) {
 		words, plain := splitCommand(e.Command)
 		if !plain {
 			obstacle = "its command is one that only a shell can read"
+		} else if mayBeOnePath(e.Command, words) {
+			obstacle = `its command may be a path with a space or a command line; quote the path, or put the arguments in "args"`
 		}
 		e.Command = words[0]
 		for _, word := range words[1:] {
@@ -144,6 +146,13 @@ func splitCommand(line string) (words []string, plain bool) {
 		words = append(words, quotedPart.ReplaceAllString(word, "$1$2"))
 	}
 	return words, !shellSyntax.MatchString(literalPart.ReplaceAllString(line, "x"))
+}
+
+// mayBeOnePath reports whether a line starts with an unquoted path to no program, which the next word may continue.
+func mayBeOnePath(line string, words []string) bool {
+	info, err := os.Stat(words[0])
+	return len(words) > 1 && strings.HasPrefix(line, words[0]) && strings.ContainsAny(words[0], `/\`) &&
+		!strings.HasPrefix(words[1], "-") && (err != nil || info.IsDir())
 }
 
 // runsElsewhere says why the daemon, which is not confined and runs on this machine, must not start an entry.

@@ -140,7 +140,7 @@ func (d *jsonDocument) set(parent *node, name string, value jsontext.Value) {
 		for _, member := range changedMembers(it.value.value(), value) {
 			d.set(it.value, member.Name, member.Value)
 		}
-	case it.value.kind() == '[' && value.Kind() == '[' && len(Elements(it.value.value())) > 0:
+	case it.value.kind() == '[' && value.Kind() == '[' && !blank(string(bytes.Trim(it.value.appendTo(nil), "[]"))):
 		d.setElements(it.value, value)
 	default:
 		it.value = d.render(value, it.value.indent)

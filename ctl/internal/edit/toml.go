@@ -176,8 +176,8 @@ func (l *tomlLayout) remove(e *expression) splice {
 func (l *tomlLayout) replace(e *expression, old, value jsontext.Value) splice {
 	dropped, added, common := SplitCommonEnd(old, value)
 	inside := e.valueStart + len("[")
-	if common > 0 {
-		written, separator := l.text[inside:e.valueEnd], ", "
+	// An array may hold nothing but arguments that are commented out.
+	if written, separator := l.text[inside:e.valueEnd], ", "; common > 0 || old.Kind() == '[' && value.Kind() == '[' && strings.Contains(written, "#") {
 		if rest, found := strings.CutPrefix(written, tomlList(dropped)+","); found && len(added) == 0 {
 			return splice{start: inside, end: e.valueEnd - len(strings.TrimPrefix(rest, " "))}
 		}

@@ -28,6 +28,8 @@ type yamlMember struct {
 	// members is nil unless the value is a block mapping, and last is the last of them.
 	members map[string]*yamlMember
 	last    *yamlMember
+	// elements are where those of a block sequence start, if each does so on the line of its dash.
+	elements []int
 }
 
 var (
@@ -40,6 +42,7 @@ func parseYAML(path string, t lineText) (jsontext.Value, lineLayout, error) {
 	var tree map[string]any
 	err := yaml.Unmarshal([]byte(t.text), &document)
 	if err == nil && len(document.Content) > 0 {
+		keepSpelling(&document)
 		err = document.Decode(&tree)
 	}
 	if err != nil {
@@ -66,9 +69,32 @@ func parseYAML(path string, t lineText) (jsontext.Value, lineLayout, error) {
 	return plain, layout, nil
 }
 
+// keepSpelling makes strings of the values that decoding would spell differently, such as 2024-01-01, 0755 and 1.10.
+func keepSpelling(n *yaml.Node) {
+	var value any
+	if n.Kind == yaml.ScalarNode && slices.Contains([]string{"!!timestamp", "!!int", "!!float"}, n.Tag) && n.Decode(&value) == nil {
+		if spelt, _ := json.Marshal(value); string(spelt) != n.Value {
+			n.Tag = "!!str"
+		}
+	}
+	for _, inner := range n.Content {
+		keepSpelling(inner)
+	}
+}
+
 // read finds the members of parent's value. The parser tells only where each starts, so it ends where the next does.
 func (l *yamlLayout) read(parent *yamlMember, value *yaml.Node, lineStarts []int) {
 	parent.anchored = value.Anchor != ""
+	if value.Kind == yaml.SequenceNode && value.Style&yaml.FlowStyle == 0 {
+		for _, element := range value.Content {
+			start := lineStarts[min(element.Line, len(lineStarts))-1]
+			if !strings.HasPrefix(strings.TrimLeft(l.text[start:], " "), "- ") {
+				parent.elements = nil
+				break
+			}
+			parent.elements = append(parent.elements, start)
+		}
+	}
 	if value.Kind != yaml.MappingNode || value.Style&yaml.FlowStyle != 0 {
 		return
 	}
@@ -130,17 +156,30 @@ func (l *yamlLayout) change(parent *yamlMember, name string, old, value jsontext
 		return splices, nil
 	}
 	var lines []string
+	if dropped, added, common := SplitCommonEnd(old, value); common > 0 && m.elements != nil {
+		// The elements that stay keep their lines.
+		first := m.elements[0]
+		for _, element := range added {
+			lines = append(lines, indentAfter("\n"+l.text[first:lineEnd(l.text, first)-1], "")+"- "+oneLine(element))
+		}
+		return l.replace(first, m.elements[len(dropped)], lines), nil
+	}
 	if value != nil {
 		if lines = yamlLines(m.indent, name, value); m.comment != "" {
 			lines[0] += " " + m.comment
 		}
 	}
-	for line := range strings.Lines(l.text[m.start:m.end]) {
+	return l.replace(m.start, m.end, lines), nil
+}
+
+// replace puts the lines of comment behind the new ones.
+func (l *yamlLayout) replace(start, end int, lines []string) []splice {
+	for line := range strings.Lines(l.text[start:end]) {
 		if !blank(line) && !hasYAMLContent(line) {
 			lines = append(lines, strings.TrimRight(line, "\r\n"))
 		}
 	}
-	return []splice{{start: m.start, end: m.end, text: strings.Join(append(lines, ""), l.newline)}}, nil
+	return []splice{{start: start, end: end, text: strings.Join(append(lines, ""), l.newline)}}
 }
 
 // addAfter leaves every byte of m alone, since m may be replaced in the same step.

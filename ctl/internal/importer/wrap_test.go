@@ -100,10 +100,11 @@ func TestWrapping(t *testing.T) {
 		"a whole command line": {
 			files: files{
 				cursor: servers(`"line": {"command": "env K=v npx -y \"a b\" ${env:A B}/'c d'", "args": ["e"]}, "spaced": {"command": "@HOME/my tools/db"},
-					"piped": {"command": "a | b"}, "assigns": {"command": "K=v a"}, "home": {"command": "~/a"}`),
+					"piped": {"command": "a | b"}, "assigns": {"command": "K=v a"}, "home": {"command": "~/a"},
+					"unsure": {"command": "${workspaceFolder}/my tools/db"}, "script": {"command": "/bin/sh a/b"}, "flag": {"command": "./a -b"}`),
 				claude: servers(`"whole": {"command": "a b"}`), "my tools/db": "",
 			},
-			says: []string{"piped: its command is one that only a shell", "assigns: its command", "home: its command"},
+			says: []string{"piped: its command is one that only a shell", "assigns: its command", "home: its command", "unsure: its command may be a path", "wrap cursor script", "wrap cursor flag"},
 			values: map[string]string{
 				cursor + " mcpServers/line/args": `["--name","line","--","env","K=v","npx","-y","a b","${env:A B}/c d","e"]`,
 				cursor + " mcpServers/spaced":    `{` + wrapped("spaced", "@HOME/my tools/db") + `}`,
