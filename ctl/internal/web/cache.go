@@ -88,6 +88,14 @@ func fetch[T any](s *Site, from source[T]) loaded[T] {
 	return loaded[T]{value, ready && e.err == nil, e.err}
 }
 
+// cached is what was last loaded, if anything.
+func cached[T any](s *Site, key string) T {
+	s.cache.mu.Lock()
+	defer s.cache.mu.Unlock()
+	value, _ := s.cache.entry(key, time.Now()).value.(T)
+	return value
+}
+
 func (c *cache) entry(key string, now time.Time) *entry {
 	maps.DeleteFunc(c.entries, func(_ string, e *entry) bool { return now.Sub(e.used) > unusedLifetime })
 	if c.entries == nil {

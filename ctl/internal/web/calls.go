@@ -26,13 +26,23 @@ func (s *Site) calls(query url.Values) loaded[*pb.ListCallsResponse] {
 	request := &pb.ListCallsRequest{Limit: chartedCalls, BeforeId: number(query, "before"), Filter: &pb.CallFilter{
 		Server: query.Get("server"), Client: query.Get("client"), Project: query.Get("project"), Outcome: query.Get("outcome"), Text: strings.TrimSpace(query.Get("q")),
 	}}
-	maxAge := live
-	if request.BeforeId != 0 {
-		maxAge = time.Minute
-	}
-	return fetch(s, source[*pb.ListCallsResponse]{key: relink("calls", query, "id", "", "at", "", "width", ""), maxAge: maxAge,
+	key := relink("calls", query, "id", "", "at", "", "width", "")
+	return fetch(s, source[*pb.ListCallsResponse]{key: key, maxAge: live,
 		load: withDaemon(func(ctx context.Context, daemon *control.Client) (*pb.ListCallsResponse, error) {
-			return daemon.ListCalls(ctx, request)
+			// Few calls may match, so the whole record is searched only once.
+			known := cached[*pb.ListCallsResponse](s, key)
+			request.AfterId = known.GetLastId()
+			listed, err := daemon.ListCalls(ctx, request)
+			if err != nil {
+				return nil, err
+			}
+			if listed.LastId < request.AfterId { // The record has been deleted.
+				request.AfterId = 0
+				return daemon.ListCalls(ctx, request)
+			}
+			listed.Calls = append(listed.Calls, known.GetCalls()...)
+			listed.Calls = listed.Calls[:min(len(listed.Calls), chartedCalls)]
+			return listed, nil
 		})})
 }
 

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
@@ -22,7 +23,7 @@ import (
 
 // stats holds the use of each of a server's tools, by name.
 func (s *Site) stats(of server) loaded[map[string]*pb.ToolStats] {
-	return fetch(s, source[map[string]*pb.ToolStats]{key: "stats " + of.Name, version: fmt.Sprint(of.Calls), maxAge: 5 * live,
+	return fetch(s, source[map[string]*pb.ToolStats]{key: "stats " + of.Name, version: fmt.Sprint(of.Calls), maxAge: time.Minute,
 		load: withDaemon(func(ctx context.Context, daemon *control.Client) (map[string]*pb.ToolStats, error) {
 			stats, err := daemon.GetCallStats(ctx, &pb.GetCallStatsRequest{Filter: &pb.CallFilter{Server: of.Name}})
 			byName := map[string]*pb.ToolStats{}

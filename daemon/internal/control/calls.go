@@ -40,7 +40,7 @@ func (c *Calls) filter(f *pb.CallFilter) record.Filter {
 func (c *Calls) ListCalls(ctx context.Context, request *pb.ListCallsRequest) (*pb.ListCallsResponse, error) {
 	const usualLimit, highestLimit = 100, 1000
 	filter := c.filter(request.GetFilter())
-	filter.Before = request.GetBeforeId()
+	filter.After, filter.Before = request.GetAfterId(), request.GetBeforeId()
 	page, err := c.Record.List(ctx, filter, int(min(cmp.Or(max(0, request.GetLimit()), usualLimit), highestLimit)))
 	response := &pb.ListCallsResponse{More: page.More, LastId: page.LastID}
 	for _, call := range page.Calls {

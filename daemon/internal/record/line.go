@@ -137,6 +137,13 @@ func maskJSON(value jsonrpc.Raw, limit int, secrets *redact.Redactor) (text stri
 	return out.String() + string(value[copied:]), copied > 0
 }
 
+// idOf reads no more of a line than its id, which is to be trusted only if the line is intact.
+func idOf(line []byte) int64 {
+	field, _, _ := bytes.Cut(bytes.TrimPrefix(line, []byte(format+"\t")), []byte{'\t'})
+	id, _ := strconv.ParseInt(string(field), 10, 64)
+	return id
+}
+
 // A row is the fields of a line, still escaped. It is good until the next line is read.
 type row [callFields][]byte
 

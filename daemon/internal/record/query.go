@@ -34,16 +34,20 @@ func (r *Record) rows(ctx context.Context, f Filter) iter.Seq[*row] {
 	if oldest := time.Now().Add(-maxAge); f.Since.Before(oldest) {
 		f.Since = oldest
 	}
-	matches := f.matcher()
+	matches, mayMatch := f.matcher(), f.sieve()
 	return func(yield func(*row) bool) {
 		var row row
 		before, run := cmp.Or(f.Before, math.MaxInt64), ""
 		for line := range r.calls.backward(f.Since) {
-			if !row.read(line) || !intact(line) {
+			id := idOf(line)
+			if id%1024 == 0 && ctx.Err() != nil {
+				return
+			}
+			// Most lines need not be split and checked. A session's run is told by any of its lines.
+			if id > f.After && f.Session == "" && (id >= before || !mayMatch(line)) || !row.read(line) || !intact(line) {
 				continue
 			}
-			id := row.number(idField)
-			if id <= f.After || id%1024 == 0 && ctx.Err() != nil {
+			if id <= f.After {
 				return
 			}
 			if f.Session != "" {
@@ -61,6 +65,25 @@ func (r *Record) rows(ctx context.Context, f Filter) iter.Seq[*row] {
 				return
 			}
 		}
+	}
+}
+
+// sieve passes every line that holds the filter's texts anywhere, and so all that match.
+func (f Filter) sieve() func(line []byte) bool {
+	var wanted [][]byte
+	for _, value := range []string{f.Server, f.Client, f.Project, f.Outcome} {
+		if value != "" {
+			wanted = append(wanted, appendTexts(nil, value))
+		}
+	}
+	text := []byte(escaper.Replace(strings.ToLower(f.Text)))
+	return func(line []byte) bool {
+		for _, field := range wanted {
+			if !bytes.Contains(line, field) {
+				return false
+			}
+		}
+		return len(text) == 0 || bytes.Contains(bytes.ToLower(line), text)
 	}
 }
 

@@ -198,7 +198,7 @@ func BenchmarkAMillionCalls(b *testing.B) {
 			r.Flush()
 		}
 	}
-	for name, f := range map[string]Filter{"failed": {Outcome: Failed}, "text": {Text: "absent"}} {
+	for name, f := range map[string]Filter{"failed": {Outcome: Failed}, "text": {Text: "absent"}, "oldest": {Before: 100}} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				_, _ = r.List(b.Context(), f, 100)

@@ -319,7 +319,9 @@ type ListCallsRequest struct {
 	// The most to give: 100 if 0, and never more than 1,000.
 	Limit int32 `protobuf:"varint,2,opt,name=limit,proto3" json:"limit,omitempty"`
 	// Only calls with a lower id, for the next page; 0 starts at the newest.
-	BeforeId      int64 `protobuf:"varint,3,opt,name=before_id,json=beforeId,proto3" json:"before_id,omitempty"`
+	BeforeId int64 `protobuf:"varint,3,opt,name=before_id,json=beforeId,proto3" json:"before_id,omitempty"`
+	// Only calls with a higher id, for a caller that has the earlier ones.
+	AfterId       int64 `protobuf:"varint,4,opt,name=after_id,json=afterId,proto3" json:"after_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -371,6 +373,13 @@ func (x *ListCallsRequest) GetLimit() int32 {
 func (x *ListCallsRequest) GetBeforeId() int64 {
 	if x != nil {
 		return x.BeforeId
+	}
+	return 0
+}
+
+func (x *ListCallsRequest) GetAfterId() int64 {
+	if x != nil {
+		return x.AfterId
 	}
 	return 0
 }
@@ -887,11 +896,12 @@ const file_mcpmux_v1_calls_proto_rawDesc = "" +
 	"\aproject\x18\x04 \x01(\tR\aproject\x12\x18\n" +
 	"\aoutcome\x18\x05 \x01(\tR\aoutcome\x12\"\n" +
 	"\rsince_unix_ms\x18\x06 \x01(\x03R\vsinceUnixMs\x12\x12\n" +
-	"\x04text\x18\a \x01(\tR\x04text\"t\n" +
+	"\x04text\x18\a \x01(\tR\x04text\"\x8f\x01\n" +
 	"\x10ListCallsRequest\x12-\n" +
 	"\x06filter\x18\x01 \x01(\v2\x15.mcpmux.v1.CallFilterR\x06filter\x12\x14\n" +
 	"\x05limit\x18\x02 \x01(\x05R\x05limit\x12\x1b\n" +
-	"\tbefore_id\x18\x03 \x01(\x03R\bbeforeId\"g\n" +
+	"\tbefore_id\x18\x03 \x01(\x03R\bbeforeId\x12\x19\n" +
+	"\bafter_id\x18\x04 \x01(\x03R\aafterId\"g\n" +
 	"\x11ListCallsResponse\x12%\n" +
 	"\x05calls\x18\x01 \x03(\v2\x0f.mcpmux.v1.CallR\x05calls\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\bR\x04more\x12\x17\n" +
