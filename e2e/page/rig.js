@@ -73,6 +73,7 @@ export const printedAddress = String(await printing).trim();
 
 const context = await browser.newContext({
   viewport: { width: 1280, height: 800 },
+  reducedMotion: "reduce",
   permissions: ["clipboard-read", "clipboard-write"],
 });
 context.setDefaultTimeout(patienceMs);

@@ -114,13 +114,13 @@ func valueAxis(series [][]float64, steps int, format func(int64) string) []chart
 // memoryChart stacks the largest servers, the others and mcpmux itself, in front of the estimate without mcpmux.
 func (s *Site) memoryChart(_ url.Values, width int) (*charts.Painter, error) {
 	points, now := s.history.all(), time.Now()
-	span, named := time.Minute, largest(points)
+	span, named := 2*samplePause, largest(points)
+	var p point
 	if len(points) > 0 {
-		span = min(max(span, now.Sub(points[0].time)), historySpan)
+		p, span = points[0], min(max(span, now.Sub(points[0].time)), historySpan)
 	}
 	from, step := now.Add(-span), span/chartSteps
 	series, without := make([][]float64, len(named)+2), make([]float64, chartSteps+1)
-	var p point
 	for i := range chartSteps + 1 {
 		for len(points) > 0 && (i == chartSteps || !points[0].time.After(from.Add(step*time.Duration(i)))) {
 			p, points = points[0], points[1:]
@@ -159,7 +159,11 @@ func (s *Site) timelineChart(query url.Values, width int) (*charts.Painter, erro
 		first, last = min(first, c.UnixMs), max(last, c.UnixMs)
 	}
 	bars := min(width/12, 90)
-	stepMs := (max(last-first, 0)/int64(bars-1)/1000 + 1) * 1000
+	stepMs := max(last-first, 0)/int64(bars-1) + 1
+	// Whole seconds keep the bars in place, but would show a time as empty whose calls are not among these.
+	if len(calls) < chartedCalls {
+		stepMs = (stepMs + 999) / 1000 * 1000
+	}
 	fromMs := (max(first, last)/stepMs - int64(bars-1)) * stepMs
 	series := [][]float64{make([]float64, bars), make([]float64, bars), make([]float64, bars)}
 	for _, c := range calls {
