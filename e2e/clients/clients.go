@@ -62,6 +62,8 @@ type Call struct {
 	Server, Tool string
 	// Arguments is a JSON object.
 	Arguments string
+	// Before, if set, runs once the client has offered the tool.
+	Before func()
 }
 
 const runTimeout = 2 * time.Minute

@@ -64,6 +64,9 @@ func (m *model) answer(request jsonrpc.Raw) []string {
 	}
 	for _, t := range tools {
 		if strings.HasSuffix(t.name, m.call.Tool) {
+			if m.call.Before != nil {
+				m.call.Before()
+			}
 			return m.api.callEvents(t, m.call.Arguments)
 		}
 	}

@@ -24,8 +24,9 @@ func printSetup(out *ui.Printer, address, secret string) {
 	entry := func(block, keys, address string) string {
 		return `{"` + block + `": {"mcpmux": {` + keys + `: ` + strconv.Quote(address) + `, "headers": {"Authorization": ` + bearer + `}}}}`
 	}
-	section("Claude Code:", "claude mcp add --transport http mcpmux "+ui.ShellWord(plain)+" --header "+ui.ShellWord("Authorization: Bearer "+secret))
-	section("Codex, in ~/.codex/config.toml:", "[mcp_servers.mcpmux]\n  url = "+strconv.Quote(plain)+"\n  http_headers = { Authorization = "+bearer+" }")
+	section("Claude Code:", "claude mcp add --scope user --transport http mcpmux "+ui.ShellWord(plain)+" --header "+ui.ShellWord("Authorization: Bearer "+secret))
+	// Unless a server is required, Codex waits one second for its tools and then goes on without them.
+	section("Codex, in ~/.codex/config.toml:", "[mcp_servers.mcpmux]\n  url = "+strconv.Quote(plain)+"\n  http_headers = { Authorization = "+bearer+" }\n  required = true")
 	section("Gemini CLI, in ~/.gemini/settings.json:", entry("mcpServers", `"httpUrl"`, plain))
 	section("Cursor, in ~/.cursor/mcp.json:", entry("mcpServers", `"url"`, plain))
 	section("VS Code, in the file that MCP: Open User Configuration opens:", entry("servers", `"type": "http", "url"`, address))
