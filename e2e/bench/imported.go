@@ -112,6 +112,7 @@ func (b *bench) weighImported(c contender) error {
 		if sessions[n], err = open(n); err != nil {
 			return err
 		}
+		defer closeAll(sessions[n])
 	}
 	total, running, err := weighAll()
 	if err != nil {

@@ -34,8 +34,8 @@ var (
 		Tool: "sequentialthinking", Arguments: `{"thought":"a","nextThoughtNeeded":false,"thoughtNumber":1,"totalThoughts":1}`,
 		Answer: "thoughtHistoryLength",
 	}
-	// Playwright refuses this call for its arguments, so it needs no browser.
-	Playwright = Server{Name: "playwright", Package: "@playwright/mcp", Program: "playwright-mcp", Tool: "browser_resize", Arguments: "{}", Answer: "width"}
+	// Playwright refuses this call, for want of a browser or else for its arguments.
+	Playwright = Server{Name: "playwright", Package: "@playwright/mcp", Program: "playwright-mcp", Tool: "browser_resize", Arguments: "{}", Answer: "### Error"}
 )
 
 // All holds the eleven.
