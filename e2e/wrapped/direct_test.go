@@ -5,6 +5,7 @@ package wrapped
 import (
 	"encoding/json"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -106,6 +107,23 @@ func TestAServerThatCannotStartShowsItsErrorAndItsStatus(t *testing.T) {
 	_, _ = c.TryHandshake()
 	if status := c.Wait(); status != 3 || !strings.Contains(c.Stderr(), "API_KEY is not set") || strings.Contains(c.Stderr(), "directly") {
 		t.Errorf("exit status %d, and stderr has %q", status, c.Stderr())
+	}
+}
+
+func TestAnEditedServerShowsItsNewToolsToANewSession(t *testing.T) {
+	h := harness.New(t)
+	fake := h.Fake("a")
+	server := h.Script("server/main.sh", `. "${0%/*}/lib/tools.sh"; . ./.env; exec "$@" -tools "$tool$more"`)
+	h.Write("work/.env", "")
+	for _, edit := range []struct{ file, text, tools string }{
+		{"server/lib/tools.sh", "tool=echo", "echo"}, {"server/lib/tools.sh", "tool=whoami", "whoami"}, {"work/.env", "more=,echo", "echo whoami"},
+	} {
+		h.Write(edit.file, edit.text)
+		c := h.Connect(harness.Options{Args: append([]string{"--", server, fake.Path}, fake.Args...)})
+		if got := strings.Join(slices.Sorted(slices.Values(c.Tools())), " "); got != edit.tools {
+			t.Errorf("with %s: the tools are %s", edit.text, got)
+		}
+		c.Close()
 	}
 }
 

@@ -42,6 +42,13 @@ func (p *planner) build(l *Launch, command known.Command, files []string) string
 		files = append(files, Within(l.Dir, command.Path))
 	}
 	var d digest
+	if server := command.Server(); l.Policy.Lazy && (server == nil || server.ListsUseFolder) {
+		// Many servers read that file by themselves.
+		files = append(files, filepath.Join(l.Dir, ".env"))
+		for _, dir := range sourceFolders(l.Dir, command) {
+			d.add(p.host.SourceStamp(dir))
+		}
+	}
 	for _, file := range files {
 		d.add(p.host.Stamp(file))
 	}
@@ -49,6 +56,23 @@ func (p *planner) build(l *Launch, command known.Command, files []string) string
 		d.add(p.host.PackageBuild(l))
 	}
 	return d.sum()
+}
+
+// sourceFolders returns where the rest of a server's code lies, if it runs from its sources and not from a package.
+func sourceFolders(dir string, command known.Command) []string {
+	for _, project := range command.OptionValues("--directory", "--project") {
+		dir = Within(dir, project)
+	}
+	switch module, _, _ := strings.Cut(command.Name, "."); {
+	case command.Kind == known.Module && command.Path == "":
+		return []string{filepath.Join(dir, module), filepath.Join(dir, "src", module)}
+	case command.Kind != known.Script && command.Kind != known.Program:
+	case known.IsScript(command.Path):
+		return []string{filepath.Dir(Within(dir, command.Path))}
+	case command.Launcher == known.UvRun:
+		return []string{dir}
+	}
+	return nil
 }
 
 // onPath returns the program of that name in the first absolute folder of a PATH that has one, or "".

@@ -59,6 +59,8 @@ type Host struct {
 	Executable func(path string) string
 	// Stamp returns a text that changes with a file's content, or "" if there is no such file.
 	Stamp func(path string) string
+	// SourceStamp returns a text that changes with the scripts in a folder and below it.
+	SourceStamp func(dir string) string
 	// PackageBuild returns a text that changes when a launcher's package is upgraded. It may be nil.
 	PackageBuild func(*Launch) string
 	// ReplacesMCPRemote reports whether the gateway will connect to the command's URL by itself. It may be nil.

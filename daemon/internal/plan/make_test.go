@@ -39,9 +39,10 @@ func testHost() Host {
 			}
 			return ""
 		},
-		FolderID: func(string) string { return "" },
-		Secret:   func(name string) (string, error) { return "secret-" + name, nil },
-		ReadFile: func(string) ([]byte, error) { return nil, fs.ErrNotExist },
+		SourceStamp: func(dir string) string { return dir },
+		FolderID:    func(string) string { return "" },
+		Secret:      func(name string) (string, error) { return "secret-" + name, nil },
+		ReadFile:    func(string) ([]byte, error) { return nil, fs.ErrNotExist },
 	}
 }
 

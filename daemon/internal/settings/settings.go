@@ -99,6 +99,7 @@ func newSettings(options Options) *Settings {
 		Exists:            exists,
 		Executable:        executable,
 		Stamp:             stamp,
+		SourceStamp:       func(dir string) string { return sourceStamp(plan.Home(s.host.Base), dir) },
 		FolderID:          folderID,
 		PackageBuild:      func(l *plan.Launch) string { return launcher.Build(s.layout.StateDir, l.Process()) },
 		ReplacesMCPRemote: func(c known.Command, env map[string]string) bool { return mcpremote.Parse(c, env).Replaceable() },
