@@ -4,7 +4,10 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/mcpmux/mcpmux/e2e/harness"
@@ -171,5 +174,32 @@ done`)
 	c.post(c.line("tools/list", nil))
 	for value, status := range map[string]int{"north": 200, "south": 400, "": 400} {
 		c.want(status, http.MethodPost, c.callLine("m__t", obj{"region": "north"}), "Mcp-Param-Region", value)
+	}
+}
+
+func TestARestartFailsNoCallOfBusyClients(t *testing.T) {
+	h, fake, endpoint := serve(t)
+	var callers sync.WaitGroup
+	var calls atomic.Int64
+	var restarted atomic.Bool
+	for _, era := range slices.Concat(harness.Eras, harness.Eras) {
+		c := h.ConnectHTTP(endpoint, harness.Options{Version: era})
+		callers.Go(func() {
+			for !restarted.Load() {
+				if reply, err := c.TryRequest("tools/call", harness.CallParams("a__echo", obj{"delay": 5})); err != nil || reply.Failed() {
+					t.Errorf("%s: %v %s", era, err, reply)
+					return
+				}
+				calls.Add(1)
+			}
+		})
+	}
+	for range 3 {
+		fake.Wait("tools/call", int(calls.Load())+4)
+		h.MustCtl("restart")
+	}
+	restarted.Store(true)
+	if callers.Wait(); len(fake.Received("tools/call")) != int(calls.Load()) {
+		t.Errorf("%d calls succeeded, and %d ran", calls.Load(), len(fake.Received("tools/call")))
 	}
 }
