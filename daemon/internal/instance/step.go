@@ -117,6 +117,14 @@ const (
 // Wanted reports whether a process is running or coming.
 func (s State) Wanted() bool { return s.Goal == List || s.Goal == Serve }
 
+// LatestFault is LastFault, or that of a process which has been lost and is yet to be gone.
+func (s State) LatestFault() *Fault {
+	if s.fault != nil && !s.fault.Expired {
+		return s.fault
+	}
+	return s.LastFault
+}
+
 // Backoff is how long a restarting instance waits.
 func (s State) Backoff(p Policy) time.Duration {
 	backoff := p.RestartBackoff

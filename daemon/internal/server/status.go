@@ -67,8 +67,9 @@ func (s *Server) currentStatus() *Status {
 		InUse:   state.Goal == instance.Serve && (state.Phase == instance.Ready || state.Phase == instance.Starting && state.Failures == 0),
 		stopped: state.Goal == instance.StopUntilUsed || state.Goal == instance.StopUntilStarted,
 	}
-	if state.LastFault != nil && (s.needsUser == "" || state.Phase != instance.Ready) {
-		status.LastError = state.LastFault.Text
+	// A client that leaves on its call's error does so before the process is gone.
+	if fault := state.LatestFault(); fault != nil && (s.needsUser == "" || state.Phase != instance.Ready) {
+		status.LastError = fault.Text
 	}
 	warn := func(text string) {
 		if text != "" {
