@@ -43,6 +43,9 @@ func (c *Calls) ListCalls(ctx context.Context, request *pb.ListCallsRequest) (*p
 	filter.After, filter.Before = request.GetAfterId(), request.GetBeforeId()
 	page, err := c.Record.List(ctx, filter, int(min(cmp.Or(max(0, request.GetLimit()), usualLimit), highestLimit)))
 	response := &pb.ListCallsResponse{More: page.More, LastId: page.LastID}
+	if fault := c.Record.Fault(); fault != nil {
+		response.WriteError = text(fault.Error())
+	}
 	for _, call := range page.Calls {
 		response.Calls = append(response.Calls, callMessage(call))
 	}

@@ -72,13 +72,14 @@ type Record struct {
 	// writing is held across I/O, so Add never takes it.
 	writing sync.Mutex
 	lastID  int64
-	failing bool
 
 	mu           sync.Mutex
 	pending      []Ended
 	pendingBytes int
 	timer        *time.Timer
 	written      chan struct{}
+	// fault is that of the last batch.
+	fault error
 }
 
 // Open continues the record in dir, and removes what has expired.
@@ -135,15 +136,22 @@ func (r *Record) Flush() (lastID int64) {
 		return r.lastID
 	}
 	err := r.write(batch)
-	if err != nil && !r.failing {
+	if err != nil && r.Fault() == nil {
 		r.log.Warn("calls are not being recorded", "cause", err)
 	}
-	r.failing = err != nil
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.fault = err
 	close(r.written)
 	r.written = make(chan struct{})
 	return r.lastID
+}
+
+// Fault says why the latest calls could not be written, or is nil.
+func (r *Record) Fault() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.fault
 }
 
 func (r *Record) write(batch []Ended) error {

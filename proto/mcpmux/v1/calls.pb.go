@@ -392,7 +392,9 @@ type ListCallsResponse struct {
 	// Whether older calls match too.
 	More bool `protobuf:"varint,2,opt,name=more,proto3" json:"more,omitempty"`
 	// The id of the newest call in the record, from which WatchCalls can go on.
-	LastId        int64 `protobuf:"varint,3,opt,name=last_id,json=lastId,proto3" json:"last_id,omitempty"`
+	LastId int64 `protobuf:"varint,3,opt,name=last_id,json=lastId,proto3" json:"last_id,omitempty"`
+	// Why the latest calls could not be written, if they could not.
+	WriteError    string `protobuf:"bytes,4,opt,name=write_error,json=writeError,proto3" json:"write_error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -446,6 +448,13 @@ func (x *ListCallsResponse) GetLastId() int64 {
 		return x.LastId
 	}
 	return 0
+}
+
+func (x *ListCallsResponse) GetWriteError() string {
+	if x != nil {
+		return x.WriteError
+	}
+	return ""
 }
 
 // WatchCallsRequest asks for new calls.
@@ -901,11 +910,13 @@ const file_mcpmux_v1_calls_proto_rawDesc = "" +
 	"\x06filter\x18\x01 \x01(\v2\x15.mcpmux.v1.CallFilterR\x06filter\x12\x14\n" +
 	"\x05limit\x18\x02 \x01(\x05R\x05limit\x12\x1b\n" +
 	"\tbefore_id\x18\x03 \x01(\x03R\bbeforeId\x12\x19\n" +
-	"\bafter_id\x18\x04 \x01(\x03R\aafterId\"g\n" +
+	"\bafter_id\x18\x04 \x01(\x03R\aafterId\"\x88\x01\n" +
 	"\x11ListCallsResponse\x12%\n" +
 	"\x05calls\x18\x01 \x03(\v2\x0f.mcpmux.v1.CallR\x05calls\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\bR\x04more\x12\x17\n" +
-	"\alast_id\x18\x03 \x01(\x03R\x06lastId\"]\n" +
+	"\alast_id\x18\x03 \x01(\x03R\x06lastId\x12\x1f\n" +
+	"\vwrite_error\x18\x04 \x01(\tR\n" +
+	"writeError\"]\n" +
 	"\x11WatchCallsRequest\x12-\n" +
 	"\x06filter\x18\x01 \x01(\v2\x15.mcpmux.v1.CallFilterR\x06filter\x12\x19\n" +
 	"\bafter_id\x18\x02 \x01(\x03R\aafterId\"9\n" +

@@ -142,6 +142,7 @@ func List(ctx context.Context, daemon *control.Client, filter *pb.CallFilter, li
 		if err != nil {
 			return nil, err
 		}
+		all.WriteError = page.WriteError
 		all.Calls, all.More, all.LastId = append(all.Calls, page.Calls...), page.More, cmp.Or(all.LastId, page.LastId)
 		if !page.More || len(all.Calls) >= limit {
 			all.Calls = all.Calls[:min(limit, len(all.Calls))]
@@ -169,6 +170,9 @@ func (o *options) list(ctx context.Context, c *ui.Console) error {
 		if err := write(call); err != nil {
 			return err
 		}
+	}
+	if listed.WriteError != "" {
+		c.Warnf("the latest calls were not recorded: %s", listed.WriteError)
 	}
 	switch {
 	case o.follow:

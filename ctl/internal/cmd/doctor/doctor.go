@@ -177,6 +177,10 @@ func (e *examination) checkDaemon(ctx context.Context) {
 	if cause := e.status.GetFolderError(); cause != "" {
 		e.fail("folder", cause, "")
 	}
+	// A daemon that is too old to have a record is the concern of checkVersions.
+	if listed, _ := daemon.ListCalls(ctx, &pb.ListCallsRequest{Limit: 1}); listed.GetWriteError() != "" {
+		e.warn("calls", "the latest calls were not recorded: "+listed.WriteError, "")
+	}
 }
 
 func (e *examination) checkVersions(ctx context.Context) {
