@@ -108,11 +108,16 @@ func isAbsolute(file string) bool { return absolutePath.MatchString(file) }
 // NamesWorkspace reports whether a word refers to the session's folder.
 func (e Entry) NamesWorkspace() bool {
 	for _, value := range e.Env {
-		if workspaceReference.MatchString(value) {
+		if namesWorkspace(value) {
 			return true
 		}
 	}
-	return e.UsesWorkspace || slices.ContainsFunc(append([]string{e.Command, e.Cwd}, e.Args...), workspaceReference.MatchString)
+	return e.UsesWorkspace || slices.ContainsFunc(append([]string{e.Command, e.Cwd}, e.Args...), namesWorkspace)
+}
+
+// Every plan asks this and isRelative of every word, and most words can be spared the patterns.
+func namesWorkspace(word string) bool {
+	return strings.ContainsAny(word, "$%") && workspaceReference.MatchString(word)
 }
 
 // fixesFolders reports whether the arguments name folders, and the same ones for every session.
@@ -146,7 +151,9 @@ func (e Entry) hasRelativePath(c Command, server *Server) bool {
 		dotPath.MatchString(c.Name) || anyRelative(c.Options) || anyRelative(c.Args)
 }
 
-func isRelative(word string) bool { return dotPath.MatchString(word) || bareFile.MatchString(word) }
+func isRelative(word string) bool {
+	return strings.Contains(word, ".") && (dotPath.MatchString(word) || bareFile.MatchString(word))
+}
 
 func anyRelative(words []string) bool {
 	for i, word := range words {
@@ -154,7 +161,7 @@ func anyRelative(words []string) bool {
 		if !joined && i+1 < len(words) {
 			value = words[i+1]
 		}
-		takesPath := pathFlag.MatchString(flag) && value != "" && value[0] != '-' && !strings.Contains(value, ":")
+		takesPath := strings.HasPrefix(flag, "--") && pathFlag.MatchString(flag) && value != "" && value[0] != '-' && !strings.Contains(value, ":")
 		if isRelative(word) || joined && isRelative(value) || takesPath && !isAbsolute(value) {
 			return true
 		}

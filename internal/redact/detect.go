@@ -83,10 +83,15 @@ func argSpans(args []string, i int) []span {
 			spans = append(spans, span{0, len(arg)})
 		}
 	}
-	if m := wholeSetting.FindStringSubmatchIndex(arg); m != nil && IsCredentialName(arg[m[2]:m[3]]) {
-		spans = append(spans, span{m[4], m[5]})
+	if strings.ContainsAny(arg, "=:") {
+		if m := wholeSetting.FindStringSubmatchIndex(arg); m != nil && IsCredentialName(arg[m[2]:m[3]]) {
+			spans = append(spans, span{m[4], m[5]})
+		}
 	}
-	return append(spans, namedSpans(flagInScript, arg)...)
+	if strings.LastIndex(arg, "--") > 0 {
+		spans = append(spans, namedSpans(flagInScript, arg)...)
+	}
+	return spans
 }
 
 func valueSpans(value string) []span {

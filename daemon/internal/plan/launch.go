@@ -148,7 +148,7 @@ func (p *planner) settlePath(l *Launch) {
 	at := slices.IndexFunc(l.Env, func(pair string) bool { return config.CanonicalVariable(nameOf(pair)) == "PATH" })
 	if at < 0 {
 		at, _ = slices.BinarySearch(l.Env, "PATH=")
-		l.Env = slices.Insert(l.Env, at, "PATH="+p.host.PathFor(p.base))
+		l.Env = slices.Insert(l.Env, at, "PATH="+p.basePath())
 	}
 	name, path, _ := strings.Cut(l.Env[at], "=")
 	if beside := filepath.Dir(l.Command); filepath.IsAbs(beside) && p.host.Executable(filepath.Join(beside, "node")) != "" && p.onPath("node", path) == "" {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/mcpmux/mcpmux/internal/config"
@@ -86,6 +87,8 @@ type planner struct {
 	variables map[string]string
 	// base is the base environment as it applies to the session.
 	base map[string]string
+	// basePath is the PATH that goes with base, worked out on first use.
+	basePath func() string
 	// inherited is the session's environment less the bookkeeping, made on first use.
 	inherited    map[string]string
 	inheritances map[inheritRule]inheritance
@@ -108,6 +111,7 @@ func newPlanner(host Host, session *Session, root string) *planner {
 		p.variables = config.Variables(session.Env)
 		p.base = host.BaseFor(p.variables)
 	}
+	p.basePath = sync.OnceValue(func() string { return p.host.PathFor(p.base) })
 	return p
 }
 
