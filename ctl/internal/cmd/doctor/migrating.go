@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -61,8 +62,9 @@ func unusedGatewayConfig(layout paths.Layout, dir string) (message, remedy strin
 	if unused == 0 || aClientNamesGatewayConfig(file.Path) {
 		return "", ""
 	}
+	shim, _ := clients.FindProgram(layout) // Without one, its bare name is the best guess.
 	return fmt.Sprintf("%s in this folder has %s that mcpmux does not serve. To serve that file, have your client start this command:",
-		gatewayConfigName, ui.Count(unused, "server")), "mcpmux --config " + ui.ShellWord(file.Path)
+		gatewayConfigName, ui.Count(unused, "server")), ui.ShellWord(cmp.Or(shim.Path, clients.ShimName)) + " --config " + ui.ShellWord(file.Path)
 }
 
 func aClientNamesGatewayConfig(path string) bool {
