@@ -66,4 +66,8 @@ func TestUpgradeOfTheRealMemoryServerKeepsItsData(t *testing.T) {
 	if server := h.Status().Server("memory"); server.Version != "2.0.0" || packages.Requests() != asked {
 		t.Errorf("a new daemon runs %q, and asked the registry %d times", server.Version, packages.Requests()-asked)
 	}
+
+	h.MustCtl("connect", "cursor")
+	_, advised, _ := strings.Cut(h.Ctl("import", "--undo").Stderr, `"MEMORY_FILE_PATH": `)
+	wantIn(t, h.Read(strings.Trim(advised, "\"\n")), "kept")
 }
