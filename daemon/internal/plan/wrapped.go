@@ -161,7 +161,8 @@ func (p *planner) wrappedLaunch(file *config.File, entry *config.Entry, decision
 		env = p.wrappedEnv(l.Mode, decision.Command, file.IgnoreEnv)
 	}
 	inherited := newInheritance(env)
-	l.Env = inherited.env
+	// What it is known to read tells sessions apart whatever "ignoreEnv" says.
+	l.Env, l.declared = inherited.env, slices.Sorted(maps.Keys(p.readBy(decision.Command)))
 	l.Secrets = SortedSet(inherited.secrets, redact.InArgs(append([]string{w.Command}, w.Args...)))
 	l.Credentials = l.Secrets
 	p.settlePath(l)

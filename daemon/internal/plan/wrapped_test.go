@@ -109,6 +109,13 @@ func TestTwoWrappedServersOfOneNameHaveNothingInCommon(t *testing.T) {
 	}
 }
 
+func TestIgnoringIsNotAdvisedForAVariableThatAWrappedServerReads(t *testing.T) {
+	a, b := wrap("", "", memory, 0, "/p", "MEMORY_FILE_PATH=/a").Launch, wrap("", "", memory, 1, "/q", "MEMORY_FILE_PATH=/b").Launch
+	if why := Differences(a, b); !strings.Contains(why, "MEMORY_FILE_PATH") || strings.Contains(why, "ignoreEnv") {
+		t.Errorf("got %q", why)
+	}
+}
+
 func TestTheUserConfigGivesAWrappedServerSettings(t *testing.T) {
 	const text = `{"requestTimeoutMs":5,"ignoreEnv":["BW_*"],"servers":{"a":{"mode":"shared","excludeTools":["drop"],"pin":true,"maxMemoryMb":2,"startTimeoutMs":7}}}`
 	server := wrap(text, "", "x", 0, "/p")
