@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"sync"
 	"time"
@@ -15,8 +14,6 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/mcpmux/mcpmux/internal/browser"
-	"github.com/mcpmux/mcpmux/internal/paths"
-	"github.com/mcpmux/mcpmux/internal/secret"
 )
 
 // busyConfig has a server of each mode, and one for doctor to find. Its argument is the demo server, as JSON.
@@ -42,13 +39,16 @@ var (
 )
 
 // showPage runs mcpctl ui until it is interrupted, while clients join one after another and keep calling.
-func showPage(ctx context.Context, bin, home string) error {
+func (s scratch) showPage(ctx context.Context) error {
+	if err := s.mcpctl("start"); err != nil {
+		return err
+	}
 	var clients sync.WaitGroup
 	defer clients.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	for n, c := range busyClients {
-		dir := filepath.Join(home, c.project)
+		dir := filepath.Join(s.home, c.project)
 		if err := os.MkdirAll(filepath.Join(dir, ".git"), 0o700); err != nil {
 			return err
 		}
@@ -56,7 +56,7 @@ func showPage(ctx context.Context, bin, home string) error {
 			if !pause(ctx, time.Duration(n*n)*2*time.Second) {
 				return
 			}
-			session, err := connect(ctx, bin, c.name, dir)
+			session, err := s.connect(ctx, c.name, dir)
 			if err != nil {
 				fmt.Fprintln(os.Stderr, "demo:", err)
 				return
@@ -67,16 +67,15 @@ func showPage(ctx context.Context, bin, home string) error {
 			}
 		})
 	}
-	if err := serve(ctx, bin, home); ctx.Err() == nil {
+	if err := s.serve(ctx); ctx.Err() == nil {
 		return err
 	}
 	return nil
 }
 
-// serve keeps the user's own clients out of doctor's sight. So it opens the browser itself, which needs the real home.
-func serve(ctx context.Context, bin, home string) error {
-	cmd := exec.CommandContext(ctx, filepath.Join(bin, "mcpctl"), "ui", "--no-open")
-	cmd.Env = []string{"PATH=" + bin, "HOME=" + home, "USERPROFILE=" + home, paths.HomeVariable + "=" + home, secret.KeyringVariable + "=off"}
+// serve opens the browser itself, which needs the user's real environment.
+func (s scratch) serve(ctx context.Context) error {
+	cmd := s.command(ctx, "mcpctl", "ui", "--no-open")
 	cmd.Stderr = os.Stderr
 	stdout, err := cmd.StdoutPipe()
 	if err != nil {

@@ -57,25 +57,22 @@ func run(bin, server string, page bool) (err error) {
 	if err := configure(home, server, config); err != nil {
 		return err
 	}
-	// A project file above the checkout would add its servers to the sessions.
-	if err := os.Chdir(home); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, mcpctl(bin, "stop")) }()
+	s := scratch{bin, home}
+	defer func() { err = errors.Join(err, s.mcpctl("stop")) }()
 	if page {
-		return showPage(ctx, bin, home)
+		return s.showPage(ctx)
 	}
 	defer fmt.Println("\nmake demo UI=1 shows a busier gateway in the browser.")
-	return showSharing(ctx, bin, home)
+	return s.showSharing(ctx)
 }
 
-func showSharing(ctx context.Context, bin, home string) error {
+func (s scratch) showSharing(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	fmt.Println("\nThree clients each start mcpmux, and the first starts the daemon.")
 	var last *client.Client
 	for _, name := range []string{"editor", "terminal", "desktop"} {
-		session, err := connect(ctx, bin, name, home)
+		session, err := s.connect(ctx, name, s.home)
 		if err != nil {
 			return err
 		}
@@ -89,7 +86,7 @@ func showSharing(ctx context.Context, bin, home string) error {
 	if err := call(ctx, last, "desktop", "notes__list", nil); err != nil {
 		return err
 	}
-	return mcpctl(bin, "status")
+	return s.mcpctl("status")
 }
 
 func configure(home, server, template string) error {
@@ -103,14 +100,25 @@ func configure(home, server, template string) error {
 	}
 	config := fmt.Sprintf(template, command)
 	fmt.Println("The config:", config)
-	return errors.Join(os.WriteFile(paths.Under(home).ConfigFile, []byte(config), 0o600),
-		os.Setenv(paths.HomeVariable, home), os.Setenv(secret.KeyringVariable, "off"))
+	return os.WriteFile(paths.Under(home).ConfigFile, []byte(config), 0o600)
 }
 
-func connect(ctx context.Context, bin, name, dir string) (*client.Client, error) {
-	session, err := client.NewStdioMCPClientWithOptions(filepath.Join(bin, "mcpmux"), nil, nil,
-		transport.WithCommandFunc(func(_ context.Context, shim string, _, _ []string) (*exec.Cmd, error) {
-			cmd := exec.Command(shim)
+// scratch is a gateway that knows nothing of the user's own config, secrets and clients.
+type scratch struct{ bin, home string }
+
+func (s scratch) command(ctx context.Context, program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, filepath.Join(s.bin, program), args...)
+	cmd.Dir = s.home
+	cmd.Env = []string{
+		"PATH=" + os.Getenv("PATH"), "HOME=" + s.home, "USERPROFILE=" + s.home, paths.HomeVariable + "=" + s.home, secret.KeyringVariable + "=off",
+	}
+	return cmd
+}
+
+func (s scratch) connect(ctx context.Context, name, dir string) (*client.Client, error) {
+	session, err := client.NewStdioMCPClientWithOptions("mcpmux", nil, nil,
+		transport.WithCommandFunc(func(ctx context.Context, shim string, _, _ []string) (*exec.Cmd, error) {
+			cmd := s.command(ctx, shim)
 			cmd.Dir = dir
 			return cmd, nil
 		}))
@@ -142,9 +150,9 @@ func call(ctx context.Context, session *client.Client, who, tool string, argumen
 	return nil
 }
 
-func mcpctl(bin string, args ...string) error {
+func (s scratch) mcpctl(args ...string) error {
 	fmt.Println("\n$ mcpctl", strings.Join(args, " "))
-	cmd := exec.Command(filepath.Join(bin, "mcpctl"), args...)
+	cmd := s.command(context.Background(), "mcpctl", args...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	return cmd.Run()
 }

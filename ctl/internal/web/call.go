@@ -26,8 +26,8 @@ func loadCall(id int64) func(context.Context) (*pb.GetCallResponse, error) {
 func (s *Site) callPanel(gw *gateway, query url.Values) g.Node {
 	id := number(query, "id")
 	whole := fetch(s, source[*pb.GetCallResponse]{key: "call " + decimal(id), maxAge: time.Hour, load: loadCall(id)})
-	return h.Aside(h.Class("card panel"), key(decimal(id)), reveal, h.Aria("label", "Call"),
-		h.Header(h.H2(text("Call "+decimal(id))), h.A(h.Class("button quiet"), h.Href(relink("calls", query, "id", "")), shortcut("Escape"), text("Close"))),
+	return h.Aside(h.Class("card panel"), key(decimal(id)), h.Aria("label", "Call"),
+		h.Header(reveal, h.H2(text("Call "+decimal(id))), h.A(h.Class("button quiet"), h.Href(relink("calls", query, "id", "")), shortcut("Escape"), text("Close"))),
 		h.Div(h.Class("body"), whole.render("Reading the call", func(whole *pb.GetCallResponse) g.Node {
 			return g.Group{callFields(whole.Call), s.callContents(gw, whole)}
 		})))

@@ -20,8 +20,8 @@ func runView(r *run) g.Node {
 	case state.began.IsZero():
 		return nil
 	case state.running():
-		return card("Result", h.Span(h.Class("actions"), badge("running"), dim(ui.Age(time.Since(state.began))), button("Cancel", link("cancel", "run", r.id))),
-			h.Div(h.Class("body"), soon, reveal, g.If(len(state.questions) == 0, progressView(state.progress)),
+		return card("Result", h.Span(h.Class("actions"), reveal, badge("running"), dim(ui.Age(time.Since(state.began))), button("Cancel", link("cancel", "run", r.id))),
+			h.Div(h.Class("body"), soon, g.If(len(state.questions) == 0, progressView(state.progress)),
 				g.Iff(len(state.questions) > 0, func() g.Node { return questionForm(r, state.questions[0]) })))
 	case state.cancelled:
 		outcome, body = "cancelled", h.P(dim("You cancelled the call. The server may have done part of it."))
@@ -32,7 +32,7 @@ func runView(r *run) g.Node {
 			outcome = "error"
 		}
 	}
-	return card("Result", h.Span(h.Class("actions"), badge(outcome), dim(ui.Latency(state.ended.Sub(state.began)))), h.Div(h.Class("body"), reveal, body))
+	return card("Result", h.Span(h.Class("actions"), reveal, badge(outcome), dim(ui.Latency(state.ended.Sub(state.began)))), h.Div(h.Class("body"), body))
 }
 
 func progressView(progress jsonrpc.Object) g.Node {

@@ -79,11 +79,10 @@ func (s *Site) screen(name string, render func(*gateway, url.Values) g.Node) htt
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
 		status := s.status()
+		body := empty("Servers and calls appear here once the daemon answers.")
 		if status.err != nil {
 			w.WriteHeader(http.StatusServiceUnavailable)
-		}
-		var body g.Node
-		if status.err == nil {
+		} else {
 			body = status.render("Asking the daemon", func(gw *gateway) g.Node { return render(gw, r.URL.Query()) })
 		}
 		_ = document(name, status, body).Render(w) // The browser has left.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"image"
 	"image/color"
@@ -67,17 +68,14 @@ func migrate(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolRes
 	return mcp.NewToolResultText("The schema is up to date."), nil
 }
 
-func dropTable(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-	var question mcp.ElicitationRequest
-	question.Params.Message = "Drop the table " + request.GetString("table", "") + "?"
-	question.Params.RequestedSchema = map[string]any{"type": "object", "properties": map[string]any{
-		"backup": map[string]any{"type": "boolean", "description": "Keep a copy first", "default": true},
-	}}
-	answer, err := server.ServerFromContext(ctx).RequestElicitation(ctx, question)
-	if err != nil {
-		return nil, err
+func dropTable(_ context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	if answer := server.ElicitationResponse(request.Params.InputResponses, "sure"); answer != nil {
+		return mcp.NewToolResultText(fmt.Sprintf("You chose to %s. This is a demo, so nothing was dropped.", answer.Action)), nil
 	}
-	return mcp.NewToolResultText(fmt.Sprintf("You chose to %s. This is a demo, so nothing was dropped.", answer.Action)), nil
+	return server.NewInputRequestBuilder("").Elicit("sure", mcp.ElicitationParams{
+		Message:         "Drop the table " + request.GetString("table", "") + "?",
+		RequestedSchema: json.RawMessage(`{"type":"object","properties":{"backup":{"type":"boolean","description":"Keep a copy first","default":true}}}`),
+	}).ToolResult(), nil
 }
 
 func screenshot(context.Context, mcp.CallToolRequest) (*mcp.CallToolResult, error) {
