@@ -94,7 +94,12 @@ func attach(ts *testscript.TestScript, negated bool, args []string) {
 	if at := slices.Index(args, "--"); at > 0 {
 		args, shimArgs = args[:at], args[at+1:]
 	}
-	env := append([]string{"HOME=" + ts.Getenv("HOME"), "PATH=" + ts.Getenv("PATH"), "GORACE=" + ts.Getenv("GORACE")}, args[1:]...)
+	// A session that differed in these would get processes of its own.
+	var env []string
+	for _, name := range []string{"HOME", "PATH", "TMPDIR", "GORACE"} {
+		env = append(env, name+"="+ts.Getenv(name))
+	}
+	env = append(env, args[1:]...)
 	h := harness.New(ts.Value(testKey{}).(testing.TB))
 	h.Connect(harness.Options{Name: args[0], Dir: ts.MkAbs("."), Env: env, Args: shimArgs}).Tools()
 }
