@@ -73,14 +73,24 @@ type Record struct {
 	writing sync.Mutex
 	lastID  int64
 
-	mu           sync.Mutex
-	pending      []Ended
-	pendingBytes int
-	timer        *time.Timer
-	written      chan struct{}
+	mu sync.Mutex
+	// pending is nil while no call waits.
+	pending *batch
+	timer   *time.Timer
+	written chan struct{}
 	// fault is that of the last batch.
 	fault error
 }
+
+// A batch is the calls that are written together, with the room to do so.
+type batch struct {
+	calls        []Ended
+	contentBytes int
+	lines        []byte
+}
+
+// batches spare a busy daemon an allocation for each, and an idle one keeps none.
+var batches = sync.Pool{New: func() any { return new(batch) }}
 
 // Open continues the record in dir, and removes what has expired.
 func Open(dir string, files *logs.Files, log *slog.Logger) *Record {
@@ -108,17 +118,19 @@ func (r *Record) Add(e Ended) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if len(r.pending) >= maxPendingCalls {
+	if r.pending == nil {
+		r.pending, r.timer = batches.Get().(*batch), time.AfterFunc(writeDelay, func() { r.Flush() })
+	}
+	b := r.pending
+	if len(b.calls) >= maxPendingCalls {
 		return
 	}
-	if size := len(e.Arguments) + len(e.Reply); r.pendingBytes+size <= maxPendingBytes {
-		r.pendingBytes += size
+	if size := len(e.Arguments) + len(e.Reply); b.contentBytes+size <= maxPendingBytes {
+		b.contentBytes += size
 	} else {
 		e.Arguments, e.Reply = "", ""
 	}
-	if r.pending = append(r.pending, e); r.timer == nil {
-		r.timer = time.AfterFunc(writeDelay, func() { r.Flush() })
-	}
+	b.calls = append(b.calls, e)
 }
 
 // Flush writes what is pending, and returns the id of the newest call.
@@ -126,16 +138,18 @@ func (r *Record) Flush() (lastID int64) {
 	r.writing.Lock()
 	defer r.writing.Unlock()
 	r.mu.Lock()
-	batch := r.pending
-	if r.timer != nil {
-		r.timer.Stop()
-	}
-	r.pending, r.pendingBytes, r.timer = make([]Ended, 0, min(len(batch), 1024)), 0, nil
-	r.mu.Unlock()
-	if len(batch) == 0 {
+	b := r.pending
+	if b == nil {
+		r.mu.Unlock()
 		return r.lastID
 	}
-	err := r.write(batch)
+	r.timer.Stop()
+	r.pending = nil
+	r.mu.Unlock()
+	err := r.write(b)
+	clear(b.calls)
+	b.calls, b.contentBytes = b.calls[:0], 0
+	batches.Put(b)
 	if err != nil && r.Fault() == nil {
 		r.log.Warn("calls are not being recorded", "cause", err)
 	}
@@ -154,11 +168,10 @@ func (r *Record) Fault() error {
 	return r.fault
 }
 
-func (r *Record) write(batch []Ended) error {
+func (r *Record) write(b *batch) error {
 	var faults []error
-	var lines []byte
-	for i := range batch {
-		e := &batch[i]
+	for i := range b.calls {
+		e := &b.calls[i]
 		r.lastID++
 		if e.ID = r.lastID; e.Outcome == Failed {
 			e.Error = errorText(e.Reply, e.Secrets)
@@ -166,8 +179,8 @@ func (r *Record) write(batch []Ended) error {
 		if e.Recorded {
 			faults = append(faults, r.contents.append(appendContents(nil, r.run, e)))
 		}
-		if lines = appendCall(lines, r.run, &e.Call); len(lines) > chunkBytes || i == len(batch)-1 {
-			faults, lines = append(faults, r.calls.append(lines)), lines[:0]
+		if b.lines = appendCall(b.lines, r.run, &e.Call); len(b.lines) > chunkBytes || i == len(b.calls)-1 {
+			faults, b.lines = append(faults, r.calls.append(b.lines)), b.lines[:0]
 		}
 	}
 	return cmp.Or(faults...)
