@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"slices"
 	"sync"
 	"time"
@@ -81,16 +82,15 @@ func (q *inputQueue) withdraw(id jsonrpc.Raw) bool {
 // write runs until the queue is closed or the pipe breaks.
 func (q *inputQueue) write() error {
 	var batch []jsonrpc.Message
-	var lines []byte
 	for {
 		if batch = q.take(batch[:0]); len(batch) == 0 {
 			return transport.ErrEnded
 		}
-		lines = lines[:0]
+		var lines jsonrpc.Text
 		for _, m := range batch {
-			lines = m.AppendLine(lines)
+			lines.AddLine(m)
 		}
-		if written, err := q.stdin.Write(lines); err != nil {
+		if written, err := new(net.Buffers(lines.Parts())).WriteTo(q.stdin); err != nil {
 			if written == 0 {
 				q.mu.Lock()
 				q.queue = append(batch, q.queue...)
@@ -99,9 +99,6 @@ func (q *inputQueue) write() error {
 			return errors.New("closed its stdin")
 		}
 		clear(batch)
-		if cap(lines) > batchBytes {
-			lines = nil
-		}
 	}
 }
 
