@@ -119,8 +119,12 @@ func (p *importer) obstacle(e *clients.Entry) string {
 	if e.Obstacle != "" {
 		return e.Obstacle
 	}
-	if clients.IsShim(known.Parse(e.Command, e.Args).Name) {
+	command := known.Parse(e.Command, e.Args)
+	if clients.IsShim(command.Name) {
 		return "it starts mcpmux through another program"
+	}
+	if e.Client.ScreensPackages && (command.Launcher == known.Npx || command.Launcher == known.Uvx) {
+		return e.Client.Name + " checks its package against a list of malware, and would not behind the shim"
 	}
 	for _, variable := range []string{"HOME", "USERPROFILE"} {
 		if home, set := e.Env[variable]; set && !ownHome.MatchString(home) && filepath.Clean(home) != filepath.Clean(p.Machine.Home) && p.Shim.Home == "" {
@@ -150,12 +154,9 @@ func (p *importer) wrap(e *clients.Entry, program clients.Program) (refusal stri
 		return refusal
 	}
 	p.set(e.Doc, e.At(e.Name), wrapped)
-	decision := p.move(e, Wrap, e.File)
+	p.move(e, Wrap, e.File)
 	if forTeam {
 		p.note("Whoever else uses %s will need %s.", ui.Path(e.File), program.Path)
-	}
-	if launcher := decision.Command.Launcher; e.Client.ScreensPackages && (launcher == known.Npx || launcher == known.Uvx) {
-		p.note("%s looks a package up in a list of malware only if the command is npx or uvx, so it no longer does for wrapped servers.", e.Client.Name)
 	}
 	return ""
 }
@@ -170,7 +171,7 @@ func (p *importer) seenByContainer(e *clients.Entry) string {
 }
 
 // move adds an entry to the plan, with the mode that the daemon will give it.
-func (p *importer) move(e *clients.Entry, action Action, file string) known.Decision {
+func (p *importer) move(e *clients.Entry, action Action, file string) {
 	described := describe(e, known.Client)
 	if action != Merge {
 		// The client applies it to the shim.
@@ -181,7 +182,6 @@ func (p *importer) move(e *clients.Entry, action Action, file string) known.Deci
 	}
 	decision := known.Decide(described)
 	p.Moves = append(p.Moves, Move{Entry: e, Action: action, File: file, Mode: decision.Mode, Why: decision.Reason})
-	return decision
 }
 
 func describe(e *clients.Entry, origin known.Origin) known.Entry {
