@@ -36,9 +36,12 @@ func TestASessionInASandboxKeepsItsServerThere(t *testing.T) {
 		t.Skip("only Linux has namespaces")
 	}
 	h := harness.New(t)
+	if allowed := h.Run(h.Command(harness.Need(t, "unshare"), "--map-current-user", "--net", "true")); allowed.Code != 0 {
+		harness.Missing(t, "this test needs user namespaces: %s", allowed.Stderr)
+	}
 	h.MustCtl("start")
 	sandbox := []string{"--map-current-user", "--net", harness.Bin(t, "mcpmux")}
-	c := h.Stdio(h.Command(harness.Need(t, "unshare"), append(sandbox, wrapping(h.Fake("a")).Args...)...), harness.Options{})
+	c := h.Stdio(h.Command("unshare", append(sandbox, wrapping(h.Fake("a")).Args...)...), harness.Options{})
 	c.Handshake()
 	if got := whoami(t, c).PID; got != c.PID() || !strings.Contains(c.Stderr(), "not in this session's namespace net:") {
 		t.Errorf("the shim is %d, the server %d, and stderr has %q", c.PID(), got, c.Stderr())
