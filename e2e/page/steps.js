@@ -86,7 +86,8 @@ export const row = (within, hasText) => within.locator("tbody tr").filter({ hasT
  * @param {string} name
  * @param {Locator} within
  */
-export const press = (name, within = page.locator("body")) => within.getByRole("button", { name, exact: true }).click();
+export const press = (name, within = page.locator("body")) =>
+  within.getByRole("button", { name, exact: true }).and(page.locator(":not([aria-busy])")).click();
 
 /**
  * @param {string} name

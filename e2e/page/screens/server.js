@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { call, entry, hostileTool, markup, secret } from "../gateway.js";
-import { page, shell } from "../rig.js";
+import { given, home, page, save, shell } from "../rig.js";
 import { card, gone, press, row, shows, step, view } from "../steps.js";
 
 const tools = card("Tools");
@@ -62,4 +64,14 @@ step("Server changes the mode, of a wrapped server too", async () => {
   await press("Change mode");
   await shows(card("About"), "per-session: ");
   assert.equal(entry("wrapped"), undefined);
+});
+
+step("Server edits a project's server in the project's file, and keeps it approved", async () => {
+  const file = save(join(home, "shop/.mcp-mux.json"), { servers: { local: { command: given("FAKE"), args: ["-tools", "one,two"] } } });
+  await shell("cd shop && mcpctl trust --yes");
+  await choose("local");
+  await press("Hide one");
+  await shows(tools.locator(".hidden-tool"), "one");
+  assert.deepEqual(JSON.parse(readFileSync(file, "utf8")).servers.local.excludeTools, ["one"]);
+  assert.match(await shell("cd shop && mcpctl tools local"), /local__two/);
 });

@@ -41,8 +41,8 @@ export async function post(button, address) {
     if (!response.ok) throw new Error(await response.text());
     /** @type {Outcome} */
     const outcome = await response.json();
-    toast(outcome.message, outcome.failed);
     await (outcome.location ? go(outcome.location) : refresh());
+    toast(outcome.message, outcome.failed);
   } catch (error) {
     toast(`That did not reach mcpctl ui. ${error}`, true);
   } finally {

@@ -62,7 +62,9 @@ export async function refresh() {
 
 /** Shows the present address, and puts the filters back to what it says. */
 export async function show() {
+  const { href } = location;
   await refresh();
+  if (href !== location.href) return; // A filter has been changed meanwhile.
   for (const form of document.forms) {
     if (form.hasAttribute("data-filters")) form.reset();
   }
