@@ -68,8 +68,20 @@ func TestAFaultOfTheListenerStopsNothingElse(t *testing.T) {
 	if h.Read("precious") != "text" {
 		t.Error("a file made way for the socket")
 	}
+	wantDiagnosis := func(verdict, text string) {
+		t.Helper()
+		found := harness.Message{Raw: h.Ctl("doctor", "--json").Stdout}.Get(`findings.#(check=="http")`)
+		if found.Get("verdict").Str != verdict || !strings.Contains(found.Raw, text) {
+			t.Errorf("want %s with %q from doctor, got %s", verdict, text, found)
+		}
+	}
+	wantDiagnosis("fault", "in use")
 	_ = taken.Close()
 	h.WaitStatus("the port, now that it is free", func(s harness.Status) bool { return s.GetDaemon().GetHttp().GetUrl() != "" })
+	wantDiagnosis("ok", taken.Addr().String())
+	stdio.Close()
+	h.MustCtl("stop")
+	wantDiagnosis("fault", "mcpctl start")
 }
 
 func TestTLS(t *testing.T) {

@@ -145,6 +145,7 @@ func examine(ctx context.Context, configFile string) (*examination, error) {
 	e.checkDaemon(ctx)
 	e.checkVersions(ctx)
 	e.checkService(ctx)
+	e.checkListener()
 	e.checkConfig()
 	e.checkGatewayConfig()
 	e.checkServers()
