@@ -86,7 +86,10 @@ func (r *rig) request(method, session, body string) *http.Request {
 // post returns the id of a new session.
 func (r *rig) post(status int, session, body string) string {
 	r.t.Helper()
-	response := must(r.client.Do(r.request(http.MethodPost, session, body)))
+	response, err := r.client.Do(r.request(http.MethodPost, session, body))
+	if err != nil {
+		r.t.Fatal(err)
+	}
 	defer response.Body.Close()
 	if text := must(io.ReadAll(response.Body)); response.StatusCode != status {
 		r.t.Fatalf("%s got %s %s, want %d", body, response.Status, text, status)
