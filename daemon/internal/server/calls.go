@@ -33,6 +33,8 @@ type calls struct {
 	silence  serial.Timer
 	turns    turns
 	sending  bool
+	// paused keeps its calls in the queue while a drain lets those of other servers go on.
+	paused bool
 }
 
 var arrivals atomic.Uint64
@@ -190,7 +192,8 @@ func (s *Server) askForRoom() {
 
 func (s *Server) takesCalls() bool {
 	p := s.connected()
-	return p != nil && s.instance.Phase == instance.Ready && !p.health.holdsCalls && !s.registry.paused.Load() && p.backend.Accepts()
+	return p != nil && s.instance.Phase == instance.Ready && !p.health.holdsCalls &&
+		!s.calls.paused && !s.registry.paused.Load() && p.backend.Accepts()
 }
 
 func (s *Server) mayGo(j *job) bool {

@@ -297,3 +297,55 @@ func TestDrainServesOnWhileOneCallHangsAndThenKeepsCallsUnsent(t *testing.T) {
 		}
 	})
 }
+
+func TestASecondHungCallDuringADrainStallsNoOtherServer(t *testing.T) {
+	for _, hangsAt := range []time.Duration{2 * second, 9 * second} {
+		simulate(t, func(w *world) {
+			w.Launch.Mode = config.PerSession
+			hanging, healthy := join(w), join(w)
+			w.Last().Answers(call.CallTool, `{}`)
+			hung, began, drained := []*call.Call{hanging.call()}, time.Now(), make(chan struct{})
+			go func() { w.Registry().Drain(call.Unavailable("the daemon stopped")); close(drained) }()
+			var longest time.Duration
+			for over := false; !over; w.Pass(second / 4) {
+				if len(hung) == 1 && time.Since(began) >= hangsAt {
+					hung = append(hung, hanging.call())
+				}
+				for c := healthy.call(); !over && len(healthy.repliesTo(c)) == 0; longest = max(longest, time.Since(c.Queued)) {
+					select {
+					case <-drained:
+						over = true
+					case <-time.After(second / 20):
+					}
+				}
+			}
+			if took := time.Since(began); longest > second+second/10 || took > 15*second {
+				t.Errorf("with a second call at %v, the drain took %v, and a healthy server's call waited %v", hangsAt, took, longest)
+			}
+			for _, c := range hung {
+				if !c.Sent.IsZero() {
+					hanging.expectReply(c, "the daemon stopped")
+				}
+			}
+		})
+	}
+}
+
+func TestADrainFailsNoneOfASteadyFlowOfSlowCalls(t *testing.T) {
+	simulate(t, func(w *world) {
+		s := join(w)
+		p, calls := w.Last(), []*call.Call{s.call()}
+		go w.Registry().Drain(call.Unavailable("the daemon stopped"))
+		for answered := 0; len(calls) < 40; calls = append(calls, s.call()) {
+			for w.Pass(second / 2); answered < len(p.Got(call.CallTool)) && time.Since(calls[answered].Sent) >= 3*second; answered++ {
+				p.Finish(answered)
+			}
+		}
+		for _, c := range calls[:len(p.Got(call.CallTool))] {
+			s.expectReply(c, "")
+		}
+		if !calls[30].Sent.IsZero() {
+			t.Error("the drain did not end")
+		}
+	})
+}
