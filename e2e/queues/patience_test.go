@@ -48,10 +48,10 @@ func TestARestartThatWaitsForAHungCallStallsNoOtherServer(t *testing.T) {
 	held := same.StartCall("hung__hold", obj{"gate": "late"})
 	hung.Wait("tools/call", 1)
 	restart := h.Start(h.Command("mcpctl", "restart"))
-	harness.Eventually(t, "the restart to begin", func() bool {
-		status, err := h.TryStatus()
-		return err != nil || status.GetDaemon().GetStopping()
-	})
+	h.WaitStatus("the restart to begin", func(s harness.Status) bool { return s.GetDaemon().GetStopping() })
+	if status := h.MustCtl("status"); !strings.Contains(status, "stopping") {
+		t.Errorf("the status is %s", status)
+	}
 
 	fresh := h.Connect(options{})
 	for name, c := range map[string]*harness.Client{"the same": same, "another": another, "a new": fresh} {

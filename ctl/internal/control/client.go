@@ -69,7 +69,7 @@ func Ensure(ctx context.Context, origin ipc.Origin) (*Client, error) {
 	return newClient(conn)
 }
 
-// AwaitNext connects once a daemon answers, and starts none.
+// AwaitNext connects once a daemon answers that is not stopping, and starts none.
 func AwaitNext(ctx context.Context) (*Client, error) {
 	for {
 		if err := cli.Pause(ctx, 250*time.Millisecond); err != nil {
@@ -77,12 +77,13 @@ func AwaitNext(ctx context.Context) (*Client, error) {
 		}
 		daemon, err := Dial(ctx)
 		if err == nil {
-			if _, err = daemon.Status(ctx, nil); err == nil {
+			var current *pb.GetStatusResponse
+			if current, err = daemon.Status(ctx, nil); err == nil && !current.GetDaemon().GetStopping() {
 				return daemon, nil
 			}
 			daemon.Close()
 		}
-		if !errors.Is(err, ErrDown) {
+		if err != nil && !errors.Is(err, ErrDown) {
 			return nil, err
 		}
 	}
@@ -92,7 +93,7 @@ func newClient(conn net.Conn) (*Client, error) {
 	client, err := rpc.Client(conn, grpc.WithUnaryInterceptor(
 		func(ctx context.Context, method string, request, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
 			err := invoke(ctx, method, request, reply, cc, options...)
-			// A daemon that is on its way out gives no status.
+			// The daemon has ended between the dial and the call.
 			if method == pb.ControlService_GetStatus_FullMethodName && status.Code(err) == codes.Unavailable {
 				return ErrDown
 			}

@@ -38,12 +38,6 @@ type Control struct {
 
 // GetStatus implements the RPC.
 func (c *Control) GetStatus(_ context.Context, request *pb.GetStatusRequest) (*pb.GetStatusResponse, error) {
-	select {
-	case <-c.Host.Stopping():
-		// During a restart the socket stays open, but for sessions alone.
-		return nil, status.Error(codes.Unavailable, gateway.ErrClosing.Error())
-	default:
-	}
 	var caller *plan.Session
 	if request.GetCaller() != nil {
 		caller = new(Caller(request.GetCaller()))

@@ -61,7 +61,14 @@ func launchDaemon(ctx context.Context, c *ui.Console, origin ipc.Origin, done st
 	if err != nil {
 		return err
 	}
-	stop()
+	if stop(); current.Daemon.GetStopping() {
+		// Another command is restarting it.
+		daemon.Close()
+		if err := awaitExit(ctx, current.Daemon); err != nil {
+			return err
+		}
+		return launchDaemon(ctx, c, origin, done)
+	}
 	c.Out.Printf("mcpmuxd %s (%s)\n", done, describeDaemon(current.Daemon))
 	for _, problem := range current.Problems {
 		c.Warnf("%s", problem)
