@@ -4,6 +4,7 @@
 package backend
 
 import (
+	"container/list"
 	"context"
 	"errors"
 	"fmt"
@@ -98,6 +99,9 @@ type request struct {
 	done func(call.Reply)
 	// session is whom it is made for, if anybody.
 	session call.Peer
+	// owner has it at place among its pending requests. It is nil if the request is for nobody.
+	owner *owner
+	place *list.Element
 	// progressToken is the caller's own.
 	progressToken jsonrpc.Raw
 	// round is set once the gateway has answered an input round, after which the call must not start again elsewhere.
@@ -125,7 +129,7 @@ func (b *Backend) Call(c *call.Call) {
 		b.config.Events.Finished(c, call.Fail(jsonrpc.CodeInvalidParams,
 			"%s: the requestState is unknown, used or expired; start the call again without it", b.config.Name))
 	case call.IsAboutTask(c.Method) && b.ownTask(c) == nil:
-		b.config.Events.Finished(c, call.Fail(jsonrpc.CodeInvalidParams, "%s: has restarted, and no longer has this task", b.config.Name))
+		b.config.Events.Finished(c, b.noSuchTask())
 	case c.Method == call.Listen:
 		b.watchTask(c)
 	default:
@@ -138,7 +142,8 @@ func (b *Backend) Call(c *call.Call) {
 
 func (b *Backend) send(r *request, params jsonrpc.Object) {
 	b.lastID++
-	r.id, b.pending[b.lastID] = b.lastID, r
+	r.id = b.lastID
+	b.addPending(r)
 	id := jsonrpc.Int(r.id)
 	if r.progressToken = params.Get("_meta").Get("progressToken"); r.progressToken != "" {
 		params = call.WithMeta(params, "progressToken", id)
@@ -226,7 +231,7 @@ func number(id jsonrpc.Raw) int64 {
 func (b *Backend) take(id jsonrpc.Raw) *request {
 	r := b.pending[number(id)]
 	if r != nil {
-		delete(b.pending, r.id)
+		b.removePending(r)
 	}
 	return r
 }
@@ -246,7 +251,7 @@ func (b *Backend) takeUnnamed() (sole *request) {
 	if sole == nil || b.notifiedAt > 0 && b.answeredID <= b.notifiedAt {
 		return nil
 	}
-	delete(b.pending, sole.id)
+	b.removePending(sole)
 	return sole
 }
 
@@ -290,8 +295,9 @@ func (b *Backend) abandon(r *request, reason string) {
 	if b.pending[r.id] != r {
 		return
 	}
-	delete(b.pending, r.id)
-	b.owners.keepCandidate(r.session, abandonedFor)
+	if b.removePending(r); r.owner != nil {
+		r.owner.keepCandidate(abandonedFor)
+	}
 	if r.method == call.Initialize || r.method == call.Discover {
 		return
 	}
@@ -380,6 +386,9 @@ func (b *Backend) Close() {
 		}
 		for _, r := range b.calls {
 			r.round.end(b)
+		}
+		for _, t := range b.owners.tasks {
+			t.Forgotten.Store(true)
 		}
 	})
 	b.link.Close()

@@ -2,6 +2,7 @@ package backend_test
 
 import (
 	"context"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -34,7 +35,7 @@ func (*rig) Asking(*call.Call, int)                    {}
 func (*rig) AskedUnattributed()                        {}
 func (*rig) Unblocked()                                {}
 
-func connect(t *testing.T, confirmsRoots bool) *rig {
+func connect(t testing.TB, confirmsRoots bool) *rig {
 	r := &rig{replies: map[*call.Call]call.Reply{}}
 	var err error
 	r.backend, _, err = backend.Connect(t.Context(), backend.Config{
@@ -155,4 +156,21 @@ func TestAnyOtherServerGetsRoundTripsToApplyChangedRoots(t *testing.T) {
 			t.Error("it takes no calls")
 		}
 	})
+}
+
+func (*session) Notify(*call.Call, string, jsonrpc.Object) {}
+
+// The time for a message should not depend on the number of calls.
+func BenchmarkALogMessageAmongRunningCalls(b *testing.B) {
+	for _, calls := range []int{100, 10_000} {
+		b.Run(strconv.Itoa(calls), func(b *testing.B) {
+			r, s := connect(b, false), &session{}
+			for range calls {
+				r.call(s)
+			}
+			for b.Loop() {
+				r.Sink.Receive(jsonrpc.Message{Method: call.LogMessage}, "")
+			}
+		})
+	}
 }

@@ -1,7 +1,6 @@
 package backend
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -38,8 +37,11 @@ func (b *Backend) deliver(m jsonrpc.Message, parent jsonrpc.Raw) {
 	}
 	var during *call.Call
 	outlivesCalls := m.Method == call.TaskStatus || m.Method == call.TaskChanged || m.Method == call.ElicitationDone
-	for _, c := range slices.Backward(calls) {
-		if !outlivesCalls && (m.Method != call.LogMessage || c.Client.LogLevel != "" || !c.Client.Modern()) {
+	for c := range calls {
+		if outlivesCalls {
+			break
+		}
+		if m.Method != call.LogMessage || c.Client.LogLevel != "" || !c.Client.Modern() {
 			during = c
 			break
 		}
@@ -53,8 +55,8 @@ func (b *Backend) progress(params jsonrpc.Object) {
 	if r := b.pending[id]; r != nil && r.progressToken != "" && r.call != nil {
 		b.config.Events.Progressed(r.call)
 		r.session.Notify(r.call, call.Progress, params.With("progressToken", r.progressToken))
-	} else if t := b.owners.taskOfRequest(id); t != nil && t.progressToken != "" {
-		t.session.Notify(nil, call.Progress, params.With("progressToken", t.progressToken))
+	} else if t := b.owners.taskOfRequest[id]; t != nil && !t.over && t.progressToken != "" {
+		t.owner.session.Notify(nil, call.Progress, params.With("progressToken", t.progressToken))
 	}
 }
 

@@ -1,9 +1,9 @@
 package backend
 
 import (
-	"cmp"
+	"container/list"
 	"errors"
-	"maps"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -20,6 +20,8 @@ const (
 	// abandonedFor is the same for a call that was given up. A late reply does not end
 	// it: SDKs answer a cancelled request at once, while its handler runs on.
 	abandonedFor = time.Minute
+	// remembered is how many finished tasks of a session are kept, and how many of its elicitations by URL.
+	remembered = 1024
 )
 
 var (
@@ -27,35 +29,96 @@ var (
 	errManyOwners = errors.New("several sessions have calls that are in progress or have just ended")
 )
 
-// owners remembers whom a server may be working for, besides its pending requests.
+// owners remembers whom a server may be working for.
 type owners struct {
-	// candidates say until when. They have nil for the sessions that have left.
-	candidates map[call.Peer]time.Time
-	tasks      map[string]*task
-	// orphans are the latest tasks whose sessions have left.
+	// bySession has under nil what is done for sessions that have left, or for none that can be named.
+	bySession map[call.Peer]*owner
+	tasks     map[string]*task
+	// taskOfRequest finds a task by the request that created it, whose id is its progress token.
+	taskOfRequest map[int64]*task
+	// orphans are the latest tasks that were forgotten.
 	orphans      map[string]bool
 	elicitations map[string]call.Peer
 }
 
-func newOwners() owners {
-	return owners{map[call.Peer]time.Time{}, map[string]*task{}, map[string]bool{}, map[string]call.Peer{}}
+// owner is what the server does for one session.
+type owner struct {
+	session call.Peer
+	// pending holds its requests, oldest first.
+	pending list.List
+	// until is how long the server may go on with requests that have ended.
+	until time.Time
+	// tasks are oldest first, and are pruned once there are pruneAt. working are those that may still run.
+	tasks        []*task
+	pruneAt      int
+	working      map[*task]bool
+	elicitations []string
+	left         bool
 }
 
-func (o *owners) keepCandidate(session call.Peer, span time.Duration) {
-	if until := time.Now().Add(span); session != nil && until.After(o.candidates[session]) {
-		o.candidates[session] = until
+func newOwners() owners {
+	return owners{map[call.Peer]*owner{}, map[string]*task{}, map[int64]*task{}, map[string]bool{}, map[string]call.Peer{}}
+}
+
+func (o *owners) of(session call.Peer) *owner {
+	found := o.bySession[session]
+	if found == nil {
+		found = &owner{session: session, working: map[*task]bool{}}
+		o.bySession[session] = found
+	}
+	return found
+}
+
+func (o *owner) keepCandidate(span time.Duration) {
+	if until := time.Now().Add(span); until.After(o.until) {
+		o.until = until
+	}
+}
+
+// isCandidate reports whether a message that names nobody may be for this session.
+func (o *owner) isCandidate() bool {
+	for t := range o.working {
+		if !t.hasExpired() {
+			return true
+		}
+		delete(o.working, t)
+	}
+	return o.pending.Len() > 0 || !time.Now().After(o.until)
+}
+
+// calls yields those that are pending, newest first.
+func (o *owner) calls(yield func(*call.Call) bool) {
+	for e := o.pending.Back(); e != nil; e = e.Prev() {
+		if c := e.Value.(*request).call; c != nil && !yield(c) {
+			return
+		}
+	}
+}
+
+func (b *Backend) addPending(r *request) {
+	b.pending[r.id] = r
+	// The gateway makes these for a session too, but for none that it can name.
+	if r.session != nil || r.method == call.Subscribe || r.method == call.Unsubscribe || r.method == call.CancelTask {
+		r.owner = b.owners.of(r.session)
+		r.place, r.owner.left = r.owner.pending.PushBack(r), false
+	}
+}
+
+func (b *Backend) removePending(r *request) {
+	if delete(b.pending, r.id); r.owner != nil {
+		r.owner.pending.Remove(r.place)
 	}
 }
 
 // learnOwners notes what the reply to a call says about messages yet to come.
 func (b *Backend) learnOwners(r *request, reply call.Reply) {
 	if r.client.Tasks != call.NoTasks {
-		b.followTask(r, reply.Result)
+		b.followTask(r, reply)
 	}
 	if b.modern {
 		return
 	}
-	b.owners.keepCandidate(r.session, AnsweredFor)
+	r.owner.keepCandidate(AnsweredFor)
 	if reply.Code() == mcp.URL_ELICITATION_REQUIRED {
 		for _, elicitation := range reply.Error.Get("data", "elicitations").Elements() {
 			b.owners.expectCompletion(elicitation.Object(), r.session)
@@ -64,15 +127,15 @@ func (b *Backend) learnOwners(r *request, reply call.Reply) {
 }
 
 // findOwner never guesses: a message that could be for either of two sessions has no owner.
-// The calls are all of that session's that may have given rise to the message, oldest first.
-func (b *Backend) findOwner(m jsonrpc.Message, parent jsonrpc.Raw) (session call.Peer, calls []*call.Call, err error) {
+// The calls are all of that session's that may have given rise to the message, newest first.
+func (b *Backend) findOwner(m jsonrpc.Message, parent jsonrpc.Raw) (session call.Peer, calls iter.Seq[*call.Call], err error) {
 	only := b.config.Events.Owner()
 	named, names := b.owners.named(m)
 	switch r := b.pending[number(parent)]; {
 	case named != nil:
 		session = named
 	case r != nil && r.call != nil:
-		return r.session, []*call.Call{r.call}, nil
+		return r.session, slices.Values([]*call.Call{r.call}), nil
 	case only != nil:
 		session = only
 	case parent != "":
@@ -82,14 +145,10 @@ func (b *Backend) findOwner(m jsonrpc.Message, parent jsonrpc.Raw) (session call
 			return nil, nil, err
 		}
 	}
-	for _, r := range slices.SortedFunc(maps.Values(b.pending), func(a, b *request) int { return cmp.Compare(a.id, b.id) }) {
-		if r.session == session && r.call != nil {
-			calls = append(calls, r.call)
-		}
-	}
+	calls = b.owners.of(session).calls
 	// What names something unknown is for a session that has left, unless it overtook the result that creates a task.
 	createsTask := func(c *call.Call) bool { return c.Params.Get("task") != "" && m.Method != call.ElicitationDone }
-	if names && named == nil && only == nil && (b.owners.orphans[taskOf(m)] || !slices.ContainsFunc(calls, createsTask)) {
+	if names && named == nil && only == nil && (b.owners.orphans[taskOf(m)] || !slices.ContainsFunc(slices.Collect(calls), createsTask)) {
 		return nil, nil, errNoOwner
 	}
 	return session, calls, nil
@@ -108,51 +167,61 @@ func (o *owners) named(m jsonrpc.Message) (session call.Peer, names bool) {
 		return nil, id != ""
 	}
 	t.update(m.Params, m.Method == call.TaskChanged)
-	return t.session, true
+	return t.owner.session, true
 }
 
 func (b *Backend) soleCandidate() (call.Peer, error) {
-	maps.DeleteFunc(b.owners.candidates, func(_ call.Peer, until time.Time) bool { return time.Now().After(until) })
-	candidates := map[call.Peer]bool{}
-	for session := range b.owners.candidates {
-		candidates[session] = true
-	}
-	for _, r := range b.pending {
-		// The gateway makes these for a session too, but for none that it can name.
-		if r.session != nil || r.method == call.Subscribe || r.method == call.Unsubscribe || r.method == call.CancelTask {
-			candidates[r.session] = true
+	var sole *owner
+	for _, o := range b.owners.bySession {
+		if !o.isCandidate() {
+			continue
 		}
-	}
-	for _, t := range b.owners.tasks {
-		if !t.over {
-			candidates[t.session] = true
+		if sole != nil {
+			return nil, errManyOwners
 		}
+		sole = o
 	}
-	if len(candidates) > 1 {
-		return nil, errManyOwners
+	if sole == nil || sole.session == nil {
+		return nil, errNoOwner
 	}
-	for session := range candidates {
-		if session != nil {
-			return session, nil
-		}
-	}
-	return nil, errNoOwner
+	return sole.session, nil
 }
 
 // expectCompletion remembers whom to tell when an elicitation by URL is complete.
 func (o *owners) expectCompletion(elicitation jsonrpc.Object, session call.Peer) {
-	if id := elicitation.Get("elicitationId").Text(); id != "" {
-		o.elicitations[strings.Clone(id)] = session
+	id := strings.Clone(elicitation.Get("elicitationId").Text())
+	if id == "" || o.elicitations[id] == session {
+		return
+	}
+	asked := o.of(session)
+	o.elicitations[id], asked.elicitations = session, append(asked.elicitations, id)
+	o.forgetElicitations(asked, remembered)
+}
+
+func (o *owners) forgetElicitations(asked *owner, keep int) {
+	for ; len(asked.elicitations) > keep; asked.elicitations = asked.elicitations[1:] {
+		if id := asked.elicitations[0]; o.elicitations[id] == asked.session {
+			delete(o.elicitations, id)
+		}
 	}
 }
 
 // Forget drops what is remembered for a session that has left, and cancels its tasks.
+// If it has calls that run on, the rest is dropped when a later session leaves.
 func (b *Backend) Forget(session call.Peer) {
-	maps.DeleteFunc(b.owners.elicitations, func(_ string, owner call.Peer) bool { return owner == session })
-	b.cancelTasks(session)
-	// The server may still be at work for it, but nothing of the session need be kept to know that.
-	if until := b.owners.candidates[session]; until.After(b.owners.candidates[nil]) {
-		b.owners.candidates[nil] = until
+	unnamed := b.owners.of(nil)
+	b.owners.of(session).left = true
+	for _, o := range b.owners.bySession {
+		if !o.left {
+			continue
+		}
+		b.owners.forgetElicitations(o, 0)
+		if b.cancelTasks(o); o.pending.Len() == 0 {
+			// The server may still be at work for it, but nothing of the session need be kept to know that.
+			if o.until.After(unnamed.until) {
+				unnamed.until = o.until
+			}
+			delete(b.owners.bySession, o.session)
+		}
 	}
-	delete(b.owners.candidates, session)
 }

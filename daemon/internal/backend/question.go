@@ -1,6 +1,8 @@
 package backend
 
 import (
+	"slices"
+
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
@@ -81,7 +83,9 @@ func (b *Backend) question(m jsonrpc.Message, parent jsonrpc.Raw) {
 	if m.Method == call.ListRoots {
 		release = b.holdForAnswer()
 	}
-	q := b.put(session, call.Question{Method: m.Method, Params: m.Params, Calls: calls}, func(r call.Reply) {
+	what := call.Question{Method: m.Method, Params: m.Params, Calls: slices.Collect(calls)}
+	slices.Reverse(what.Calls)
+	q := b.put(session, what, func(r call.Reply) {
 		b.roots.fromClient = b.roots.fromClient || m.Method == call.ListRoots && r.Error == ""
 		b.respond(m, r)
 	})

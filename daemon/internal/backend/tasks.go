@@ -3,6 +3,7 @@ package backend
 import (
 	"cmp"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,7 +14,8 @@ import (
 const maxOrphans = 1024
 
 type task struct {
-	session       call.Peer
+	*call.Task
+	owner         *owner
 	requestID     int64
 	progressToken jsonrpc.Raw
 	createdAt     time.Time
@@ -22,7 +24,11 @@ type task struct {
 	// over is set once it has ended, and fetched once its session has the result.
 	over, fetched bool
 	listen        *listen
+	// watchers are the calls that wait for the server to take the listen.
+	watchers []*call.Call
 }
+
+func (t *task) hasExpired() bool { return t.lifetime > 0 && time.Since(t.createdAt) > t.lifetime }
 
 func taskOf(m jsonrpc.Message) string {
 	if m.Method == call.TaskStatus || m.Method == call.TaskChanged {
@@ -40,20 +46,23 @@ func (t *task) update(description jsonrpc.Object, holdsResult bool) {
 	case "completed", "failed", "cancelled":
 		t.over, t.fetched = true, t.fetched || holdsResult || status == "cancelled"
 	}
+	if t.owner.working[t] = true; t.over {
+		delete(t.owner.working, t)
+	}
 }
 
-func (o *owners) taskOfRequest(id int64) *task {
-	for _, t := range o.tasks {
-		if t.requestID == id && !t.over {
-			return t
-		}
-	}
-	return nil
+func (t *task) end() {
+	t.over, t.fetched = true, true
+	delete(t.owner.working, t)
+}
+
+func (b *Backend) noSuchTask() call.Reply {
+	return call.Fail(jsonrpc.CodeInvalidParams, "%s: no longer has this task; it has restarted, or %d later ones have finished", b.config.Name, remembered)
 }
 
 // ownTask returns the task that a call names, if it is that session's. An earlier process may have used the id for another's.
 func (b *Backend) ownTask(c *call.Call) *task {
-	if t := b.owners.tasks[c.Params.Get("taskId").Text()]; t != nil && t.session == c.Session {
+	if t := b.owners.tasks[c.Params.Get("taskId").Text()]; t != nil && t.owner.session == c.Session {
 		return t
 	}
 	return nil
@@ -62,27 +71,93 @@ func (b *Backend) ownTask(c *call.Call) *task {
 // watchTask has a modern server send a task's changes, for as long as its session lasts.
 func (b *Backend) watchTask(c *call.Call) {
 	t := b.ownTask(c)
+	// A listen that is stopped before the server has taken it is never answered.
+	if t.watchers = append(t.watchers, c); len(t.watchers) > 1 {
+		return
+	}
 	earlier := t.listen
-	t.listen = b.listenTo("taskIds", c.Params.Get("taskId").Clone(), c.Client, func(r call.Reply) { b.config.Events.Finished(c, r) })
+	t.listen = b.listenTo("taskIds", jsonrpc.String(t.ID), c.Client, func(r call.Reply) { b.answerWatchers(t, r) })
 	if earlier != nil {
 		earlier.stop()
 	}
 }
 
-// followTask learns from a reply that a task has begun, has ended or was fetched.
-func (b *Backend) followTask(r *request, result jsonrpc.Object) {
-	if id := call.CreatedTask(r.call, result); id != "" {
-		t := &task{session: r.session, requestID: r.id, progressToken: r.progressToken.Clone(), createdAt: time.Now()}
-		b.owners.tasks[strings.Clone(id)] = t
-		if !b.modern {
-			result = result.Get("task").Object()
-		}
-		t.update(result, false)
-	} else if t := b.ownTask(r.call); t != nil && r.method == call.TaskResult {
-		t.over, t.fetched = true, true
-	} else if t != nil {
-		t.update(result, b.modern)
+func (b *Backend) answerWatchers(t *task, r call.Reply) {
+	watchers := t.watchers
+	t.watchers = nil
+	for _, c := range watchers {
+		b.config.Events.Finished(c, r)
 	}
+}
+
+// createdTask returns the description of the task that a result announces, in either form.
+func createdTask(c *call.Call, result jsonrpc.Object) jsonrpc.Object {
+	switch {
+	case c.Method != call.CallTool:
+	case c.Client.Tasks == call.CoreTasks && c.Params.Get("task") != "":
+		return result.Get("task").Object()
+	case result.Get("resultType") == `"task"`:
+		return result
+	}
+	return jsonrpc.Object{}
+}
+
+// followTask learns from a reply that a task has begun, has ended or was fetched.
+func (b *Backend) followTask(r *request, reply call.Reply) {
+	created := createdTask(r.call, reply.Result)
+	if id := created.Get("taskId").Text(); id != "" {
+		r.call.Task = &call.Task{ID: strings.Clone(id)}
+		t := &task{Task: r.call.Task, owner: r.owner, requestID: r.id, progressToken: r.progressToken.Clone(), createdAt: time.Now()}
+		t.update(created, false)
+		b.addTask(t)
+		return
+	}
+	switch t := b.ownTask(r.call); {
+	case t == nil:
+	case r.method == call.TaskResult, r.method == call.GetTask && reply.Code() == jsonrpc.CodeInvalidParams:
+		// The second is how a server says that it has dropped the task.
+		t.end()
+	default:
+		t.update(reply.Result, b.modern)
+	}
+}
+
+// addTask keeps each task whose result may be awaited, and the latest of the others, which a client may ask for again.
+func (b *Backend) addTask(t *task) {
+	if earlier := b.owners.tasks[t.ID]; earlier != nil {
+		b.forgetTask(earlier)
+	}
+	o := t.owner
+	b.owners.tasks[t.ID], b.owners.taskOfRequest[t.requestID], o.tasks = t, t, append(o.tasks, t)
+	if len(o.tasks) < o.pruneAt {
+		return
+	}
+	finished := 0
+	for _, t := range slices.Backward(o.tasks) {
+		if !t.Forgotten.Load() && (t.fetched || t.hasExpired()) {
+			if finished++; finished > remembered {
+				b.forgetTask(t)
+			}
+		}
+	}
+	o.tasks = slices.DeleteFunc(o.tasks, func(t *task) bool { return t.Forgotten.Load() })
+	o.pruneAt = len(o.tasks) + len(o.tasks)/4
+}
+
+func (b *Backend) forgetTask(t *task) {
+	t.Forgotten.Store(true)
+	t.end()
+	delete(b.owners.tasks, t.ID)
+	delete(b.owners.taskOfRequest, t.requestID)
+	if t.listen != nil {
+		t.listen.stop()
+	}
+	// What the server still says about it must not be taken for news of a task that is being created.
+	if len(b.owners.orphans) == maxOrphans {
+		clear(b.owners.orphans)
+	}
+	b.owners.orphans[t.ID] = true
+	b.config.Loop.Do(func() { b.answerWatchers(t, b.noSuchTask()) })
 }
 
 // TasksNeed says for how much longer a stop would lose a task or its result. While that has no end, it says when to ask again.
@@ -99,22 +174,15 @@ func (b *Backend) TasksNeed(again time.Duration) (longest time.Duration) {
 	return longest
 }
 
-func (b *Backend) cancelTasks(session call.Peer) {
-	for id, t := range b.owners.tasks {
-		if t.session != session {
-			continue
-		}
-		delete(b.owners.tasks, id)
-		if len(b.owners.orphans) == maxOrphans {
-			clear(b.owners.orphans)
-		}
-		b.owners.orphans[id] = true
-		if t.listen != nil {
-			t.listen.stop()
-		}
+func (b *Backend) cancelTasks(o *owner) {
+	for _, t := range o.tasks {
 		if !t.over {
-			b.owners.keepCandidate(session, abandonedFor)
-			b.ask(call.CancelTask, jsonrpc.Object{}.With("taskId", jsonrpc.String(id)), ignore)
+			o.keepCandidate(abandonedFor)
+			b.ask(call.CancelTask, jsonrpc.Object{}.With("taskId", jsonrpc.String(t.ID)), ignore)
+		}
+		if !t.Forgotten.Load() {
+			b.forgetTask(t)
 		}
 	}
+	o.tasks = nil
 }

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
@@ -22,6 +23,16 @@ type Call struct {
 	Session Peer
 	// Unlisted says that the session's lists lack the tool or prompt, so Params still has the merged name.
 	Unlisted bool
+	// Task is the one that its result announces, or nil.
+	Task *Task
+}
+
+// Task is one that a server runs for a session.
+type Task struct {
+	// ID is the server's own.
+	ID string
+	// Forgotten is set once no call about it would reach the server.
+	Forgotten atomic.Bool
 }
 
 // A Peer is one session, as a server sees it. Its methods never block, and may be called from any goroutine.

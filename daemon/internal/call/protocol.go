@@ -82,17 +82,6 @@ func WithMeta(o jsonrpc.Object, key string, value jsonrpc.Raw) jsonrpc.Object {
 	return o.With("_meta", meta.Raw())
 }
 
-// CreatedTask returns the id of the task that a result announces, in either form, or "".
-func CreatedTask(c *Call, result jsonrpc.Object) string {
-	switch {
-	case c.Client.Tasks == CoreTasks && c.Params.Get("task") != "":
-		return result.Get("task").Get("taskId").Text()
-	case result.Get("resultType") == `"task"`:
-		return result.Get("taskId").Text()
-	}
-	return ""
-}
-
 // Covers reports whether a subscription to one URI takes in the updates of another.
 func Covers(subscribed, updated string) bool {
 	rest, found := strings.CutPrefix(updated, subscribed)

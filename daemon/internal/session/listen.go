@@ -18,6 +18,9 @@ var filterMembers = map[string]string{
 	call.ResourcesChanged: "resourcesListChanged",
 }
 
+// refused takes the place of a URI or task of a listen until that is acknowledged.
+const refused = ""
+
 // listen is one open subscriptions/listen. Its exported fields are part of the resume state.
 type listen struct {
 	ID      jsonrpc.Raw `json:"id"`
@@ -44,26 +47,23 @@ func (s *Session) listen(x *request) {
 		}
 	}
 	l.URIs, l.tasks = textsOf(filter.Get("resourceSubscriptions")), textsOf(filter.Get("taskIds"))
-	uris, tasks := slices.Clone(l.URIs), slices.Clone(l.tasks)
-	l.unconfirmed = len(uris) + len(tasks) + 1
+	l.unconfirmed = len(l.URIs) + len(l.tasks) + 1
 	s.listens[l.ID.Key()] = l
 	// It gets no response, and lives on as a listen.
 	x.end(call.Reply{Cancelled: true})
 
-	request := func(method, member, value string, accepted *[]string) {
-		s.subrequest(x.client, method, member, value, func(r call.Reply) {
-			if !r.Result.Exists() {
-				*accepted = slices.DeleteFunc(*accepted, func(other string) bool { return other == value })
-			}
-			s.confirm(l)
-		})
+	request := func(method, member string, values []string) {
+		for n, value := range values {
+			s.subrequest(x.client, method, member, value, func(r call.Reply) {
+				if !r.Result.Exists() {
+					values[n] = refused
+				}
+				s.confirm(l)
+			})
+		}
 	}
-	for _, uri := range uris {
-		request(call.Subscribe, "uri", uri, &l.URIs)
-	}
-	for _, id := range tasks {
-		request(call.Listen, "taskId", id, &l.tasks)
-	}
+	request(call.Subscribe, "uri", l.URIs)
+	request(call.Listen, "taskId", l.tasks)
 	s.confirm(l)
 }
 
@@ -91,6 +91,8 @@ func (s *Session) confirm(l *listen) {
 	if l.unconfirmed--; l.unconfirmed > 0 || s.listens[l.ID.Key()] != l || s.closed {
 		return
 	}
+	isRefused := func(value string) bool { return value == refused }
+	l.URIs, l.tasks = slices.DeleteFunc(l.URIs, isRefused), slices.DeleteFunc(l.tasks, isRefused)
 	filter := jsonrpc.EmptyObject.Object()
 	for _, method := range l.Methods {
 		filter = filter.With(filterMembers[method], jsonrpc.True)
@@ -111,7 +113,8 @@ func (l *listen) tag(params jsonrpc.Object) jsonrpc.Object {
 func (l *listen) wants(method string, params jsonrpc.Object) bool {
 	switch method {
 	case call.ResourceUpdated:
-		return slices.ContainsFunc(l.URIs, func(uri string) bool { return call.Covers(uri, params.Get("uri").Text()) })
+		updated := params.Get("uri").Text()
+		return slices.ContainsFunc(l.URIs, func(uri string) bool { return uri != refused && call.Covers(uri, updated) })
 	case call.TaskChanged:
 		return slices.Contains(l.tasks, params.Get("taskId").Text())
 	}
@@ -138,11 +141,15 @@ func (s *Session) endListen(id jsonrpc.Raw) {
 	}
 	delete(s.listens, id.Key())
 	s.saveState("")
-	unwanted := slices.Clone(l.URIs)
+	wanted := map[string]bool{}
 	for _, other := range s.listens {
-		unwanted = slices.DeleteFunc(unwanted, func(uri string) bool { return slices.Contains(other.URIs, uri) })
+		for _, uri := range other.URIs {
+			wanted[uri] = true
+		}
 	}
-	for _, uri := range unwanted {
-		s.unsubscribe(uri)
+	for _, uri := range l.URIs {
+		if !wanted[uri] {
+			s.unsubscribe(uri)
+		}
 	}
 }

@@ -90,9 +90,12 @@ type Session struct {
 	// subscriptions are by the client's URI. Those of a legacy client that were confirmed are in subscribed too.
 	subscriptions map[string]view.Target
 	subscribed    map[string]bool
-	listens       map[jsonrpc.Raw]*listen
-	tasks         map[string]taskRef
-	links         view.Links
+	// spellings counts the subscriptions to each resource.
+	spellings    map[view.Target]int
+	listens      map[jsonrpc.Raw]*listen
+	tasks        map[string]taskRef
+	pruneTasksAt int
+	links        view.Links
 	// shownFault is the last failed start of a wrapped server that the client was shown.
 	shownFault *instance.Fault
 	// answered is set once the client's input has ended, and closed when no request is left.
@@ -112,7 +115,8 @@ func Open(registry *server.Registry, memory *budget.Budget, frontend Frontend, o
 			ConfigFile: options.Caller.ConfigFile, Wrapped: options.Caller.Wrapped != nil,
 		},
 		requests: map[*request]bool{}, byID: map[jsonrpc.Raw]*request{}, byCall: map[*call.Call]*request{}, parked: map[string]*request{},
-		subscriptions: map[string]view.Target{}, subscribed: map[string]bool{}, listens: map[jsonrpc.Raw]*listen{}, tasks: map[string]taskRef{},
+		subscriptions: map[string]view.Target{}, subscribed: map[string]bool{}, spellings: map[view.Target]int{},
+		listens: map[jsonrpc.Raw]*listen{}, tasks: map[string]taskRef{},
 	}
 	s.lease = registry.Acquire(options.Caller, func(assigned server.Assigned) { s.loop.Do(func() { s.assign(assigned) }) })
 	s.run(func() { s.resume(options.ResumeState) })

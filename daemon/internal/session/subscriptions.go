@@ -18,7 +18,14 @@ func (s *Session) subscribe(x *request) {
 }
 
 func (s *Session) watch(uri string, rt *route, own string) {
-	s.subscriptions[uri] = view.Target{Server: rt.name, Key: own}
+	target := view.Target{Server: rt.name, Key: own}
+	if earlier, had := s.subscriptions[uri]; had && earlier != target {
+		s.unsubscribe(uri)
+	}
+	if _, had := s.subscriptions[uri]; !had {
+		s.subscriptions[uri] = target
+		s.spellings[target]++
+	}
 	rt.binding.Watch(own)
 }
 
@@ -42,10 +49,14 @@ func (s *Session) unsubscribe(uri string) {
 		delete(s.subscribed, uri)
 		s.saveState("")
 	}
-	for _, other := range s.subscriptions {
-		had = had && other != gone
+	if !had {
+		return
 	}
-	if rt := s.route(gone.Server); had && rt != nil {
+	if s.spellings[gone]--; s.spellings[gone] > 0 {
+		return
+	}
+	delete(s.spellings, gone)
+	if rt := s.route(gone.Server); rt != nil {
 		rt.binding.Unwatch(gone.Key)
 	}
 }

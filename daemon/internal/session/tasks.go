@@ -3,7 +3,6 @@ package session
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
@@ -13,25 +12,39 @@ import (
 // taskRef is a task of this session. No other session can name it, since each has its own table.
 type taskRef struct {
 	route *route
-	own   string
+	*call.Task
 }
 
 // adoptTask notes a task that a result announces. It keeps its id, unless another server's task has that.
 func (rt *route) adoptTask(c *call.Call, result jsonrpc.Object) jsonrpc.Object {
-	own := strings.Clone(call.CreatedTask(c, result))
-	if own == "" {
+	if c.Task == nil {
 		return result
 	}
+	s, own := rt.session, c.Task.ID
+	if len(s.tasks) >= s.pruneTasksAt {
+		s.pruneTasks()
+	}
 	exposed := own
-	if other, taken := rt.session.tasks[own]; taken && other.route != rt {
+	if other, taken := s.tasks[own]; taken && other.route != rt || rt.renamedTasks[own] != "" {
 		exposed = own + "-" + toolname.Hash(rt.name)
 		if rt.renamedTasks == nil {
 			rt.renamedTasks = map[string]string{}
 		}
 		rt.renamedTasks[own] = exposed
 	}
-	rt.session.tasks[exposed] = taskRef{rt, own}
+	s.tasks[exposed] = taskRef{rt, c.Task}
 	return rt.exposeTaskIDs(result)
+}
+
+// pruneTasks drops the tasks that their servers have forgotten.
+func (s *Session) pruneTasks() {
+	for exposed, task := range s.tasks {
+		if task.Forgotten.Load() {
+			delete(s.tasks, exposed)
+			delete(task.route.renamedTasks, task.ID)
+		}
+	}
+	s.pruneTasksAt = len(s.tasks) + len(s.tasks)/4
 }
 
 // exposeTaskIDs rewrites a task's id wherever params or a result may hold one.
@@ -56,7 +69,7 @@ func (rt *route) exposeTaskResult(task jsonrpc.Object) jsonrpc.Object {
 func (s *Session) forwardToTask(x *request) {
 	id := x.params.Get("taskId").Text()
 	if task, known := s.tasks[id]; known && s.route(task.route.name) == task.route {
-		x.forward(task.route, &call.Call{Params: renamed(x.params, "taskId", task.own)})
+		x.forward(task.route, &call.Call{Params: renamed(x.params, "taskId", task.ID)})
 	} else {
 		x.refuse(jsonrpc.CodeInvalidParams, "this session has no task %q", id)
 	}
@@ -68,6 +81,7 @@ func (s *Session) listTasks(x *request) {
 		x.end(methodNotFound)
 		return
 	}
+	s.pruneTasks()
 	ids := slices.Sorted(maps.Keys(s.tasks))
 	tasks, open := make([]jsonrpc.Raw, len(ids)), len(ids)+1
 	settle := func() {
