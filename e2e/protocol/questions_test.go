@@ -140,21 +140,21 @@ func TestAQuestionOutlivesAnotherCallOfItsSession(t *testing.T) {
 			docs.Wait("tools/call", i+3)
 		}
 		r.Release("ask")
-		var carrier *dialogue
+		var asking *dialogue
 		harness.Eventually(t, "the question", func() bool {
 			for _, d := range dialogues {
 				if len(c.Replies(d.id))+len(c.Received(elicit)) > 0 {
-					carrier = d
+					asking = d
 				}
 			}
-			return carrier != nil
+			return asking != nil
 		})
-		carrier.question()
+		asking.question()
 
 		// The other calls end while the user is thinking.
 		r.Release("end")
 		r.WaitStatus("one call in flight", func(s harness.Status) bool { return s.Server("docs").GetCallsInFlight() <= 1 })
-		carrier.answer(formAnswer)
+		asking.answer(formAnswer)
 		wantJSON(t, heard(dialogues[1].reply()), "result", formAnswer)
 		wantEqual(t, "the other calls", dialogues[0].reply().Text()+dialogues[2].reply().Text(), "releasedreleased")
 		wantNever(t, idle, "Private question")
@@ -297,7 +297,8 @@ func TestAQuestionCanBeAnsweredWhileTheDaemonRestarts(t *testing.T) {
 		d.question()
 		daemon := r.DaemonPID()
 		restart := r.Start(r.Command("mcpctl", "restart"))
-		harness.Eventually(t, "the daemon to take no more callers", func() bool { return r.DaemonPID() != daemon })
+		// Between modern ends no call runs meanwhile, so the restart may be over at once.
+		r.WaitStatus("the restart", func(s harness.Status) bool { return s.GetDaemon().GetStopping() || int(s.GetDaemon().GetPid()) != daemon })
 		wantJSON(t, heard(d.answer(formAnswer).reply()), "result", formAnswer)
 		wantEqual(t, "the status of mcpctl restart", restart.Wait(), 0)
 	})
