@@ -42,7 +42,7 @@ func TestACrashJustAfterEachHandshakeEndsInTheFailedState(t *testing.T) {
 
 func TestTheWaysOutOfTheFailedState(t *testing.T) {
 	h := newHome(t)
-	fake := oneServer(h, quickRestarts.With(obj{"maxRestarts": 1}), "-fail-until", "mended", "-stderr", "port in use")
+	fake := oneServer(h, quickRestarts.With(obj{"maxRestarts": 1}), "-fail-until", "fixed", "-stderr", "port in use")
 	h.Daemon()
 	h.WaitState("a", "failed")
 	c := h.Connect(options{})
@@ -59,7 +59,7 @@ func TestTheWaysOutOfTheFailedState(t *testing.T) {
 	differ(t, "the exit status of a restart that fails", again.Code, 0)
 	contains(t, "its output", again.Output(), "port in use")
 	h.WaitState("a", "failed")
-	h.Release("mended")
+	h.Release("fixed")
 	h.MustCtl("restart", "a")
 	c.Next(toolsChanged)
 	c.Whoami("a")
@@ -67,10 +67,10 @@ func TestTheWaysOutOfTheFailedState(t *testing.T) {
 
 func TestANewSessionRetriesAFailedServer(t *testing.T) {
 	h := newHome(t)
-	oneServer(h, obj{"maxRestarts": 0}, "-fail-until", "mended")
+	oneServer(h, obj{"maxRestarts": 0}, "-fail-until", "fixed")
 	h.Daemon()
 	h.WaitState("a", "failed")
-	h.Release("mended")
+	h.Release("fixed")
 	h.Connect(options{})
 	h.WaitState("a", "ready")
 }

@@ -147,7 +147,7 @@ func TestAMissingOrBrokenServerCostsOnlyItself(t *testing.T) {
 	contains(t, "a later session's instructions", instructions(h.Connect(options{})), "exits", "missing", "mcpctl")
 }
 
-func TestServersThatDislikeTheProbeWork(t *testing.T) {
+func TestServersThatDislikeDiscoverWork(t *testing.T) {
 	h := newHome(t)
 	exits, strict := h.Fake("exits", "-on-discover", "exit"), h.Fake("strict")
 	h.Servers(obj{"exits": exits.Entry(obj{"maxRestarts": 0}), "strict": strict.Entry()})

@@ -71,11 +71,11 @@ func transcript(t *testing.T, c *client, namePrefix, uriPrefix string) []string 
 	}
 
 	// The gateway counts subscriptions, so it confirms an end before the server hears of it.
-	isFarewell := func(m message) bool { return strings.Contains(m.Get("params.data").Str, "Unsubscribe") }
-	farewell := c.WaitFor("the server's log of the last step", isFarewell)
+	isLastLog := func(m message) bool { return strings.Contains(m.Get("params.data").Str, "Unsubscribe") }
+	lastLog := c.WaitFor("the server's log of the last step", isLastLog)
 
 	var lines []string
-	for _, m := range append(slices.DeleteFunc(c.Messages()[preamble:], isFarewell), farewell) {
+	for _, m := range append(slices.DeleteFunc(c.Messages()[preamble:], isLastLog), lastLog) {
 		parts := []string{m.Method() + m.Get("params").Raw + m.Get("result").Raw + m.Get("error").Raw}
 		if tools := m.Get("result.tools"); tools.Exists() {
 			parts = nil

@@ -69,15 +69,15 @@ func TestAModernClientNeedsNoHandshake(t *testing.T) {
 	})
 }
 
-// Claude Code and Codex do this when the answer to their probe is late.
-func TestAClientMayFallBackToInitializeAfterItsProbe(t *testing.T) {
+// Claude Code and Codex do this when the answer to server/discover is late.
+func TestAClientMayFallBackToInitializeAfterDiscover(t *testing.T) {
 	r := newRig(t, legacy, legacy)
 	r.docs(nil)
 	c := r.Shim(harness.Options{Capabilities: allCapabilities})
-	c.Send(`{"jsonrpc":"2.0","id":"probe","method":"server/discover","params":{"_meta":{"` +
+	c.Send(`{"jsonrpc":"2.0","id":"discover","method":"server/discover","params":{"_meta":{"` +
 		prefix + `protocolVersion":"` + modern + `","` + prefix + `clientCapabilities":{}}}}`)
 	c.Handshake()
-	c.Reply(`"probe"`)
+	c.Reply(`"discover"`)
 	wantJSON(t, c.MustRequest("tools/list", nil), "result.resultType", "")
 	d := ask(t, c, elicit, formQuestion)
 	d.question()

@@ -34,7 +34,7 @@ const (
 var perSession = obj{"mode": "per-session"}
 
 func TestMain(m *testing.M) {
-	// A test that waits out a probe or a task should not keep a core idle.
+	// A test that waits out a silent server or a task should not keep a core idle.
 	_ = flag.Set("test.parallel", "6")
 	m.Run()
 }

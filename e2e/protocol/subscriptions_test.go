@@ -87,16 +87,16 @@ func TestSubscriptionsComeBack(t *testing.T) {
 			upset.do()
 			// The subscriber stays silent, as one that only waits for updates does.
 			docs.Wait("fake/start", starts+1)
-			visitor := r.connect()
-			harness.Eventually(t, "the subscription", func() bool { return touch(visitor, "file:///a") })
+			other := r.connect()
+			harness.Eventually(t, "the subscription", func() bool { return touch(other, "file:///a") })
 			wantJSON(t, c.Next(updated), "params.uri", `"docs://file:///a"`)
-			wantEqual(t, "the dropped URI has a subscriber", touch(visitor, "file:///dropped"), false)
+			wantEqual(t, "the dropped URI has a subscriber", touch(other, "file:///dropped"), false)
 
 			settle(c)
 			before := len(c.Received("notifications/prompts/list_changed"))
-			visitor.MustCall("docs__add", obj{"kind": "prompts", "name": upset.name})
+			other.MustCall("docs__add", obj{"kind": "prompts", "name": upset.name})
 			harness.Eventually(t, "the change notice", func() bool { return len(c.Received("notifications/prompts/list_changed")) > before })
-			visitor.Close()
+			other.Close()
 		}
 		if c.Modern() {
 			wantEqual(t, "acknowledgements", len(c.Received(acknowledged)), 3)

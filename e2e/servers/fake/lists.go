@@ -92,7 +92,7 @@ func (s *server) announce(method, members string, legacy bool, filterPath string
 		told++
 	}
 	for id, filter := range s.listens {
-		if wish := filter.Get(filterPath); wish.Exists() && wish.Type != gjson.False {
+		if asked := filter.Get(filterPath); asked.Exists() && asked.Type != gjson.False {
 			s.notify(method, object(members, onListen(id)))
 			told++
 		}

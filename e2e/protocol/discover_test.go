@@ -12,16 +12,16 @@ func TestAServersEraIsFoundAndRemembered(t *testing.T) {
 		flags  []string
 		modern bool
 	}{
-		"refuses the probe":  {flags: []string{"-on-discover", "error"}},
-		"exits on the probe": {flags: []string{"-on-discover", "exit"}},
-		"ignores the probe":  {flags: []string{"-on-discover", "silence"}},
-		"speaks both eras":   {flags: []string{"-era", "both"}, modern: true},
+		"refuses server/discover":  {flags: []string{"-on-discover", "error"}},
+		"exits on server/discover": {flags: []string{"-on-discover", "exit"}},
+		"ignores server/discover":  {flags: []string{"-on-discover", "silence"}},
+		"speaks both eras":         {flags: []string{"-era", "both"}, modern: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			h := harness.New(t)
 			docs := h.Fake("docs", server.flags...)
-			// The start must fit in the promised 15 s, and the probe is no failure to count.
+			// The start must fit in the promised 15 s, and the first attempt is no failure to count.
 			h.Servers(obj{"docs": docs.Entry(obj{"startTimeoutMs": 15000, "maxRestarts": 0})})
 			h.Daemon()
 			wantEqual(t, "restarts", int(h.WaitState("docs", "ready").GetRestarts()), 0)
@@ -34,7 +34,7 @@ func TestAServersEraIsFoundAndRemembered(t *testing.T) {
 			settle(h.Connect(harness.Options{Version: modern}))
 			wantEqual(t, "starts under the next daemon", len(docs.Starts())-starts, 1)
 			if !server.modern {
-				wantEqual(t, "probes", len(docs.Received("server/discover")), 1)
+				wantEqual(t, "requests of server/discover", len(docs.Received("server/discover")), 1)
 			}
 		})
 	}
@@ -62,7 +62,7 @@ func TestAModernServerThatStartsSlowlyIsNotTakenForLegacy(t *testing.T) {
 	docs, clock := h.Fake("docs", "-era", "modern", "-start-gate", "go"), h.Fake("clock", "-on-discover", "silence")
 	h.Servers(obj{"docs": docs.Entry(), "clock": clock.Entry()})
 	h.Daemon()
-	h.WaitState("clock", "ready") // so the wait for a probe's answer has run out
+	h.WaitState("clock", "ready") // so the wait for the answer to server/discover has run out
 	h.Release("go")
 	h.WaitState("docs", "ready")
 	wantEqual(t, "the call", h.Connect(harness.Options{}).MustCall("docs__echo", `{"text":"hi"}`), "hi")
