@@ -74,34 +74,36 @@ func (w *Watcher) run(changed func(error)) {
 	reported := w.last.files
 	// It starts running, for what changed between the first reading and its watches.
 	rested := time.NewTimer(quiet)
-	defer rested.Stop()
-	for {
+	AfterEvents(w.events, w.concerns, rested, quiet, func() {
+		grew, err := w.renew()
+		if grew {
+			rested.Reset(quiet) // Nothing is known yet of whether the new folders rest.
+			return
+		}
+		if w.polls {
+			rested.Reset(pollPause)
+		}
+		if w.last.files != reported {
+			reported = w.last.files
+			changed(err)
+		}
+	})
+}
+
+// AfterEvents calls act whenever the timer fires, and sets that to a pause after each event of concern. It returns once events is closed.
+func AfterEvents(events *fsnotify.Watcher, concerns func(fsnotify.Event) bool, timer *time.Timer, pause time.Duration, act func()) {
+	defer timer.Stop()
+	for open := true; open; {
+		var event fsnotify.Event
 		select {
-		case event, open := <-w.events.Events:
-			if !open {
-				return
+		case event, open = <-events.Events:
+			if open && concerns(event) {
+				timer.Reset(pause)
 			}
-			if w.concerns(event) {
-				rested.Reset(quiet)
-			}
-		case _, open := <-w.events.Errors:
-			if !open {
-				return
-			}
-			rested.Reset(quiet) // Events may have been lost.
-		case <-rested.C:
-			grew, err := w.renew()
-			if grew {
-				rested.Reset(quiet) // Nothing is known yet of whether the new folders rest.
-				continue
-			}
-			if w.polls {
-				rested.Reset(pollPause)
-			}
-			if w.last.files != reported {
-				reported = w.last.files
-				changed(err)
-			}
+		case _, open = <-events.Errors:
+			timer.Reset(pause) // Events may have been lost.
+		case <-timer.C:
+			act()
 		}
 	}
 }

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+
+	"github.com/mcpmux/mcpmux/daemon/internal/filewatch"
 )
 
 // quiet is how long the files must rest before a change is announced.
@@ -66,29 +68,12 @@ func (w *watcher) watch(files []string) (added []string) {
 func (w *watcher) run() {
 	timer := time.NewTimer(quiet)
 	timer.Stop()
-	defer timer.Stop()
-	for {
-		select {
-		case event, open := <-w.events.Events:
-			if !open {
-				return
-			}
-			if w.concerns(event) {
-				timer.Reset(quiet)
-			}
-		case _, open := <-w.events.Errors:
-			if !open {
-				return
-			}
-			// Events may have been lost.
-			timer.Reset(quiet)
-		case <-timer.C:
-			w.mu.Lock()
-			w.arm()
-			w.mu.Unlock()
-			w.changed()
-		}
-	}
+	filewatch.AfterEvents(w.events, w.concerns, timer, quiet, func() {
+		w.mu.Lock()
+		w.arm()
+		w.mu.Unlock()
+		w.changed()
+	})
 }
 
 func (w *watcher) concerns(event fsnotify.Event) bool {
