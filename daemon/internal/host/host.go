@@ -115,7 +115,8 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 
-	server, checks := grpc.NewServer(rpc.ServerOptions()...), health.NewServer()
+	server := grpc.NewServer(append(rpc.ServerOptions(), grpc.ChainUnaryInterceptor(oneCore().addForRequest))...)
+	checks := health.NewServer()
 	pb.RegisterSessionServiceServer(server, &shim.Service{Gateway: h.gateway, EndReason: h.endReason})
 	pb.RegisterControlServiceServer(server, &control.Control{Gateway: h.gateway, Host: h})
 	pb.RegisterCallServiceServer(server, &control.Calls{Record: calls, Gateway: h.gateway, Host: h})
