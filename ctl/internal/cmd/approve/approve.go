@@ -21,7 +21,8 @@ func Command() *cobra.Command {
 		Use:   "approve SERVER",
 		Short: "Review and accept the changes of a pinned server",
 		Long: `Show how the tools and instructions of a server with "pin": true differ from
-those last approved. On confirmation they are pinned, and open sessions get them.`,
+those last approved. On confirmation they are pinned, and open sessions get
+them.`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: complete.Server,
 		RunE: func(cmd *cobra.Command, args []string) error {

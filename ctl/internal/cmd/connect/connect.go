@@ -54,6 +54,15 @@ wrapped or not. mcpctl import --undo takes it back.`,
 	})
 }
 
+// clientList ends a command's help, in lines that fit a terminal.
+func clientList() string {
+	list := []string{"The clients:"}
+	for ids := range slices.Chunk(clients.IDs(), 7) {
+		list = append(list, strings.Join(ids, " "))
+	}
+	return strings.Join(list, "\n  ")
+}
+
 // outcomes are formats, of which the last two take a file.
 type outcomes struct{ unchanged, planned, done string }
 
@@ -61,7 +70,7 @@ func clientCommand(cmd *cobra.Command, options *importer.Options,
 	makePlan func(context.Context, importer.Options) (*importer.Plan, error), say outcomes,
 ) *cobra.Command {
 	var dryRun bool
-	cmd.Long += "\n\nThe clients: " + strings.Join(clients.IDs(), " ")
+	cmd.Long += "\n\n" + clientList()
 	cmd.ValidArgsFunction = completeClients
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		if len(names) == 0 {

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -36,7 +35,7 @@ the command of each. An entry keeps its place, its name and its settings, so the
 client's rules and hooks go on applying. Every file is backed up first. --undo
 puts it back; run that before you uninstall mcpmux.
 
-The clients: ` + strings.Join(clients.IDs(), " "),
+` + clientList(),
 		Example: `  mcpctl import --dry-run
   mcpctl import claude-code cursor
   mcpctl import --undo`,

@@ -15,7 +15,8 @@ func ReloadCommand() *cobra.Command {
 		Use:   "reload",
 		Short: "Read configs, approvals and secrets again",
 		Long: `Have the daemon read every config file, approval and secret in use again. Saving
-a config does this by itself. Only a server whose launch has changed is replaced.`,
+a config does this by itself. Only a server whose launch has changed is
+replaced.`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {

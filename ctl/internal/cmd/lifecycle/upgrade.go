@@ -19,8 +19,8 @@ func UpgradeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "upgrade [SERVER...]",
 		Short: "Install new versions of servers now",
-		Long: `Look up the servers that npx, pnpm dlx or uvx starts, install their new versions,
-and restart those that run an older one. Running calls finish first.
+		Long: `Look up the servers that npx, pnpm dlx or uvx starts, install their new
+versions, and restart those that run an older one. Running calls finish first.
 
 Without this command, mcpmux looks once an hour, and a new version applies at
 the server's next start.`,

@@ -24,9 +24,10 @@ func Command() *cobra.Command {
 		Use:        "ui",
 		SuggestFor: []string{"web", "dashboard"},
 		Short:      "Open a page that shows servers and calls",
-		Long: `Serve a page on a free loopback port until you interrupt it, and open the browser.
-The page shows memory, servers, logs and calls, and lets you try a tool. Whoever
-has the printed address can run your tools, so keep it to yourself.`,
+		Long: `Serve a page on a free loopback port until you interrupt it, and open the
+browser. The page shows memory, servers, logs and calls, and lets you try a
+tool. Whoever has the printed address can run your tools, so keep it to
+yourself.`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
