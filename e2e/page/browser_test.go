@@ -32,7 +32,7 @@ func TestEveryScreenInChromium(t *testing.T) {
 	t.Log("\n" + runScript(t, harness.New(t), "--test-reporter=spec", "screens.js"))
 }
 
-// Run it with -benchtime 1x.
+// Run it with -v -benchtime 1x.
 func BenchmarkScreens(b *testing.B) {
 	for b.Loop() {
 		b.Log("\n" + runScript(b, harness.New(b), "timing.js", "1000000"))

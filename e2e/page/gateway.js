@@ -2,8 +2,7 @@
 
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout } from "node:timers/promises";
-import { configFile, connect, given, home, patienceMs, save, shell } from "./rig.js";
+import { configFile, connect, given, home, save, shell, until } from "./rig.js";
 
 export const secret = "s3cret-of-the-test-7f1c";
 export const markup = `<img src=x onerror=alert(1)><b>"'&amp;</b></textarea></pre><script>alert(2)</script>`;
@@ -56,10 +55,7 @@ const journalFile = join(home, "journal");
 export const journal = () => (readFileSync(journalFile, "utf8").match(/\{.*\n/g) ?? []).map((line) => JSON.parse(line));
 
 /** @param {(message: ReturnType<typeof journal>[number]) => boolean} wanted */
-export async function received(wanted) {
-  const signal = AbortSignal.timeout(patienceMs);
-  while (!journal().some(wanted)) await setTimeout(20, null, { signal });
-}
+export const received = (wanted) => until("a message to the server", () => journal().some(wanted));
 
 /**
  * A server's entry, as the config has it now.

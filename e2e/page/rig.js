@@ -5,6 +5,7 @@ import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { promisify } from "node:util";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
@@ -18,7 +19,7 @@ export function given(name) {
 }
 
 /** It only bounds a test that fails. */
-export const patienceMs = 60_000;
+const patienceMs = 60_000;
 
 export const home = given("HOME");
 export const configFile = join(home, ".config/mcpmux/config.json");
@@ -43,6 +44,19 @@ export function save(path, content) {
  */
 export async function shell(line) {
   return (await promisify(execFile)("bash", ["-c", line], { env, cwd: home })).stdout;
+}
+
+/**
+ * Playwright's own waits slow down to two looks a second, which adds up.
+ * @param {string} what
+ * @param {() => boolean | Promise<boolean>} holds
+ */
+export async function until(what, holds) {
+  const deadline = Date.now() + patienceMs;
+  while (!(await holds())) {
+    assert(Date.now() < deadline, `waited ${patienceMs} ms for ${what}`);
+    await setTimeout(50);
+  }
 }
 
 /** @type {Client[]} */

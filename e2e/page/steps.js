@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
-import { close, page, printedAddress } from "./rig.js";
+import { close, page, printedAddress, until } from "./rig.js";
 
 /** @typedef {import("playwright-core").Locator} Locator */
 
@@ -55,11 +55,11 @@ after(close);
  * @param {(string | RegExp)[]} texts
  */
 export async function shows(within, ...texts) {
-  for (const hasText of texts) await within.filter({ hasText }).first().waitFor();
+  for (const hasText of texts) await until(`${hasText} in ${within}`, () => within.filter({ hasText }).first().isVisible());
 }
 
 /** @param {Locator} locator */
-export const gone = (locator) => locator.first().waitFor({ state: "hidden" });
+export const gone = (locator) => until(`${locator} to go`, () => locator.first().isHidden());
 
 /**
  * Waits until an image has been decoded, and returns its width.

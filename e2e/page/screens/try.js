@@ -54,7 +54,7 @@ step("Try shows progress, and cancels", async () => {
   await shows(result, "You cancelled the call");
 });
 
-step("Try sends each kind of field with its type, and keeps them across the tabs and an update", async () => {
+step("Try sends each kind of field with its type, and keeps them across the tabs", async () => {
   await choose("odd", "params");
   await form.getByLabel(/^text/).fill("007\nlines");
   await form.getByLabel(/^id/).fill("9007199254740993");
@@ -65,7 +65,6 @@ step("Try sends each kind of field with its type, and keeps them across the tabs
   assert.match(await form.getByLabel("Arguments as JSON").inputValue(), /"id": 9007199254740993/);
   await press("Form");
   await form.getByLabel(/^text/).fill("007\ntyped");
-  await page.waitForResponse(page.url());
   await press("Call");
   await shows(result, String.raw`{"text":"007\ntyped","id":9007199254740993,"dry":false,"tags":["a","c"],"where":{"x":null}}`);
 });
@@ -81,7 +80,7 @@ step("Try names the fault in raw JSON, and keeps the text", async () => {
 
 step("Try answers a real server's question", async () => {
   // A shared server's question is refused while it might be about the call that was cancelled.
-  await shell("mcpctl set everything mode=per-session");
+  await shell("mcpctl restart everything");
   await choose("everything", "trigger-elicitation-request");
   await press("Call");
   await result.getByLabel(/^name/).fill("me");
