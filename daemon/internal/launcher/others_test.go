@@ -3,10 +3,15 @@
 package launcher
 
 import (
+	"context"
+	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/command"
 	"github.com/mcpmux/mcpmux/e2e/harness"
@@ -57,6 +62,35 @@ func TestUvx(t *testing.T) {
 		t.Errorf("the cache cannot be cleaned afterwards: %v", err)
 	}
 	g.start("2.0")
+}
+
+func TestAnUpgradeDoesNotWaitForAnotherPackagesRegistry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		programs := t.TempDir()
+		write(t, filepath.Join(programs, "uvx"), "#!/bin/sh\n")
+		uvx := func(name string) command.Command {
+			return command.Command{Program: "uvx", Args: []string{name}, Env: []string{"PATH=" + programs}, Dir: programs}
+		}
+		var asked []string
+		v := NewResolver(t.TempDir(), func(ctx context.Context, c command.Command, _ io.Writer) string {
+			if ctx.Err() == nil {
+				asked = append(asked, c.Args[1])
+			}
+			if c.Args[1] == "unreachable" {
+				<-ctx.Done()
+			}
+			return ""
+		})
+		defer v.Close()
+		v.lookUps.keepCurrent("key", uvx("unreachable"))
+		time.Sleep(lookUpDelay)
+		synctest.Wait()
+		began := time.Now()
+		_, _ = v.Upgrade(t.Context(), uvx("other"), false)
+		if !slices.Equal(slices.Compact(slices.Clone(asked)), []string{"unreachable", "other"}) || time.Since(began) > 0 {
+			t.Errorf("after %v it has asked for %q", time.Since(began), asked)
+		}
+	})
 }
 
 func TestTheUsersCompileCacheStands(t *testing.T) {

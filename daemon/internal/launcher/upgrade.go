@@ -57,7 +57,7 @@ func (v *Resolver) upgrade(ctx context.Context, r *request, how reach) (Upgrade,
 	if r.handling <= askEachStart {
 		return Upgrade{Unchecked: fmt.Sprintf("%s resolves it at each start", r.parsed.Launcher)}, nil
 	}
-	done, err := v.turns.await(ctx, "upgrade")
+	done, err := v.turns.await(ctx, "upgrade "+r.parsed.Name)
 	if err != nil {
 		return Upgrade{}, err
 	}
@@ -179,9 +179,19 @@ func (l *lookUps) lookAfter(key string, p *packageInUse) {
 		if !wanted {
 			return
 		}
-		ctx, cancel := context.WithTimeout(l.ctx, lookUpLimit)
-		_, _ = l.resolver.lookUp(ctx, c, false, newest) // The installed version goes on serving.
-		cancel()
+		l.lookUp(c)
 		wait = lookUpInterval
 	}
+}
+
+// lookUp takes turns with the others in the background, to spare the processor. Upgrade does not wait for that turn.
+func (l *lookUps) lookUp(c command.Command) {
+	done, err := l.resolver.turns.await(l.ctx, "in the background")
+	if err != nil {
+		return
+	}
+	defer done()
+	ctx, cancel := context.WithTimeout(l.ctx, lookUpLimit)
+	defer cancel()
+	_, _ = l.resolver.lookUp(ctx, c, false, newest) // The installed version goes on serving.
 }
