@@ -298,7 +298,9 @@ func TestAQuestionCanBeAnsweredWhileTheDaemonRestarts(t *testing.T) {
 		daemon := r.DaemonPID()
 		restart := r.Start(r.Command("mcpctl", "restart"))
 		// Between modern ends no call runs meanwhile, so the restart may be over at once.
-		r.WaitStatus("the restart", func(s harness.Status) bool { return s.GetDaemon().GetStopping() || int(s.GetDaemon().GetPid()) != daemon })
+		r.WaitStatus("the restart", func(s harness.Status) bool {
+			return s.GetDaemon().GetStopping() || int(s.GetDaemon().GetPid()) != daemon
+		})
 		wantJSON(t, heard(d.answer(formAnswer).reply()), "result", formAnswer)
 		wantEqual(t, "the status of mcpctl restart", restart.Wait(), 0)
 	})
