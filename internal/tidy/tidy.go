@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// quiet is how long there must have been no garbage collection.
+	// quiet is how long there must have been no garbage collection, and little allocation.
 	quiet = time.Second
 	// A burst may still be on its way out when it seems over, so a large heap gets a few more looks.
 	largeHeap  = 8 << 20
@@ -22,9 +22,9 @@ type tidier struct {
 	timer *time.Timer
 
 	mu sync.Mutex
-	// allocated is the total as of the last tidying.
-	allocated, worthwhile uint64
-	looksLeft             int
+	// allocated is the total as of the last tidying, and seen as of the last look.
+	allocated, seen, worthwhile uint64
+	looksLeft                   int
 	// wake gives the collector its settings back. It is nil unless the process rests.
 	wake func()
 }
@@ -65,7 +65,13 @@ func (t *tidier) tidy() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	stats := new(runtime.MemStats)
-	switch runtime.ReadMemStats(stats); {
+	runtime.ReadMemStats(stats)
+	lately := stats.TotalAlloc - t.seen
+	switch t.seen = stats.TotalAlloc; {
+	case lately > t.worthwhile:
+		// With a large heap, a busy process too goes long between collections.
+		t.timer.Reset(quiet)
+		return
 	case stats.TotalAlloc-t.allocated > t.worthwhile:
 		t.allocated, t.looksLeft = stats.TotalAlloc, extraLooks
 	case t.looksLeft > 0 && stats.HeapAlloc > largeHeap:
