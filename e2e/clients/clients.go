@@ -31,8 +31,11 @@ type Client struct {
 // The clients. Each reads its servers from its usual files in the scratch home or project.
 var (
 	Claude = Client{"claude", anthropicAPI{}, func(url string) ([]string, []string) {
-		return []string{"-p", "go"},
-			[]string{"ANTHROPIC_BASE_URL=" + url, "ANTHROPIC_API_KEY=dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "ENABLE_TOOL_SEARCH=false"}
+		return []string{"-p", "go"}, []string{
+			"ANTHROPIC_BASE_URL=" + url, "ANTHROPIC_API_KEY=dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "ENABLE_TOOL_SEARCH=false",
+			// Unattended, it otherwise waits only a moment for a server that has yet to start.
+			"CLAUDE_CODE_MCP_STARTUP_WAIT_MS=30000",
+		}
 	}, func(server string) []string { return []string{"--allowedTools", "mcp__" + server} }}
 	Codex = Client{"codex", openAIAPI{}, func(url string) ([]string, []string) {
 		return []string{

@@ -21,8 +21,7 @@ func pasteLines(t *testing.T, h *harness.Home, client Client) Sandbox {
 		}
 		return strings.TrimSpace(found[1])
 	}
-	// Unattended, Claude Code waits only a moment for a server that has yet to start.
-	box := Sandbox{Home: h.Dir, Dir: h.Work, Env: []string{"CLAUDE_CODE_MCP_STARTUP_WAIT_MS=30000"}}
+	box := Sandbox{Home: h.Dir, Dir: h.Work}
 	h.Write("home/.codex/config.toml", section("Codex")+"\n")
 	h.Write("home/.gemini/settings.json", `{"security": {"auth": {"selectedType": "gemini-api-key"}}, `+section("Gemini CLI")[1:])
 	if client.Program == Claude.Program {
