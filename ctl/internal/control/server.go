@@ -26,6 +26,9 @@ const (
 	StateDisabled   = "disabled"
 )
 
+// InConfig is false for a wrapped server, and for a name that a session asked for and no config file has.
+func InConfig(s *pb.Server) bool { return !s.GetWrapped() && s.GetConfigFile() != "" }
+
 // WithoutName drops the server's name from the front of a message that is printed under that name.
 func WithoutName(server, message string) string { return strings.TrimPrefix(message, server+": ") }
 

@@ -88,7 +88,7 @@ func (s Snapshot) owners() func([]Instance) string {
 		case !first.Wrapped && filepath.Base(first.ConfigFile) == config.ProjectFileName:
 			return repository(filepath.Dir(first.ConfigFile))
 		case !first.Wrapped:
-			return ui.Path(first.ConfigFile)
+			return cmp.Or(ui.Path(first.ConfigFile), "in no config")
 		}
 		var projects []string
 		for _, i := range instances {

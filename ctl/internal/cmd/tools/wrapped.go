@@ -65,8 +65,11 @@ func wrappedOwner(servers []*pb.Server, tool string) (name string) {
 		if !strings.HasPrefix(tool, s.Name+toolname.Separator) {
 			continue
 		}
-		if name = s.Name; !s.Wrapped {
+		switch {
+		case control.InConfig(s):
 			return ""
+		case s.Wrapped:
+			name = s.Name
 		}
 	}
 	return name
