@@ -164,7 +164,7 @@ func Make(host Host, sources []Source, session *Session, root string) Plan {
 	}
 	for _, name := range only {
 		if _, listed := servers[name]; !listed && wanted(name) {
-			servers[name] = unavailable(name, "", "the config has no server of this name; see `mcpctl check`")
+			servers[name] = unavailable(name, "", "the config has no server of this name, and a wrapped one does not count; see `mcpctl check` and `mcpctl add`")
 		}
 	}
 	result.Servers = slices.SortedFunc(maps.Values(servers), func(a, b Server) int { return cmp.Compare(a.Name, b.Name) })

@@ -173,7 +173,10 @@ func (a *addition) run(ctx context.Context, c *ui.Console) error {
 }
 
 func (a *addition) write(ctx context.Context, c *ui.Console, doc *edit.File, before *config.File) error {
-	if before.Server(a.name) != nil && !a.replace {
+	if old := before.Server(a.name); old != nil && !a.replace {
+		if old.SettingsOnly() {
+			return fmt.Errorf("%s has settings for a wrapped server %q; choose another name, or pass --replace to drop them", ui.Path(doc.Path), a.name)
+		}
 		return fmt.Errorf("%s has a server %q already; choose another name, change it with mcpctl set, or pass --replace", ui.Path(doc.Path), a.name)
 	}
 	if err := protect(ctx, doc, a.spec); err != nil {

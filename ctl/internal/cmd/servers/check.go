@@ -128,8 +128,13 @@ func printCheck(out *ui.Printer, files []*config.File) {
 		out.Printf("%s is %s, with %s.\n", ui.Path(file.Path), ui.Green("valid"), ui.Count(len(file.Servers), "server"))
 		var names []string
 		for _, entry := range file.Servers {
-			if names = append(names, entry.Name); entry.Disabled {
-				names[len(names)-1] += " (disabled)"
+			switch {
+			case entry.Disabled:
+				names = append(names, entry.Name+" (disabled)")
+			case entry.SettingsOnly():
+				names = append(names, entry.Name+" (settings for a wrapped server)")
+			default:
+				names = append(names, entry.Name)
 			}
 		}
 		if names != nil {

@@ -131,11 +131,7 @@ func create(ctx context.Context, c *ui.Console, layout paths.Layout, token acces
 	if _, err := daemon.Reload(ctx, &pb.ReloadRequest{}); err != nil {
 		return errors.Join(err, access.Revoke(layout, token.Name))
 	}
-	for _, name := range token.Only {
-		if name = strings.TrimPrefix(name, "!"); !slices.ContainsFunc(status.GetServers(), func(s *pb.Server) bool { return s.GetName() == name }) {
-			c.Warnf("no server is named %q yet", name)
-		}
-	}
+	warnOfMissingServers(c, token, status.GetServers())
 	if asJSON {
 		return c.Out.JSON(struct {
 			Name    string   `json:"name"`
@@ -147,6 +143,20 @@ func create(ctx context.Context, c *ui.Console, layout paths.Layout, token acces
 	}
 	printSetup(c.Out, listener.GetUrl(), secret)
 	return nil
+}
+
+func warnOfMissingServers(c *ui.Console, token access.Token, servers []*pb.Server) {
+	const remedy = "wrapped servers are not served over HTTP; see mcpctl add"
+	if !slices.ContainsFunc(servers, control.InConfig) {
+		c.Warnf("the config has no servers yet, and %s", remedy)
+		return
+	}
+	for _, name := range token.Only {
+		name = strings.TrimPrefix(name, "!")
+		if !slices.ContainsFunc(servers, func(s *pb.Server) bool { return s.GetName() == name && control.InConfig(s) }) {
+			c.Warnf("the config has no server named %q yet, and %s", name, remedy)
+		}
+	}
 }
 
 func listCommand() *cobra.Command {
