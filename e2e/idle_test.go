@@ -73,7 +73,15 @@ func TestIdleExitNeverFailsAShimThatIsArriving(t *testing.T) {
 	for round := 1; round <= 10; round++ {
 		old := h.DaemonPID()
 		c.Close()
-		if _, err := h.TryStatus(); err != nil || syscall.Kill(old, syscall.SIGSTOP) != nil {
+		_, gone := h.TryStatus()
+		if gone == nil {
+			_ = syscall.Kill(old, syscall.SIGSTOP)
+			// On a busy machine it may have closed its socket by now.
+			if _, gone = os.Stat(h.Layout.State("mcpmuxd.sock")); gone != nil {
+				_ = syscall.Kill(old, syscall.SIGCONT)
+			}
+		}
+		if gone != nil {
 			c = h.Connect(options{})
 			continue
 		}
