@@ -19,9 +19,8 @@ const (
 )
 
 type tidier struct {
+	mu    sync.Mutex
 	timer *time.Timer
-
-	mu sync.Mutex
 	// allocated is the total as of the last tidying, and seen as of the last look.
 	allocated, seen, worthwhile uint64
 	looksLeft                   int
@@ -42,6 +41,8 @@ func AfterBursts() {
 
 func start(worthwhile uint64) *tidier {
 	t := &tidier{worthwhile: worthwhile}
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	t.timer = time.AfterFunc(quiet, t.tidy)
 	t.watch()
 	return t
