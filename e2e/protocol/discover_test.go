@@ -23,7 +23,8 @@ func TestAServersEraIsFoundAndRemembered(t *testing.T) {
 			docs := h.Fake("docs", server.flags...)
 			// The start must fit in the promised 15 s, and the first attempt is no failure to count.
 			h.Servers(obj{"docs": docs.Entry(obj{"startTimeoutMs": 15000, "maxRestarts": 0})})
-			h.Daemon()
+			// Both daemons are started alike, since another PATH makes another catalog.
+			h.MustCtl("start")
 			wantEqual(t, "restarts", int(h.WaitState("docs", "ready").GetRestarts()), 0)
 			settle(h.Connect(harness.Options{}))
 			wantEqual(t, "it was initialized", len(docs.Received("initialize")) > 0, !server.modern)
