@@ -35,7 +35,8 @@ func (b *bench) growth() error {
 }
 
 func (b *bench) atSize(sessionCount, serverCount int) ([]figure, error) {
-	const toolsEach, starts, calls = 112, 21, 5000
+	// The starts must span several garbage collections, which slow a few in a row.
+	const toolsEach, starts, calls = 112, 101, 5000
 	servers, err := b.benchServers(serverCount, madeUpTools(toolsEach))
 	if err != nil {
 		return nil, err
