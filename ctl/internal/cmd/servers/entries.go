@@ -148,14 +148,19 @@ func clientShims(each func(*clients.Client, clients.Shim)) {
 
 // warnIfUnreached names the connected clients whose entries do not cover a server.
 func warnIfUnreached(c *ui.Console, name string) {
-	reached := map[*clients.Client]bool{}
+	reached, usesConfig := map[*clients.Client]bool{}, map[*clients.Client]bool{}
 	clientShims(func(client *clients.Client, shim clients.Shim) {
+		usesConfig[client] = usesConfig[client] || !shim.Wraps()
 		only, _ := shim.Selection()
 		reached[client] = reached[client] || shim.Gateway() && only.Serves(name) || shim.Passes(name)
 	})
 	for _, client := range clients.All {
-		if yes, connected := reached[client]; connected && !yes {
+		switch yes, connected := reached[client]; {
+		case yes || !connected:
+		case usesConfig[client]:
 			c.Warnf("%s will not get %s, since its entries for mcpmux select other servers; see mcpctl connect --help", client.Name, name)
+		default:
+			c.Warnf("%s will not get %s, since it has only wrapped servers; to give it the config's, run mcpctl connect %s", client.Name, name, client.ID)
 		}
 	}
 }
