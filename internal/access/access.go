@@ -9,13 +9,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"regexp"
 	"slices"
 	"time"
 	"unicode/utf8"
-
-	"github.com/gofrs/flock"
 
 	"github.com/mcpmux/mcpmux/internal/paths"
 	"github.com/mcpmux/mcpmux/internal/statefile"
@@ -93,11 +90,11 @@ func Revoke(layout paths.Layout, name string) error {
 }
 
 func update(layout paths.Layout, change func([]Token) ([]Token, error)) error {
-	lock := flock.New(layout.State(fileName + ".lock"))
-	if err := errors.Join(os.MkdirAll(layout.StateDir, 0o700), lock.Lock()); err != nil {
+	unlock, err := statefile.Lock(layout.State(fileName + ".lock"))
+	if err != nil {
 		return fmt.Errorf("locking the tokens: %w", err)
 	}
-	defer lock.Close()
+	defer unlock()
 	tokens, err := Load(layout)
 	if err == nil {
 		tokens, err = change(tokens)

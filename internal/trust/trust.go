@@ -7,12 +7,9 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/paths"
@@ -122,14 +119,11 @@ func Revoke(layout paths.Layout, dir string) (Approvals, error) {
 
 // update changes the store under a lock, so that two commands at once lose nothing.
 func update(layout paths.Layout, change func(Approvals) Approvals) error {
-	if err := os.MkdirAll(layout.StateDir, 0o700); err != nil {
-		return err
-	}
-	lock := flock.New(layout.State("approvals.lock"))
-	if err := lock.Lock(); err != nil {
+	unlock, err := statefile.Lock(layout.State("approvals.lock"))
+	if err != nil {
 		return fmt.Errorf("locking the approvals: %w", err)
 	}
-	defer func() { _ = lock.Close() }()
+	defer unlock()
 	all, err := Load(layout)
 	if err != nil && !errors.Is(err, statefile.ErrDamaged) {
 		return err

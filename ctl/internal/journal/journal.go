@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/gofrs/flock"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
 	"github.com/mcpmux/mcpmux/internal/paths"
@@ -131,14 +130,10 @@ func apply(layout paths.Layout, step Step) (string, error) {
 }
 
 func lock(layout paths.Layout) (unlock func(), err error) {
-	if err := os.MkdirAll(layout.State(folder), 0o700); err != nil {
-		return nil, fmt.Errorf("making the folder for backups: %w", err)
-	}
-	held := flock.New(layout.State(folder, "lock"))
-	if err := held.Lock(); err != nil {
+	if unlock, err = statefile.Lock(layout.State(folder, "lock")); err != nil {
 		return nil, fmt.Errorf("locking the backups: %w", err)
 	}
-	return func() { _ = held.Close() }, nil
+	return unlock, nil
 }
 
 // backups returns the names of the steps that can be undone, oldest first.

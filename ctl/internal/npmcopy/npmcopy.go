@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/gofrs/flock"
 	"golang.org/x/mod/semver"
 
 	"github.com/mcpmux/mcpmux/internal/paths"
@@ -60,14 +59,11 @@ func Update(source, target string) (later string, err error) {
 	if usable, later := compare(packed, files, target); usable {
 		return later, nil
 	}
-	if err := os.MkdirAll(target, 0o700); err != nil {
-		return "", err
+	unlock, err := statefile.Lock(filepath.Join(target, ".lock"))
+	if err != nil {
+		return "", fmt.Errorf("locking the folder: %w", err)
 	}
-	lock := flock.New(filepath.Join(target, ".lock"))
-	if err := lock.Lock(); err != nil {
-		return "", fmt.Errorf("locking %s: %w", lock.Path(), err)
-	}
-	defer lock.Close()
+	defer unlock()
 	if usable, later := compare(packed, files, target); usable {
 		return later, nil
 	}

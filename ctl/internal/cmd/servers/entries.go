@@ -4,12 +4,9 @@ package servers
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 
-	"github.com/gofrs/flock"
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/cli"
@@ -21,6 +18,7 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/paths"
+	"github.com/mcpmux/mcpmux/internal/statefile"
 )
 
 // editedFile is the config file that add, remove, enable or disable works on.
@@ -60,11 +58,11 @@ func (f editedFile) update(change func(*edit.File, *config.File) error) (after *
 		return nil, configfile.Broken(file)
 	}
 	// Without it, of two commands at one moment the later would write over the earlier's change.
-	held := flock.New(f.layout.State("config.lock"))
-	if err := errors.Join(os.MkdirAll(f.layout.StateDir, 0o700), held.Lock()); err != nil {
+	unlock, err := statefile.Lock(f.layout.State("config.lock"))
+	if err != nil {
 		return nil, fmt.Errorf("locking the config: %w", err)
 	}
-	defer func() { _ = held.Close() }()
+	defer unlock()
 	err = edit.Update(f.path, func(doc *edit.File) error {
 		before, err := configfile.Read(doc)
 		if err != nil {
