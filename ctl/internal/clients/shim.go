@@ -44,6 +44,18 @@ func (s *Scope) Shims() (shims []Shim) {
 	return shims
 }
 
+// ShimsHere returns the entries that start the shim in all of this machine's clients, or none if those cannot be looked for.
+func ShimsHere() (shims []Shim) {
+	machine, err := Here()
+	if err != nil {
+		return nil
+	}
+	for _, scope := range machine.Scopes() {
+		shims = append(shims, scope.Shims()...)
+	}
+	return shims
+}
+
 // Found reports whether the command leads to a program. One with a variable in it is taken on trust.
 func (s Shim) Found() bool {
 	_, err := exec.LookPath(s.Command)

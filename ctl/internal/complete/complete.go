@@ -112,15 +112,9 @@ func runningServers(ctx context.Context) []*pb.Server {
 }
 
 func wrappedInClients() (names []string) {
-	machine, err := clients.Here()
-	if err != nil {
-		return nil
-	}
-	for _, scope := range machine.Scopes() {
-		for _, shim := range scope.Shims() {
-			if name := shim.WrappedName(); name != "" {
-				names = append(names, name)
-			}
+	for _, shim := range clients.ShimsHere() {
+		if name := shim.WrappedName(); name != "" {
+			names = append(names, name)
 		}
 	}
 	return names

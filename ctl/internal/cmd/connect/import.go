@@ -211,14 +211,7 @@ func pointOutSavedData(c *ui.Console, layout paths.Layout) {
 
 // printRemainingShims names the entries that would break without mcpmux, such as one that was renamed or copied after its import.
 func printRemainingShims(out *ui.Printer) {
-	machine, err := clients.Here()
-	if err != nil {
-		return
-	}
-	var remaining []clients.Shim
-	for _, scope := range machine.Scopes() {
-		remaining = append(remaining, scope.Shims()...)
-	}
+	remaining := clients.ShimsHere()
 	printSection(out, "These entries still start mcpmux; edit them before you uninstall it", len(remaining), func() {
 		for _, shim := range remaining {
 			out.Hanging(ui.Plain("  "), ui.Plainf("%s (%s): %s", shim.Name, origin(shim.Entry), ui.Path(shim.File)))

@@ -68,18 +68,12 @@ func unusedGatewayConfig(layout paths.Layout, dir string) (message, remedy strin
 }
 
 func aClientNamesGatewayConfig(path string) bool {
-	machine, err := clients.Here()
-	if err != nil {
-		return false
-	}
 	namesIt := func(arg string) bool {
 		// Where a relative path or a variable leads is the client's to say.
 		arg = strings.TrimPrefix(arg, "--config=")
 		return configfile.SameFile(arg, path) || !filepath.IsAbs(arg) && filepath.Base(arg) == gatewayConfigName
 	}
-	return slices.ContainsFunc(machine.Scopes(), func(scope *clients.Scope) bool {
-		return (scope.Project == "" || scope.Current) && slices.ContainsFunc(scope.Shims(), func(shim clients.Shim) bool {
-			return !shim.Wraps() && slices.ContainsFunc(shim.Args, namesIt)
-		})
+	return slices.ContainsFunc(clients.ShimsHere(), func(shim clients.Shim) bool {
+		return (shim.Project == "" || shim.Current) && !shim.Wraps() && slices.ContainsFunc(shim.Args, namesIt)
 	})
 }

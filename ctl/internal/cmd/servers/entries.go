@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -129,29 +130,20 @@ func entryCommand(cmd *cobra.Command,
 	return cmd
 }
 
-// clientShims calls each for each entry that starts the shim in a client's user-level list.
-func clientShims(each func(*clients.Client, clients.Shim)) {
-	machine, err := clients.Here()
-	if err != nil {
-		return
-	}
-	for _, scope := range machine.Scopes() {
-		for _, shim := range scope.Shims() {
-			if scope.Project == "" {
-				each(scope.Client, shim)
-			}
-		}
-	}
+// userLevelShims returns the entries that start the shim in the clients' user-level lists.
+func userLevelShims() []clients.Shim {
+	return slices.DeleteFunc(clients.ShimsHere(), func(shim clients.Shim) bool { return shim.Project != "" })
 }
 
 // warnIfUnreached names the connected clients whose entries do not cover a server.
 func warnIfUnreached(c *ui.Console, name string) {
 	reached, usesConfig := map[*clients.Client]bool{}, map[*clients.Client]bool{}
-	clientShims(func(client *clients.Client, shim clients.Shim) {
+	for _, shim := range userLevelShims() {
+		client := shim.Client
 		usesConfig[client] = usesConfig[client] || !shim.Wraps()
 		only, _ := shim.Selection()
 		reached[client] = reached[client] || shim.Gateway() && only.Serves(name) || shim.Passes(name)
-	})
+	}
 	for _, client := range clients.All {
 		switch yes, connected := reached[client]; {
 		case yes || !connected:

@@ -3,7 +3,6 @@ package servers
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/mcpmux/mcpmux/ctl/internal/clients"
 	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
@@ -23,11 +22,11 @@ server finishes its calls and stops. mcpctl disable keeps the entry.`,
 			c.Warnf("this project now gets the %s of the user config; to prevent that, run %s", name, ui.Command("disable --project", name))
 		}
 		warnIfOverridden(c, f, name)
-		clientShims(func(client *clients.Client, shim clients.Shim) {
+		for _, shim := range userLevelShims() {
 			if !f.project && shim.Passes(name) {
-				c.Warnf("%s's entry %s leads to this server; remove it there too", client.Name, shim.Name)
+				c.Warnf("%s's entry %s leads to this server; remove it there too", shim.Client.Name, shim.Name)
 			}
-		})
+		}
 		return nil
 	})
 }
