@@ -106,7 +106,7 @@ func newPlanner(host Host, session *Session, root string) *planner {
 	}
 	// Most servers of a plan have the same launcher, PATH and folder.
 	p.host.Executable, p.host.Stamp, p.host.FolderID = remembered(host.Executable), remembered(host.Stamp), remembered(host.FolderID)
-	p.host.RealDir = remembered(host.RealDir)
+	p.host.RealDir, p.host.SourceStamp = remembered(host.RealDir), remembered(host.SourceStamp)
 	if session != nil {
 		p.variables = config.Variables(session.Env)
 		p.base = host.BaseFor(p.variables)
