@@ -54,23 +54,33 @@ func Notes(out *ui.Printer, notes []Note) {
 	if len(notes) > 0 {
 		out.Printf("\n")
 	}
-	gist := func(n Note) Note { return Note{Text: Gist(logRemedy.ReplaceAllString(n.Text, "")), Fault: n.Fault} }
-	about := map[Note][]string{}
+	type group struct {
+		first Note
+		about []string
+	}
+	var groups []*group
+	byGist := map[Note]*group{}
 	for _, n := range notes {
-		if names := about[gist(n)]; !slices.Contains(names, n.About) {
-			about[gist(n)] = append(names, n.About)
+		gist := Note{Text: Gist(logRemedy.ReplaceAllString(n.Text, "")), Fault: n.Fault}
+		g := byGist[gist]
+		if g == nil {
+			g = &group{first: n}
+			byGist[gist], groups = g, append(groups, g)
+		}
+		if !slices.Contains(g.about, n.About) {
+			g.about = append(g.about, n.About)
 		}
 	}
-	for _, n := range notes {
-		names, colour := about[gist(n)], ui.Yellow
-		if delete(about, gist(n)); n.Fault {
+	for _, g := range groups {
+		colour := ui.Yellow
+		if g.first.Fault {
 			colour = ui.Red
 		}
-		if len(names) == 1 {
-			out.Hanging(colour(n.About+": "), ui.Plain(n.Text))
-		} else if len(names) > 1 {
-			out.Hanging(ui.Text{}, colour(strings.Join(names, ", ")+":"))
-			out.Hanging(ui.Plain("    "), ui.Plain(n.Text))
+		if len(g.about) == 1 {
+			out.Hanging(colour(g.first.About+": "), ui.Plain(g.first.Text))
+		} else {
+			out.Hanging(ui.Text{}, colour(strings.Join(g.about, ", ")+":"))
+			out.Hanging(ui.Plain("    "), ui.Plain(g.first.Text))
 		}
 	}
 }

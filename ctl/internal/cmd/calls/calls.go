@@ -183,7 +183,10 @@ func (o *options) list(ctx context.Context, c *ui.Console) error {
 	case listed.More:
 		c.Err.Printf("%s\n", ui.Dim("These are the last "+strconv.Itoa(o.limit)+"; --limit shows more."))
 	}
-	if leftOut := c.Out.LeftOut(callTable(listed.Calls)); len(leftOut) > 0 && !o.asJSON {
+	if o.asJSON || !c.Out.IsBounded() {
+		return nil
+	}
+	if leftOut := c.Out.LeftOut(callTable(listed.Calls)); len(leftOut) > 0 {
 		c.Err.Hanging(ui.Text{}, ui.Dim("No room for "+strings.Join(leftOut, ", ")+"; mcpctl calls ID shows all."))
 	}
 	return nil
