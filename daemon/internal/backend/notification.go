@@ -36,14 +36,12 @@ func (b *Backend) deliver(m jsonrpc.Message, parent jsonrpc.Raw) {
 		return
 	}
 	var during *call.Call
-	outlivesCalls := m.Method == call.TaskStatus || m.Method == call.TaskChanged || m.Method == call.ElicitationDone
-	for c := range calls {
-		if outlivesCalls {
-			break
-		}
-		if m.Method != call.LogMessage || c.Client.LogLevel != "" || !c.Client.Modern() {
-			during = c
-			break
+	if outlivesCalls := m.Method == call.TaskStatus || m.Method == call.TaskChanged || m.Method == call.ElicitationDone; !outlivesCalls {
+		for c := range calls {
+			if m.Method != call.LogMessage || c.Client.LogLevel != "" || !c.Client.Modern() {
+				during = c
+				break
+			}
 		}
 	}
 	session.Notify(during, m.Method, call.WithMeta(m.Params, mcp.MetaKeySubscriptionID, ""))
