@@ -19,6 +19,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
@@ -104,11 +105,11 @@ func (b *bench) startListener(c contender) (e endpoint, err error) {
 	type listener struct {
 		Listen string `json:"listen"`
 	}
-	config, err := json.Marshal(struct {
+	content, err := json.Marshal(struct {
 		Servers serverSet `json:"servers"`
 		HTTP    listener  `json:"http"`
 	}{c.entries, listener{"127.0.0.1:0"}})
-	if err = errors.Join(err, os.WriteFile(c.layout().ConfigFile, config, 0o600)); err != nil {
+	if err = errors.Join(err, os.WriteFile(c.layout().ConfigFile, content, 0o600)); err != nil {
 		return e, err
 	}
 	mcpctl := func(args ...string) jsonrpc.Raw {
@@ -142,7 +143,7 @@ func (b *bench) startBridge(c contender) (e endpoint, err error) {
 	_, port, _ := net.SplitHostPort(address)
 	var words []string
 	for _, word := range slices.Concat([]string{server.Command}, server.Args) {
-		words = append(words, "'"+strings.ReplaceAll(word, "'", `'\''`)+"'")
+		words = append(words, config.ShellWord(word))
 	}
 	bridge := b.command(c, serverEntry{Command: strings.TrimSpace(string(node)), Args: []string{
 		script, "--stdio", strings.Join(words, " "), "--outputTransport", "streamableHttp", "--stateful", "--logLevel", "none", "--port", port,

@@ -4,7 +4,6 @@ package manual
 
 import (
 	"context"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -65,7 +64,7 @@ func newUser(t *testing.T) *user {
 	pairs := [][2]string{
 		{"/home/you", h.Dir},
 		{"https://tracker.example.com/mcp", oauthtest.New(t, tracker()).Resource},
-		{"127.0.0.1:7411", freeAddress(t)},
+		{"127.0.0.1:7411", h.FreeAddress()},
 	}
 	var forth, back []string
 	for _, pair := range pairs {
@@ -81,13 +80,4 @@ func tracker() http.Handler {
 		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "No open issues."}}}, nil, nil
 	})
 	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil)
-}
-
-func freeAddress(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return listener.Addr().String()
 }
