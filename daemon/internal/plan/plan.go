@@ -31,6 +31,8 @@ type Wrapped struct {
 	Name, Mode string
 	Command    string
 	Args       []string
+	// Visiting says that the session is not of the client that has the server: it is mcpctl's, or has named it with --only.
+	Visiting bool
 }
 
 // Plan is what one session gets.
@@ -54,6 +56,8 @@ type Server struct {
 	Name string
 	// File is the config file that holds the entry.
 	File string
+	// As is the session whose command line gives a wrapped server, and nil for a server of the config.
+	As   *Session
 	Mode config.Mode
 	// ModeReason says why the server has its mode.
 	ModeReason string

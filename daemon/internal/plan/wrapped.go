@@ -32,6 +32,7 @@ func (p *planner) wrapped(file *config.File) Server {
 	decision = p.decideRemote(decision, &entry, cmp.Or(mode, entry.Written.Mode), nil)
 
 	server := newServer(file, &entry)
+	server.As = p.session
 	server.File, server.Mode, server.ModeReason, server.Warnings = "", decision.Mode, decision.Reason, entry.Warnings
 	switch badName := config.CheckName(entry.Name); {
 	case badName != nil:
