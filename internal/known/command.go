@@ -44,6 +44,9 @@ type Command struct {
 	Path string
 	// Args are the server's own arguments.
 	Args []string
+
+	// outerWords are all that Outer is given, among which it may set variables.
+	outerWords []string
 }
 
 var (
@@ -63,6 +66,7 @@ func Parse(command string, args []string) Command {
 	if words, inScript := innerCommand(program, args); len(words) > 0 {
 		c := Parse(words[0], words[1:])
 		c.Outer, c.InScript = program, c.InScript || inScript
+		c.outerWords = append(c.outerWords, strings.Fields(strings.Join(args, " "))...)
 		return c
 	}
 	if pythonVersion.MatchString(program) {

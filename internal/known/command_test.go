@@ -26,7 +26,9 @@ func TestParse(t *testing.T) {
 		"bash -lc exec|_|A=1|_|/b/a|_|x": {Outer: "bash", InScript: true, Kind: Program, Name: "a", Path: "/b/a", Args: words("x")},
 		"python -u /b/a.py x":            {Launcher: Python, Options: words("-u"), Kind: Script, Name: "a.py", Path: "/b/a.py", Args: words("x")},
 	} {
-		if got := parseLine(line); !reflect.DeepEqual(got, want) {
+		got := parseLine(line)
+		got.outerWords = nil
+		if !reflect.DeepEqual(got, want) {
 			t.Errorf("%s:\n got %+v\nwant %+v", line, got, want)
 		}
 	}

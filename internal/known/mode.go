@@ -58,7 +58,7 @@ type Decision struct {
 // Decide is the one rule for a server's mode.
 func Decide(e Entry) Decision {
 	c := Parse(e.Command, e.Args)
-	d := Decision{Command: c, Server: c.Server()}
+	d := Decision{Command: c, Server: c.serverWith(e.Env)}
 	d.Mode, d.Reason = e.modeOf(c, d.Server)
 	d.HasRelativePath = e.Command != "" && e.Cwd == "" && e.hasRelativePath(c, d.Server)
 	if e.Mode == "" && d.Mode == config.Shared && e.Command != "" {

@@ -32,6 +32,11 @@ type Server struct {
 	Mode config.Mode `json:"mode"`
 	// Reason is a clause that follows the mode, as in "per-session: it holds a browser".
 	Reason string `json:"reason"`
+	// Lazy says that it does nothing until it is called, and that its lists depend only on its
+	// build, its arguments, its Variables and, with ListsUseFolder, its folder.
+	Lazy bool `json:"lazy"`
+	// KeepsState says that a call can leave in memory what a later one needs, so that a new process could give a wrong result.
+	KeepsState bool `json:"keepsState"`
 	// IdleStop says that nothing is lost when the process stops between calls.
 	IdleStop bool `json:"idleStop"`
 	// Variables are those that it reads, beside what any program does. A * stands for any text.
@@ -46,8 +51,21 @@ type Server struct {
 	DataFile *DataFile `json:"dataFile"`
 	Profile  *Profile  `json:"profile"`
 
+	// Variants are the row as it is with certain options. The first that applies counts.
+	Variants []Variant `json:"variants"`
+
 	// Source is the code or README from which the row was made.
 	Source string `json:"source"`
+}
+
+// Variant says what differs when one of its options is on. It is lazy, or stops when idle, only if it says so itself.
+type Variant struct {
+	With       []Option    `json:"with"`
+	Mode       config.Mode `json:"mode"`
+	Reason     string      `json:"reason"`
+	Lazy       bool        `json:"lazy"`
+	KeepsState bool        `json:"keepsState"`
+	IdleStop   bool        `json:"idleStop"`
 }
 
 // DataFile describes a server that keeps its data beside its own script, unless a variable names another place.
@@ -128,8 +146,11 @@ var index = sync.OnceValue(func() map[key]*Server {
 	return byKey
 })
 
-// Server returns the row of the server that the command runs, or nil.
-func (c Command) Server() *Server {
+// Server returns the row of the server that the command runs, as its arguments make it, or nil.
+func (c Command) Server() *Server { return c.serverWith(nil) }
+
+// serverWith also applies the variables that the command is given.
+func (c Command) serverWith(env map[string]string) *Server {
 	server := index()[keyOf(c.Kind, c.Name)]
 	if server == nil || c.Bin != "" && c.Bin != path.Base(c.Name) && !slices.Contains(server.Programs, c.Bin) {
 		return nil
@@ -137,7 +158,23 @@ func (c Command) Server() *Server {
 	if c.Kind == Image && len(c.OptionValues("--entrypoint")) > 0 && server.Mode != config.PerSession {
 		return nil
 	}
+	for _, v := range server.Variants {
+		if slices.ContainsFunc(v.With, func(o Option) bool { return c.turnsOn(o, env) }) {
+			varied := *server
+			varied.Mode, varied.Reason, varied.Lazy, varied.KeepsState, varied.IdleStop = v.Mode, v.Reason, v.Lazy, v.KeepsState, v.IdleStop
+			return &varied
+		}
+	}
 	return server
+}
+
+// turnsOn reports whether an option is given, with any value but one that switches it off.
+func (c Command) turnsOn(o Option, env map[string]string) bool {
+	isOn := func(value string) bool { return !slices.Contains([]string{"", "0", "false"}, strings.ToLower(value)) }
+	return o.Variable != "" && isOn(env[o.Variable]) || slices.ContainsFunc(slices.Concat(c.Args, c.OptionValues("-e", "--env"), c.outerWords), func(word string) bool {
+		name, value, joined := strings.Cut(word, "=")
+		return slices.Contains(o.Flags, word) || joined && isOn(value) && (name == o.Variable || slices.Contains(o.Flags, name))
+	})
 }
 
 // Variables returns the variables that the command is known to read. A * stands for any text.
