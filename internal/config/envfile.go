@@ -13,6 +13,8 @@ var (
 	// A statement is a comment, a name alone, or a name with a value in double, single or no quotes.
 	envStatement = regexp.MustCompile(`^(?:#.*|(?:export[ \t]+)?([\pL\pN_.\[\]-]+)[\t\p{Zs}]*` +
 		`(?:([=:])(?:[\t\p{Zs}]*(?:"((?s:\\.|[^"\\])*)"|'((?s:\\.|[^'\\])*)')|(.*))|\n|$))`)
+	// afterQuote is what may follow a closing quote on its line. Anything else would be cut off the value.
+	afterQuote = regexp.MustCompile(`^[\t\p{Zs}]*(?:\n|$)|^[\t\p{Zs}]+(?:#|\w+=)`)
 	envEscape  = regexp.MustCompile(`\\(?:[abfnrtv"\\]|0[0-3][0-7]{2})`)
 	envComment = regexp.MustCompile(`^[ \t]+#.*| #.*`)
 )
@@ -22,7 +24,7 @@ func (x *expander) loadEnvFile(path string) {
 	values, badLine := parseEnvFile(lineEnds.Replace(x.read("the envFile", path)))
 	if badLine > 0 {
 		// The line may hold a secret, so it is not quoted.
-		x.fault("%s:%d: expected NAME=value, with any quote closed", path, badLine)
+		x.fault("%s:%d: expected NAME=value, with any quote closed at the end of the value", path, badLine)
 	}
 	x.fromFile = values
 }
@@ -36,6 +38,9 @@ func parseEnvFile(text string) (values map[string]string, badLine int) {
 		m := envStatement.FindStringSubmatch(rest)
 		if m == nil || strings.IndexAny(strings.TrimSpace(m[5]), `"'`) == 0 {
 			return nil, 1 + strings.Count(text[:len(text)-len(rest)], "\n")
+		}
+		if quoted := m[2] != "" && m[5] == ""; quoted && !afterQuote.MatchString(rest[len(m[0]):]) {
+			return nil, 1 + strings.Count(text[:len(text)-len(rest)+len(m[0])], "\n")
 		}
 		if name, sign, double, single, bare := m[1], m[2], m[3], m[4], m[5]; sign != "" {
 			if sign == ":" {

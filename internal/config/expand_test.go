@@ -53,7 +53,8 @@ func TestReferences(t *testing.T) {
 }
 
 func TestExpansionFaultsNameWhatIsMissing(t *testing.T) {
-	from := sources(map[string]string{"/conf/bad": "A=1\nB=\"hunter2\n", "/conf/binary": "\x00"})
+	from := sources(map[string]string{"/conf/bad": "A=1\nB=\"hunter2\n", "/conf/binary": "\x00",
+		"/conf/joined": "A=\"1\" # fine\nB='2' C='3'\nPASS=\"abc\"hunter2", "/conf/spaced": "PASS='a\nb' hunter2\n", "/conf/hash": `PASS="abc"#hunter2`})
 	for body, want := range map[string][]string{
 		`{"command":"${X}","env":{"K":"${Y}"}}`:          {"variable X is not set", "variable Y is not set"},
 		`{"command":"x","args":["${secret:a b}"]}`:       {"mcpctl secret set 'a b'"},
@@ -61,6 +62,9 @@ func TestExpansionFaultsNameWhatIsMissing(t *testing.T) {
 		`{"command":"x","args":["${file:binary}"]}`:      {"not UTF-8"},
 		`{"command":"x","envFile":"no"}`:                 {"envFile /conf/no"},
 		`{"command":"x","envFile":"bad"}`:                {"/conf/bad:2:", "quote closed"},
+		`{"command":"x","envFile":"joined"}`:             {"/conf/joined:3:"},
+		`{"command":"x","envFile":"spaced"}`:             {"/conf/spaced:2:"},
+		`{"command":"x","envFile":"hash"}`:               {"/conf/hash:1:"},
 		`{"command":"${EMPTY}"}`:                         {`"command" is empty`},
 		`{"command":"x","cwd":"${EMPTY}"}`:               {"path is empty"},
 		`{"url":"${A}:hunter2"}`:                         {"https://"},
