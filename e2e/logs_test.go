@@ -77,3 +77,16 @@ func TestNoStatusLogOrErrorShowsAPassword(t *testing.T) {
 		lacks(t, place, text, secrets...)
 	}
 }
+
+func TestTheDaemonRunsWithoutItsLogs(t *testing.T) {
+	t.Parallel()
+	h := harness.New(t)
+	h.Servers(harness.Obj{"a": h.Fake("a").Entry()})
+	// A file in the folder's place stops root too.
+	h.Write(h.Layout.State("logs"), "")
+	h.Connect(harness.Options{}).Whoami("a")
+	doctor := h.Ctl("doctor")
+	if said := strings.Join(strings.Fields(doctor.Stdout), " "); doctor.Code != 1 || !strings.Contains(said, "logs cannot be written: not a directory") {
+		t.Errorf("doctor exited with %d: %s", doctor.Code, said)
+	}
+}

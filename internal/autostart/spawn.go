@@ -52,6 +52,10 @@ func spawn(ctx context.Context, layout paths.Layout, origin ipc.Origin) (net.Con
 	}
 	output, offset, err := openOutput(OutputFile(layout))
 	if err != nil {
+		// Logs are no reason to leave a client without its tools.
+		output, offset, err = openOutput(layout.State("mcpmuxd.stderr"))
+	}
+	if err != nil {
 		return nil, fmt.Errorf("starting mcpmuxd: %w", err)
 	}
 	defer func() { _ = output.Close() }()
