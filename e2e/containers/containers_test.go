@@ -52,16 +52,18 @@ func (e engine) do(args ...string) *harness.Process {
 	return e.Start(cmd)
 }
 
-func (e engine) containers(t *testing.T) []string {
-	ps := e.do("ps", "-aq")
+func (e engine) containers(t *testing.T, filters ...string) []string {
+	ps := e.do(append([]string{"ps", "-aq"}, filters...)...)
 	if ps.Wait() != 0 {
 		t.Fatal(ps.Stderr())
 	}
 	return strings.Fields(ps.Stdout())
 }
 
-func (e engine) serve(mode string) {
-	args := slices.Concat(e.client[1:], []string{"run", "-i", "--rm", "--name", "db"}, e.rest)
+func (e engine) serve(mode string) { e.serveWith(mode, "--rm", "--name", "db") }
+
+func (e engine) serveWith(mode string, options ...string) {
+	args := slices.Concat(e.client[1:], []string{"run", "-i"}, options, e.rest)
 	e.Servers(harness.Obj{"a": harness.Obj{"command": e.client[0], "args": args, "env": e.env, "mode": mode}})
 }
 
@@ -111,6 +113,29 @@ func TestNoContainerIsLeftAndNoOtherIsTouched(t *testing.T) {
 		e.Servers(harness.Obj{})
 		e.Connect(harness.Options{})
 		harness.Eventually(t, "the removal at the next start", onlyOthers)
+	})
+}
+
+func TestAContainerWithoutRmOrNameIsStoppedAndLeft(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, e engine) {
+		e.serveWith("shared")
+		stopped := func() int { return len(e.containers(t, "--filter", "status=exited")) }
+		use := func() {
+			c := e.Connect(harness.Options{})
+			defer c.Close()
+			c.Whoami("a")
+		}
+		use()
+		if e.MustCtl("stop"); stopped() != 1 {
+			t.Fatalf("after stop: %q", e.containers(t))
+		}
+		use()
+		e.Kill(e.DaemonPID())
+		harness.Eventually(t, "the stop after the daemon's death", func() bool { return stopped() == 2 })
+		use()
+		if said := e.Ctl("doctor").Stdout; len(e.containers(t)) != 3 || !strings.Contains(said, "2 stopped containers") {
+			t.Errorf("the containers are %q, and doctor says %s", e.containers(t), said)
+		}
 	})
 }
 

@@ -1,11 +1,15 @@
 package statefile
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 
 	"github.com/gofrs/flock"
 )
+
+// ErrHeld means that another process has a lock on the file.
+var ErrHeld = errors.New("the file is locked")
 
 // Lock waits until no other process holds the lock file at path. It makes the file's folder, as a private one.
 func Lock(path string) (unlock func(), err error) {

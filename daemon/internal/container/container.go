@@ -1,4 +1,4 @@
-// Package container labels the containers that servers run in, and removes them:
+// Package container labels the containers that servers run in, and ends them:
 // they are no descendants of ours, so ending a process tree does not end them.
 // Running the server's command is left to its caller.
 package container
@@ -8,16 +8,19 @@ import (
 	"crypto/rand"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"sync"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/command"
 	"github.com/mcpmux/mcpmux/daemon/internal/transport"
+	"github.com/mcpmux/mcpmux/internal/kept"
 )
 
-// Keeper sees to it that no container is left. Its methods may be called concurrently.
+// Keeper sees to it that no container is left running. Its methods may be called concurrently.
 type Keeper struct {
-	notes *notes
+	stateDir string
+	notes    *notes
 	// swept is closed when what an earlier daemon left has been dealt with.
 	swept  chan struct{}
 	cancel context.CancelFunc
@@ -33,7 +36,7 @@ type exclusive struct{ engine, option string }
 // NewKeeper begins to remove the containers of an earlier keeper of stateDir. With an empty stateDir it keeps no files.
 func NewKeeper(stateDir string) *Keeper {
 	ctx, cancel := context.WithCancel(context.Background())
-	k := &Keeper{notes: openNotes(stateDir), swept: make(chan struct{}), cancel: cancel, taken: map[exclusive]*Container{}}
+	k := &Keeper{stateDir: stateDir, notes: openNotes(stateDir), swept: make(chan struct{}), cancel: cancel, taken: map[exclusive]*Container{}}
 	go func() {
 		defer close(k.swept)
 		k.notes.retry(ctx, "")
@@ -55,6 +58,7 @@ type Container struct {
 	keeper  *Keeper
 	removal removal
 	dismiss func()
+	files   []*os.File
 	// stopping is guarded by the keeper's mutex.
 	stopping bool
 	removed  chan struct{}
@@ -70,24 +74,64 @@ func (k *Keeper) Prepare(ctx context.Context, c command.Command) (*Container, er
 	if line.engine.Program, err = line.engine.Locate(); err != nil {
 		return nil, nil // The start itself says so.
 	}
-	r := removal{Engine: line.engine, Label: "mcpmux.container=" + rand.Text(), Volumes: slices.Contains(line.parsed.Options, "--rm")}
-	container := &Container{Command: line.labelled(r.Label), keeper: k, removal: r, removed: make(chan struct{})}
+	r := removal{
+		Engine: line.engine, Label: "mcpmux.container=" + rand.Text(), Exclusives: line.exclusives(),
+		Volumes: slices.Contains(line.parsed.Options, "--rm") || slices.Contains(line.parsed.Options, "--rm=true"),
+		Named:   len(line.parsed.OptionValues("--name")) > 0,
+	}
+	labels := []string{"--label", r.Label}
+	if r.removeFlags() == "" {
+		labels = append(labels, "--label", kept.Label)
+	}
+	if r.removeFlags() == "" && k.stateDir != "" {
+		_ = kept.Remember(k.stateDir, r.engineID(), kept.Engine{Program: r.Engine.Program, Args: r.Engine.Args, Env: r.Engine.Env})
+	}
+	container := &Container{Command: line.labelled(labels...), keeper: k, removal: r, removed: make(chan struct{})}
 	select {
 	case <-k.swept:
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
-	if err := k.take(ctx, container, line.exclusives()); err != nil {
+	if err := k.take(ctx, container, r.Exclusives); err != nil {
 		return nil, err
 	}
 	k.notes.retry(ctx, r.engineID())
-	k.notes.add(r)
-	if container.dismiss, err = r.whenWeDie(); err != nil {
+	container.files = k.notes.add(r)
+	if err := container.watch(); err != nil {
+		container.LetGo()
 		k.notes.drop(r)
-		k.free(container)
 		return nil, fmt.Errorf("setting up the watch over its container: %w", err)
 	}
 	return container, nil
+}
+
+// Adopt takes over a container that an earlier keeper has let go. It returns nil for a label that it has no note of.
+func (k *Keeper) Adopt(label string) *Container {
+	r, found := k.notes.claim(label)
+	if !found {
+		return nil
+	}
+	container := &Container{keeper: k, removal: r, dismiss: func() {}, removed: make(chan struct{})}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, option := range r.Exclusives {
+		k.taken[exclusive{r.engineID(), option}] = container
+	}
+	return container
+}
+
+// Label is what Adopt knows the container by.
+func (c *Container) Label() string { return c.removal.Label }
+
+// Files keep the container from being ended, for as long as any process has a copy of them open.
+func (c *Container) Files() []*os.File { return c.files }
+
+// LetGo is in place of Remove. It leaves the container to those who have a copy of its Files.
+func (c *Container) LetGo() {
+	for _, file := range c.files {
+		_ = file.Close()
+	}
+	c.keeper.free(c)
 }
 
 // take waits for a container that is on its way out, as in a restart.
@@ -132,9 +176,10 @@ func (c *Container) Stopping() {
 	c.stopping = true
 }
 
-// Remove is for when the command has ended. If it fails, it is tried again before the engine's next container starts.
+// Remove is for when the command has ended. It only stops a container that has neither --rm nor a name.
+// If it fails, it is tried again before the engine's next container starts.
 func (c *Container) Remove() error {
-	defer c.keeper.free(c)
+	defer c.LetGo()
 	defer c.dismiss()
 	err := c.removal.do(context.Background())
 	if err != nil {

@@ -58,9 +58,9 @@ func parse(c command.Command) *runLine {
 	return l
 }
 
-// labelled returns the command with a label for its container.
-func (l *runLine) labelled(label string) command.Command {
-	c, words := l.Command, slices.Insert(slices.Clone(l.words), l.run+1, "--label", label)
+// labelled returns the command with options that label its container.
+func (l *runLine) labelled(options ...string) command.Command {
+	c, words := l.Command, slices.Insert(slices.Clone(l.words), l.run+1, options...)
 	if c.Args = words[1:]; l.parsed.InScript {
 		c.Args = append(slices.Clone(l.Args[:len(l.Args)-1]), strings.Join(words, " "))
 	}

@@ -31,7 +31,7 @@ func TestWhereTheLabelGoesAndWhoRemovesIt(t *testing.T) {
 			t.Errorf("%s is not recognised", c.line)
 			continue
 		}
-		labelled, engine := strings.Join(l.labelled("L").Args, " "), strings.Join(slices.Concat(l.engine.Env, []string{l.engine.Program}, l.engine.Args), " ")
+		labelled, engine := strings.Join(l.labelled("--label", "L").Args, " "), strings.Join(slices.Concat(l.engine.Env, []string{l.engine.Program}, l.engine.Args), " ")
 		if labelled != c.labelled || engine != c.engine {
 			t.Errorf("%s: %s; removed by %s", c.line, labelled, engine)
 		}

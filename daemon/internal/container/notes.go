@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"github.com/mcpmux/mcpmux/internal/statefile"
 )
 
@@ -47,10 +49,36 @@ func (n *notes) file(r removal) string {
 	return filepath.Join(n.folder, id+".json")
 }
 
-func (n *notes) add(r removal) {
-	if n.folder != "" {
-		_ = statefile.Save(n.file(r), noteFormat, r) // On a full disk, the waiting shell alone has to do.
+// add returns the note as a held file, if it can. On a full disk, the waiting shell alone has to do.
+func (n *notes) add(r removal) []*os.File {
+	if n.folder == "" || statefile.Save(n.file(r), noteFormat, r) != nil {
+		return nil
 	}
+	held, err := statefile.Hold(n.file(r))
+	if err != nil {
+		return nil
+	}
+	return []*os.File{held}
+}
+
+// isHeld reports that the container's server still runs, as a shim's child.
+func (n *notes) isHeld(r removal) bool {
+	lock := flock.New(n.file(r), flock.SetFlag(os.O_RDONLY))
+	defer func() { _ = lock.Close() }()
+	free, err := lock.TryLock()
+	return err == nil && !free
+}
+
+// claim takes a removal off those that are overdue.
+func (n *notes) claim(label string) (r removal, found bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	at := slices.IndexFunc(n.overdue, func(r removal) bool { return r.Label == label })
+	if at >= 0 {
+		r = n.overdue[at]
+		n.overdue = slices.Delete(n.overdue, at, at+1)
+	}
+	return r, at >= 0
 }
 
 func (n *notes) drop(r removal) {
@@ -72,7 +100,7 @@ func (n *notes) retry(ctx context.Context, engine string) {
 	failed := map[string]bool{}
 	n.overdue = slices.DeleteFunc(n.overdue, func(r removal) bool {
 		id := r.engineID()
-		if engine != "" && id != engine {
+		if engine != "" && id != engine || n.isHeld(r) {
 			return false
 		}
 		if failed[id] = failed[id] || r.do(ctx) != nil; failed[id] {

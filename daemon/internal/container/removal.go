@@ -23,6 +23,9 @@ type removal struct {
 	Label  string          `json:"label"`
 	// Volumes says that the container's anonymous volumes go with it, as with --rm.
 	Volumes bool `json:"volumes"`
+	// Named says that it has a name, which its successor will need.
+	Named      bool     `json:"named"`
+	Exclusives []string `json:"exclusives"`
 }
 
 // engineID is equal for commands that reach the same containers.
@@ -34,11 +37,15 @@ func (r removal) engineID() string {
 	return fmt.Sprintf("%q", id)
 }
 
+// removeFlags is "" for a container that stays, with its data, as it would without us.
 func (r removal) removeFlags() string {
-	if r.Volumes {
+	switch {
+	case r.Volumes:
 		return "-fv"
+	case r.Named:
+		return "-f"
 	}
-	return "-f"
+	return ""
 }
 
 func (r removal) do(ctx context.Context) error {
@@ -50,6 +57,10 @@ func (r removal) do(ctx context.Context) error {
 	}
 	// The server has had its time to end, and podman's rm would wait another ten seconds.
 	_, _ = r.engine(ctx, append([]string{"kill"}, ids...)...)
+	if r.removeFlags() == "" {
+		_, err = r.engine(ctx, append([]string{"wait"}, ids...)...)
+		return err
+	}
 	if _, err = r.engine(ctx, append([]string{"rm", r.removeFlags()}, ids...)...); err == nil {
 		return nil
 	}

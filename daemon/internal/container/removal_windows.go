@@ -10,5 +10,8 @@ func apart() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{CreationFlags: windows.CREATE_NO_WINDOW | windows.CREATE_NEW_PROCESS_GROUP}
 }
 
-// whenWeDie leaves the container to the next daemon, since there is no shell to wait.
-func (removal) whenWeDie() (dismiss func(), err error) { return func() {}, nil }
+// watch leaves the container to the next daemon, since there is no shell to wait.
+func (c *Container) watch() error {
+	c.dismiss = func() {}
+	return nil
+}

@@ -9,10 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gofrs/flock"
-
 	"github.com/mcpmux/mcpmux/daemon/internal/command"
 	"github.com/mcpmux/mcpmux/internal/known"
+	"github.com/mcpmux/mcpmux/internal/statefile"
 )
 
 // Resolver finds what commands run. Its methods may be called concurrently.
@@ -45,8 +44,12 @@ type Resolved struct {
 	// Version is the package's, or "" if the command runs as written.
 	Version string
 
+	files    []*os.File
 	releases []func()
 }
+
+// Files keep the package from being deleted, for as long as any process has a copy of them open.
+func (r *Resolved) Files() []*os.File { return r.files }
 
 // Release must be called once the command has ended, or has failed to start.
 func (r *Resolved) Release() {
@@ -168,11 +171,15 @@ func (v *Resolver) apply(r *request, res resolution, to *Resolved) {
 
 // hold takes the lock that the launcher would have held while the server runs.
 func (r *Resolved) hold(ctx context.Context, res resolution) error {
-	lock := flock.New(res.Lock)
-	if held, _ := lock.TryRLockContext(ctx, 50*time.Millisecond); !held || !exists(res.Argv[0]) {
+	lock, err := statefile.Hold(res.Lock)
+	for ; errors.Is(err, statefile.ErrHeld) && ctx.Err() == nil; lock, err = statefile.Hold(res.Lock) {
+		time.Sleep(50 * time.Millisecond)
+	}
+	if err != nil || !exists(res.Argv[0]) {
 		_ = lock.Close()
 		return errUnresolved
 	}
+	r.files = append(r.files, lock)
 	r.releases = append(r.releases, func() { _ = lock.Close() })
 	return nil
 }

@@ -54,11 +54,12 @@ type container struct {
 	id, name string
 	labels   []string
 	process  *exec.Cmd
+	exited   bool
 }
 
 type engine struct {
 	mu         sync.Mutex
-	containers []container
+	containers []*container
 }
 
 // serve ends with its stdin, and takes its containers along.
@@ -91,21 +92,28 @@ func (e *engine) answer(conn *net.UnixConn) {
 		return
 	}
 	fmt.Fprintln(conn)
-	e.containers = slices.DeleteFunc(e.containers, func(c container) bool {
-		if label, filtered := strings.CutPrefix(args[len(args)-1], "label="); args[0] == "ps" && (!filtered || slices.Contains(c.labels, label)) {
+	e.containers = slices.DeleteFunc(e.containers, func(c *container) bool {
+		if args[0] == "ps" && c.passes(args) {
 			fmt.Fprintln(conn, c.id)
 		}
-		if args[0] != "rm" || !slices.Contains(args, c.id) {
+		if args[0] != "rm" && args[0] != "kill" || !slices.Contains(args, c.id) {
 			return false
 		}
-		_, _ = c.process.Process.Kill(), c.process.Wait()
-		return true
+		_, _, c.exited = c.process.Process.Kill(), c.process.Wait(), true
+		return args[0] == "rm"
+	})
+}
+
+func (c *container) passes(filters []string) bool {
+	return !slices.ContainsFunc(filters, func(filter string) bool {
+		label, isLabel := strings.CutPrefix(filter, "label=")
+		return isLabel && !slices.Contains(c.labels, label) || filter == "status=exited" && !c.exited
 	})
 }
 
 // run takes no notice of the image, and runs the command after it.
 func (e *engine) run(conn *net.UnixConn, args []string) {
-	c := container{id: rand.Text()}
+	c := &container{id: rand.Text()}
 	for ; strings.HasPrefix(args[0], "-"); args = args[1:] {
 		switch args[0] {
 		case "--label":
@@ -114,7 +122,7 @@ func (e *engine) run(conn *net.UnixConn, args []string) {
 			c.name, args = args[1], args[1:]
 		}
 	}
-	if c.name != "" && slices.ContainsFunc(e.containers, func(other container) bool { return other.name == c.name }) {
+	if c.name != "" && slices.ContainsFunc(e.containers, func(other *container) bool { return other.name == c.name }) {
 		fmt.Fprintf(conn, "Conflict. The container name %q is already in use\n", c.name)
 		return
 	}

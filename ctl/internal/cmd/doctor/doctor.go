@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -143,6 +145,7 @@ func examine(ctx context.Context, configFile string) (*examination, error) {
 	}
 	e := &examination{layout: layout, caller: caller, configFile: string(caller.ConfigFile), explained: map[string]bool{}, said: map[Finding]bool{}}
 	e.checkDaemon(ctx)
+	e.checkLogs()
 	e.checkVersions(ctx)
 	e.checkService(ctx)
 	e.checkListener()
@@ -150,6 +153,7 @@ func examine(ctx context.Context, configFile string) (*examination, error) {
 	e.checkGatewayConfig()
 	e.checkServers()
 	e.checkMemory(ctx)
+	e.checkContainers(ctx)
 	e.checkWrappedMCPRemote()
 	e.ok("secrets", "kept in "+signin.SecretPlace(secret.Open(layout)))
 	e.checkClients(ctx)
@@ -181,6 +185,25 @@ func (e *examination) checkDaemon(ctx context.Context) {
 	// A daemon that is too old to have a record is the concern of checkVersions.
 	if listed, _ := daemon.ListCalls(ctx, &pb.ListCallsRequest{Limit: 1}); listed.GetWriteError() != "" {
 		e.warn("calls", "the latest calls were not recorded: "+listed.WriteError, "")
+	}
+}
+
+// checkLogs leaves no file. The daemon runs without its logs, so nothing else would tell.
+func (e *examination) checkLogs() {
+	folder := e.layout.State("logs")
+	for _, path := range []string{folder, filepath.Dir(e.layout.ServerLog("any")), e.layout.DaemonLog(), autostart.OutputFile(e.layout)} {
+		var file *os.File
+		var err error
+		if filepath.Ext(path) != "" {
+			file, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+		} else if file, err = os.CreateTemp(path, "doctor"); err == nil {
+			defer func() { _ = os.Remove(file.Name()) }()
+		}
+		if _ = file.Close(); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			e.fail("logs", fmt.Sprintf("no log is kept, since %s cannot be written: %v", ui.Path(path), errors.Unwrap(err)),
+				"move "+ui.Path(folder)+" out of the way; mcpmux makes a new one")
+			return
+		}
 	}
 }
 
