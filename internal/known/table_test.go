@@ -18,15 +18,19 @@ func TestEachRowIsWellFormed(t *testing.T) {
 	}
 	for i, s := range servers {
 		for fault, found := range map[string]bool{
-			"a bad name":                   !name.MatchString(s.Name) || len(s.Name) > 32,
-			"a name out of order":          i > 0 && servers[i-1].Name >= s.Name,
-			"no package, image or program": len(s.keys()) == 0,
-			"a bad mode":                   !slices.Contains([]config.Mode{config.Shared, config.PerProject, config.PerSession}, s.Mode),
-			"no reason that is a clause":   s.Reason == "" || s.Reason[:1] != strings.ToLower(s.Reason[:1]) || strings.HasSuffix(s.Reason, "."),
-			"no repository and path":       !strings.HasPrefix(s.Source, "github.com/") || !strings.Contains(s.Source, " "),
-			"a bad variable":               slices.ContainsFunc(s.Variables, func(v string) bool { return !variable.MatchString(v) }),
-			"state, and an idle stop":      s.Mode == config.PerSession && s.IdleStop,
-			"sharing across folders":       s.Mode == config.Shared && (s.ListsUseFolder || s.FollowsRoots || s.Profile != nil),
+			"a bad name":                        !name.MatchString(s.Name) || len(s.Name) > 32,
+			"a name out of order":               i > 0 && servers[i-1].Name >= s.Name,
+			"no package, image or program":      len(s.keys()) == 0,
+			"a bad mode":                        !slices.Contains([]config.Mode{config.Shared, config.PerProject, config.PerSession}, s.Mode),
+			"no reason that is a clause":        s.Reason == "" || s.Reason[:1] != strings.ToLower(s.Reason[:1]) || strings.HasSuffix(s.Reason, "."),
+			"no repository and path":            !strings.HasPrefix(s.Source, "github.com/") || !strings.Contains(s.Source, " "),
+			"a bad variable":                    slices.ContainsFunc(s.Variables, func(v string) bool { return !variable.MatchString(v) }),
+			"state, and an idle stop":           s.KeepsState && s.IdleStop,
+			"a session of its own for no state": s.Mode == config.PerSession && !s.KeepsState,
+			"a bad variant": slices.ContainsFunc(s.Variants, func(v Variant) bool {
+				return len(v.With) == 0 || v.Mode == "" || v.Reason == "" || v.KeepsState && v.IdleStop
+			}),
+			"sharing across folders": s.Mode == config.Shared && (s.ListsUseFolder || s.FollowsRoots || s.Profile != nil),
 		} {
 			if found {
 				t.Errorf("%s has %s", s.Name, fault)
@@ -77,6 +81,30 @@ func TestALookalikeIsNotRecognised(t *testing.T) {
 	} {
 		if s := Decide(entry(line)).Server; s != nil {
 			t.Errorf("%s is taken for %s", line, s.Name)
+		}
+	}
+}
+
+func TestARowVariesByItsOptions(t *testing.T) {
+	const image = " ghcr.io/github/github-mcp-server"
+	for line, want := range map[string]config.Mode{
+		"github-mcp-server stdio":                            config.Shared,
+		"github-mcp-server stdio --dynamic-toolsets":         config.PerSession,
+		"github-mcp-server stdio --dynamic-toolsets=true":    config.PerSession,
+		"github-mcp-server stdio --dynamic-toolsets=false":   config.Shared,
+		"env GITHUB_DYNAMIC_TOOLSETS=1 github-mcp-server":    config.PerSession,
+		"docker run -i -e GITHUB_DYNAMIC_TOOLSETS=1" + image: config.PerSession,
+		"docker run -i -e GITHUB_DYNAMIC_TOOLSETS=0" + image: config.Shared,
+		"docker run -i -e GITHUB_DYNAMIC_TOOLSETS" + image:   config.Shared,
+	} {
+		if d := Decide(entry(line)); d.Mode != want || d.Command.Server().Mode != want {
+			t.Errorf("%s: got %s", line, d.Mode)
+		}
+	}
+	for value, lazy := range map[string]bool{"": true, "key": false} {
+		e := Entry{Command: "context7-mcp", Env: map[string]string{"CONTEXT7_API_KEY": value}}
+		if row := Decide(e).Server; row.Lazy != lazy || row.Name != "context7" {
+			t.Errorf("with the key %q: got %+v", value, row)
 		}
 	}
 }
