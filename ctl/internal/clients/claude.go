@@ -133,28 +133,9 @@ func (p Program) Override(e *Entry) jsontext.Value {
 // Follow returns the entry that Claude Code would start in the current folder if it had no override of that name,
 // with its variables filled in. The error says why it would start none, or why only Claude Code itself can.
 func (m Machine) Follow(name string) (*Entry, error) {
-	user, dir := m.userScopes(ClaudeCode)[0], edit.Resolve(m.Dir)
-	project, err := m.ClaudeProject(user, dir)
+	e, _, err := m.followed(m.userScopes(ClaudeCode)[0], edit.Resolve(m.Dir), name)
 	if err != nil {
 		return nil, err
-	}
-	e, err := nearestClaudeEntry(dir, name)
-	if e != nil {
-		err = project.loads(e)
-	}
-	if err != nil {
-		if e = user.Entry(name); e == nil {
-			return nil, err
-		}
-	}
-	if shim, ok := e.Shim(); ok && shim.Follows() {
-		return nil, fmt.Errorf("its entry in %s is an override too", ui.Path(e.File))
-	}
-	if e.Obstacle != "" {
-		return nil, fmt.Errorf("its entry in %s has changed: %s", ui.Path(e.File), e.Obstacle)
-	}
-	if reason := claudeCommandRules(project.settings).Obstacle(e); reason != "" {
-		return nil, errors.New(reason)
 	}
 	e.Command = expandClaude(e.Command)
 	for i, arg := range e.Args {
@@ -164,6 +145,33 @@ func (m Machine) Follow(name string) (*Entry, error) {
 		e.Env[variable] = expandClaude(value)
 	}
 	return e, nil
+}
+
+// followed is Follow in any folder, with the entry as it is written. It also returns the files that decide.
+func (m Machine) followed(user *Scope, dir, name string) (e *Entry, files []string, err error) {
+	project, err := m.ClaudeProject(user, dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	files = append(slices.Clip(project.settings), filepath.Join(dir, claudeProjectFile))
+	if e, err = nearestClaudeEntry(dir, name); e != nil {
+		files, err = append(files, e.File), project.loads(e)
+	}
+	if err != nil {
+		if e = user.Entry(name); e == nil {
+			return nil, files, err
+		}
+	}
+	if shim, ok := e.Shim(); ok && shim.Follows() {
+		return nil, files, fmt.Errorf("its entry in %s is an override too", ui.Path(e.File))
+	}
+	if e.Obstacle != "" {
+		return nil, files, fmt.Errorf("its entry in %s has changed: %s", ui.Path(e.File), e.Obstacle)
+	}
+	if reason := claudeCommandRules(project.settings).Obstacle(e); reason != "" {
+		return nil, files, errors.New(reason)
+	}
+	return e, files, nil
 }
 
 // nearestClaudeEntry looks in the .mcp.json of dir and of each folder above it.

@@ -5,6 +5,7 @@ package clients
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -32,6 +33,8 @@ type Client struct {
 	template string
 	// splitsCommand says that "command" may hold a whole command line.
 	splitsCommand bool
+	// references finds its variables in a text, unless they are written as ${NAME}.
+	references *regexp.Regexp
 	// mergesKeys says that entries of one name in several files are merged key by key.
 	mergesKeys bool
 	// ruleFiles is nil for a client that keeps rules or switches where they cannot be read.
@@ -58,7 +61,7 @@ var (
 		projectFiles: []string{claudeProjectFile}, key: "mcpServers", template: `{"type":"stdio"}`, ruleFiles: Machine.claudeRuleFiles,
 	}
 	ClaudeDesktop = &Client{
-		ID: "claude-desktop", Name: "Claude Desktop", aliases: []string{"desktop"}, WithholdsVariables: true, key: "mcpServers",
+		ID: "claude-desktop", Name: "Claude Desktop", aliases: []string{"desktop"}, WithholdsVariables: true, key: "mcpServers", references: noReference,
 		userFiles: func(m Machine) []string {
 			files := []string{join(m.appData(), "Claude/claude_desktop_config.json")}
 			if m.OS != "windows" {
@@ -87,14 +90,14 @@ var (
 		projectFiles: []string{".vscode/mcp.json"}, key: "servers", template: `{"type":"stdio"}`,
 	}
 	Codex = &Client{
-		ID: "codex", Name: "Codex", WithholdsVariables: true,
+		ID: "codex", Name: "Codex", WithholdsVariables: true, references: noReference,
 		userFiles:    func(m Machine) []string { return []string{join(m.codexHome(), "config.toml")} },
 		projectFiles: []string{".codex/config.toml"}, key: "mcp_servers", mergesKeys: true, ruleFiles: Machine.codexRuleFiles,
 		// Otherwise Codex waits one second for the tools, and then goes on without them.
 		template: `{"command":"","required":true}`,
 	}
 	Gemini = &Client{
-		ID: "gemini", Name: "Gemini CLI", aliases: []string{"gemini-cli"}, WithholdsVariables: true,
+		ID: "gemini", Name: "Gemini CLI", aliases: []string{"gemini-cli"}, WithholdsVariables: true, references: shellReference,
 		userFiles:    func(m Machine) []string { return []string{join(m.geminiHome(), "settings.json")} },
 		projectFiles: []string{".gemini/settings.json"}, key: "mcpServers", ruleFiles: Machine.geminiRuleFiles,
 	}
@@ -103,7 +106,7 @@ var (
 		userFiles: inHome(".codeium/windsurf/mcp_config.json", ".config/devin/mcp_config.json"), key: "mcpServers", ruleFiles: Machine.windsurfRuleFiles,
 	}
 	OpenCode = &Client{
-		ID: "opencode", Name: "OpenCode",
+		ID: "opencode", Name: "OpenCode", references: bareReference,
 		userFiles: func(m Machine) []string {
 			return []string{join(m.xdgConfig(), "opencode/opencode.json"), join(m.xdgConfig(), "opencode/opencode.jsonc")}
 		},
@@ -111,7 +114,7 @@ var (
 		key:          "mcp", shapes: []shape{{program: "command", env: "environment"}}, template: `{"type":"local"}`,
 	}
 	Copilot = &Client{
-		ID: "copilot", Name: "Copilot CLI", aliases: []string{"copilot-cli"}, WithholdsVariables: true,
+		ID: "copilot", Name: "Copilot CLI", aliases: []string{"copilot-cli"}, WithholdsVariables: true, references: shellReference,
 		userFiles: func(m Machine) []string {
 			return []string{join(cmp.Or(m.Getenv("COPILOT_HOME"), join(m.Home, ".copilot")), "mcp-config.json")}
 		},

@@ -15,6 +15,8 @@ import (
 type Machine struct {
 	// Home is the home folder, and Dir the current one.
 	Home, Dir string
+	// Also are projects to look in beside those that clients remember.
+	Also []string
 	// Root is the top of the folders in which an administrator's settings lie. If it is empty, none are read.
 	Root   string
 	OS     string

@@ -105,7 +105,7 @@ func (m Machine) userScopes(client *Client) (scopes []*Scope) {
 
 // Projects returns the current project's folders, and those that the scopes' clients remember.
 func (m Machine) Projects(scopes []*Scope) []string {
-	projects := m.currentFolders()
+	projects := append(m.currentFolders(), m.Also...)
 	for _, scope := range scopes {
 		for _, project := range scope.remembered() {
 			projects = append(projects, edit.Resolve(filepath.Clean(project)))

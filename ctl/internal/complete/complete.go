@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,6 +21,7 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
+	"github.com/mcpmux/mcpmux/internal/inventory"
 	"github.com/mcpmux/mcpmux/internal/paths"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
@@ -77,28 +80,52 @@ func Server(cmd *cobra.Command, given []string, typed string) ([]cobra.Completio
 	return Servers(cmd, given, typed)
 }
 
-// ServerNames lists the servers of the config files in use here, and those that the daemon runs for other projects.
-func ServerNames(ctx context.Context, configFile string) []string {
+// Inventory lists the servers of the config files in use in dir, the wrapped ones, and those that the daemon runs for other projects.
+func Inventory(ctx context.Context, dir string) (*inventory.List, error) {
+	layout, err := paths.Find()
+	if err != nil {
+		return new(inventory.List), err
+	}
+	// To answer, the daemon also notes what it has seen wrapped by hand.
+	running := runningServers(ctx)
+	scan, err := clients.Inventory(layout, dir)
+	list := scan.List()
+	for _, file := range configfile.InUse(layout, dir, "") {
+		for _, entry := range file.Servers {
+			if !entry.SettingsOnly() {
+				list.AddConfigured(entry.Name, file.Path, layout.ConfigFile)
+			}
+		}
+	}
+	for _, server := range running {
+		if control.InConfig(server) {
+			list.AddConfigured(server.Name, server.ConfigFile, layout.ConfigFile)
+		}
+	}
+	return list, err
+}
+
+// ServerNames lists what can be typed for a server here.
+func ServerNames(ctx context.Context, configFile string) (names []string) {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
 	layout, err := paths.Find()
 	if err != nil {
 		return nil
 	}
-	var names []string
 	dir, _ := os.Getwd()
 	for _, file := range configfile.InUse(layout, dir, configFile) {
 		for _, entry := range file.Servers {
-			names = append(names, entry.Name)
+			if !entry.SettingsOnly() || !strings.Contains(entry.Name, "@") {
+				names = append(names, entry.Name)
+			}
 		}
 	}
 	if configFile != "" {
 		return names
 	}
-	for _, server := range runningServers(ctx) {
-		names = append(names, server.Name)
-	}
-	return append(names, wrappedInClients()...)
+	list, _ := Inventory(ctx, dir)
+	return slices.AppendSeq(names, maps.Values(list.IDs(dir)))
 }
 
 func runningServers(ctx context.Context) []*pb.Server {
@@ -109,21 +136,6 @@ func runningServers(ctx context.Context) []*pb.Server {
 	defer daemon.Close()
 	current, _ := daemon.Status(ctx, nil)
 	return current.GetServers()
-}
-
-func wrappedInClients() (names []string) {
-	for _, shim := range clients.ShimsHere() {
-		if name := shim.WrappedName(); name != "" {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
-// IsWrapped reports whether a client starts a server of that name as mcpmux -- COMMAND.
-func IsWrapped(ctx context.Context, name string) bool {
-	return slices.ContainsFunc(runningServers(ctx), func(s *pb.Server) bool { return s.Wrapped && s.Name == name }) ||
-		slices.Contains(wrappedInClients(), name)
 }
 
 // WithSuggestion adds the server that was probably meant to an error about a name on the command line.
@@ -143,14 +155,23 @@ func WithSuggestion(cmd *cobra.Command, err error) error {
 	return err
 }
 
-// CheckServer refuses a name that no server has now, or had when it wrote a log.
-func CheckServer(ctx context.Context, name string) error {
+// OwnName returns the name under which a server's log, events and calls are kept, which its namesakes share.
+// It refuses a name that no server has now, or had when it wrote a log.
+func OwnName(ctx context.Context, name string) (string, error) {
 	layout, err := paths.Find()
 	if err != nil {
-		return err
+		return "", err
 	}
-	if _, err := os.Stat(layout.ServerLog(name)); err == nil || slices.Contains(ServerNames(ctx, ""), name) {
-		return nil
+	if _, err := os.Stat(layout.ServerLog(name)); err == nil {
+		return name, nil
 	}
-	return control.NotFoundf("no server named %q has a log or is configured here; mcpctl status lists the servers", name)
+	dir, _ := os.Getwd()
+	list, _ := Inventory(ctx, dir)
+	if list.Namesakes(name) != nil {
+		return name, nil
+	}
+	if server, err := list.Find(name, dir); err == nil {
+		return server.Name, nil
+	}
+	return "", control.NotFoundf("no server named %q has a log or is configured here; mcpctl status lists the servers", name)
 }

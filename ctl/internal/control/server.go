@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +29,9 @@ const (
 
 // InConfig is false for a wrapped server, and for a name that a session asked for and no config file has.
 func InConfig(s *pb.Server) bool { return !s.GetWrapped() && s.GetConfigFile() != "" }
+
+// ID is the name to type for a server. An older daemon gives none.
+func ID(s *pb.Server) string { return cmp.Or(s.GetId(), s.GetName()) }
 
 // WithoutName drops the server's name from the front of a message that is printed under that name.
 func WithoutName(server, message string) string { return strings.TrimPrefix(message, server+": ") }

@@ -82,6 +82,11 @@ func (p *planner) connect(scope *clients.Scope) error {
 			gained = append(gained, server.Name)
 		}
 	}
+	for _, name := range only {
+		if own := p.userConfig.Server(name); (own == nil || own.SettingsOnly()) && strings.Contains(name, "@") && !slices.Contains(had, name) && name[0] != '!' {
+			gained = append(gained, name)
+		}
+	}
 	wanted := p.working(gateway).WithSelection(only)
 	if isNew || !edit.Equal(wanted.Raw, gateway.Raw) {
 		if refusal := p.refusal(scope, gateway.Name, wanted.Raw); refusal != "" {

@@ -90,6 +90,16 @@ func (p *Plan) Imported() (servers int) {
 	return servers
 }
 
+// Entries returns those that the plan wraps in place.
+func (p *Plan) Entries() (entries []*clients.Entry) {
+	for _, move := range p.Moves {
+		if move.Action == Wrap {
+			entries = append(entries, move.Entry)
+		}
+	}
+	return entries
+}
+
 type planner struct {
 	Options
 	Plan

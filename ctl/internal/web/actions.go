@@ -99,7 +99,7 @@ func (s *Site) lifecycle(command func(context.Context, *ui.Console, *pb.Caller, 
 		if err != nil {
 			return "", err
 		}
-		return "", command(ctx, c, caller, []string{of.Name})
+		return "", command(ctx, c, caller, []string{of.Label})
 	}
 }
 
@@ -118,7 +118,7 @@ func (s *Site) set(change func(url.Values) servers.Change) action {
 		if of.inOther {
 			return "", errors.New("a file that is named with --config is edited by hand: " + ui.Path(of.file))
 		}
-		return "", servers.Set(ctx, c, of.folders[0], of.Name, of.inProject, []servers.Change{change(form)})
+		return "", servers.Set(ctx, c, of.folders[0], of.Label, of.inProject, []servers.Change{change(form)})
 	}
 }
 
@@ -134,7 +134,7 @@ func (s *Site) withArguments(makeRun func(tools.Request) *run) action {
 		if err != nil {
 			return "", cmp.Or(listed.err, err)
 		}
-		request := tools.Request{Server: of.Name, Tool: tool.Name, Wrapped: of.wrapped}
+		request := tools.Request{Server: of.Label, Tool: tool.Name}
 		if form.Has("json") {
 			request.Arguments, err = tools.ParseArguments([]byte(cmp.Or(strings.TrimSpace(form.Get("json")), "{}")))
 		} else {

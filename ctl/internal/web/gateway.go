@@ -9,9 +9,11 @@ import (
 	"time"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/cmd/inspect"
+	"github.com/mcpmux/mcpmux/ctl/internal/complete"
 	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/inventory"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
@@ -91,11 +93,11 @@ func (s *Site) locate(gw *gateway, row inspect.Server) server {
 	}
 	slices.Sort(found.folders)
 	likeliest := s.dir
-	// Here, a name that several servers have may mean another of them, and a server that is not shared would start anew.
-	switch ambiguous := row.Label != row.Name; {
-	case found.inProject, ambiguous && len(found.folders) == 0 && !found.wrapped:
+	// Here, a server that is not shared would start anew.
+	switch {
+	case found.inProject:
 		likeliest = filepath.Dir(found.file)
-	case (found.wrapped || ambiguous || row.Mode != string(config.Shared)) && len(found.folders) > 0 && !slices.Contains(found.folders, s.dir):
+	case (found.wrapped || row.Mode != string(config.Shared)) && len(found.folders) > 0 && !slices.Contains(found.folders, s.dir):
 		likeliest = found.folders[0]
 	}
 	found.folders = append([]string{likeliest}, slices.DeleteFunc(slices.Compact(found.folders), func(dir string) bool { return dir == likeliest })...)
@@ -109,7 +111,7 @@ func (gw *gateway) find(label string) (server, error) {
 		at = slices.IndexFunc(gw.servers, func(s server) bool { return s.Name == label })
 	}
 	if at < 0 {
-		return server{}, fmt.Errorf("no server is named %q now; a wrapped server is listed while a client has it open", label)
+		return server{}, fmt.Errorf("no server is named %q now", label)
 	}
 	return gw.servers[at], nil
 }
@@ -128,9 +130,21 @@ func (s server) caller(folder string) (*pb.Caller, error) {
 }
 
 // settings is never nil, since a wrapped server need have no entry.
-func (s server) settings() *config.Entry {
-	if file, err := config.Load(s.file); err == nil && file.Server(s.Name) != nil {
-		return file.Server(s.Name)
+func (s *Site) settings(of server) *config.Entry {
+	file, err := config.Load(of.file)
+	if err != nil {
+		return &config.Entry{}
+	}
+	if of.wrapped && inventory.HasOwnSettings(file, of.Name) {
+		list := fetch(s, source[*inventory.List]{key: "inventory", maxAge: 30 * time.Second, load: func(ctx context.Context) (*inventory.List, error) {
+			return complete.Inventory(ctx, s.dir)
+		}})
+		if found, err := cmp.Or(list.value, new(inventory.List)).Find(of.Label, s.dir); err == nil {
+			file = found.Settings(file)
+		}
+	}
+	if entry := file.Server(of.Name); entry != nil && (!of.wrapped || entry.SettingsOnly()) {
+		return entry
 	}
 	return &config.Entry{}
 }
@@ -144,7 +158,7 @@ func (s *Site) tools(of server) loaded[[]*pb.Tool] {
 			if err != nil {
 				return nil, err
 			}
-			listed, err := daemon.ListTools(ctx, &pb.ListToolsRequest{Caller: caller, Server: of.Name})
+			listed, err := daemon.ListTools(ctx, &pb.ListToolsRequest{Caller: caller, Server: of.Label})
 			return listed.GetTools(), err
 		}),
 	})

@@ -40,7 +40,7 @@ func (s *Site) serverScreen(gw *gateway, query url.Values) g.Node {
 }
 
 func (s *Site) serverDetail(gw *gateway, of server, query url.Values) g.Node {
-	settings := of.settings()
+	settings := s.settings(of)
 	return h.Div(key(of.Label), h.Class("stack"),
 		h.Header(h.Class("title"), h.H1(text(of.Label)), badge(of.State),
 			h.Span(h.Class("actions"), h.A(h.Class("button"), h.Href(link("calls", "server", of.Name)), text("Calls")), lifecycleButtons(of, nil))),

@@ -13,6 +13,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/gateway"
 	"github.com/mcpmux/mcpmux/daemon/internal/pins"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
+	"github.com/mcpmux/mcpmux/internal/inventory"
 	"github.com/mcpmux/mcpmux/internal/privacy"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
@@ -122,19 +123,37 @@ func untilStopping(ctx context.Context, host Host, watch func(context.Context) e
 
 // ListTools implements the RPC.
 func (c *Control) ListTools(ctx context.Context, request *pb.ListToolsRequest) (*pb.ListToolsResponse, error) {
-	servers, tools, err := c.Gateway.Tools(ctx, Caller(request.GetCaller()), request.GetServer())
-	if request.GetWrapped() && request.GetServer() == "" {
-		wrapped, theirTools := c.Gateway.WrappedTools(ctx, Caller(request.GetCaller()), servers)
-		servers, tools = append(servers, wrapped...), append(tools, theirTools...)
+	reach := gateway.NoWrapped
+	if request.GetImported() {
+		reach = gateway.AllWrapped
+	} else if request.GetWrapped() {
+		reach = gateway.OpenWrapped
+	}
+	servers, tools, err := c.Gateway.Tools(ctx, Caller(request.GetCaller()), request.GetServer(), reach)
+	if request.GetQuery() != "" {
+		tools = gateway.Search(tools, request.GetQuery(), 10)
 	}
 	response := &pb.ListToolsResponse{Servers: serverMessages(servers, false)}
 	for _, tool := range tools {
 		response.Tools = append(response.Tools, &pb.Tool{
-			Server: text(tool.Server), Name: text(tool.Name), ExposedName: tool.Exposed,
+			Server: text(tool.Server), ServerId: text(tool.ServerID), Name: text(tool.Name), ExposedName: tool.Exposed,
 			Definition: tool.Definition.Bytes(), Withheld: text(tool.Withheld),
 		})
 	}
 	return response, statusOf(err)
+}
+
+// FindServer implements the RPC.
+func (c *Control) FindServer(_ context.Context, request *pb.FindServerRequest) (*pb.FindServerResponse, error) {
+	find, name := c.Gateway.FindServer, request.GetServer()
+	switch by := request.GetBy().(type) {
+	case *pb.FindServerRequest_Tool:
+		find, name = c.Gateway.FindTool, by.Tool
+	case *pb.FindServerRequest_Wrapped:
+		find, name = c.Gateway.FindWrapped, by.Wrapped
+	}
+	found, err := find(Caller(request.GetCaller()), name)
+	return &pb.FindServerResponse{Name: text(found.Name), Key: text(found.Key), Wrapped: found.Wrapped, Mode: string(found.Mode), Tool: found.Tool}, statusOf(err)
 }
 
 // GetPinChanges implements the RPC.
@@ -158,9 +177,11 @@ func statusOf(err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, gateway.ErrUnknownServer):
+	case errors.Is(err, inventory.ErrUnknown):
 		return status.Error(codes.NotFound, err.Error())
-	case errors.Is(err, gateway.ErrCannotApprove):
+	case errors.Is(err, inventory.ErrAmbiguous):
+		return status.Error(codes.InvalidArgument, err.Error())
+	case errors.Is(err, gateway.ErrCannotApprove), errors.Is(err, gateway.ErrOutOfReach):
 		return status.Error(codes.FailedPrecondition, err.Error())
 	case errors.Is(err, pins.ErrStale):
 		return status.Error(codes.Aborted, err.Error())

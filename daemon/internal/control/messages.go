@@ -50,7 +50,7 @@ func serverMessages(servers []gateway.Server, commandLines bool) (messages []*pb
 	for _, server := range servers {
 		row, entry, report := server.Row, server.Row.Entry, server.Report
 		message := &pb.Server{
-			Name: text(entry.Name), State: string(report.State), Mode: string(entry.Mode), ModeReason: text(entry.ModeReason), Pid: int32(report.PID),
+			Id: text(server.ID), Name: text(entry.Name), State: string(report.State), Mode: string(entry.Mode), ModeReason: text(entry.ModeReason), Pid: int32(report.PID),
 			Tools: int32(report.Tools), Resources: int32(report.Resources), Prompts: int32(report.Prompts),
 			Calls: report.Calls, FailedCalls: report.FailedCalls, CallsInFlight: int32(report.InFlight),
 			CallTimeUs: report.CallTime.Microseconds(), Restarts: int32(report.Restarts), Version: text(report.Version),
@@ -61,9 +61,9 @@ func serverMessages(servers []gateway.Server, commandLines bool) (messages []*pb
 			message.ProtocolVersion = text(report.Catalog.Revision)
 			message.Version = cmp.Or(message.Version, text(report.Catalog.Info.Get("version").Text()))
 		}
-		if wrapped := row.Caller.Wrapped; wrapped != nil {
+		if entry.As != nil {
 			// Without a launch, the folder is all that tells it from another project's.
-			message.Wrapped, message.CommandId, message.Project = true, commandID(wrapped), text(row.Caller.Dir)
+			message.Wrapped, message.CommandId, message.Project = true, commandID(entry.As.Wrapped), text(entry.As.Dir)
 		}
 		for _, sample := range server.Memory {
 			message.MemorySamples = append(message.MemorySamples, &pb.MemorySample{UnixMs: sample.Time.UnixMilli(), Bytes: sample.Bytes})

@@ -3,7 +3,6 @@ package gateway
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,13 +14,13 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/server"
 	"github.com/mcpmux/mcpmux/daemon/internal/view"
 	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/inventory"
 )
-
-// ErrUnknownServer means that a name matches no server.
-var ErrUnknownServer = errors.New("no server is named")
 
 // Server is one row of the status.
 type Server struct {
+	// ID is the name to type for it.
+	ID     string
 	Row    server.Row
 	Report server.Report
 	// Memory is set by Servers alone.
@@ -31,7 +30,7 @@ type Server struct {
 func describe(rows []server.Row) []Server {
 	servers := make([]Server, len(rows))
 	for n, row := range rows {
-		servers[n].Row = row
+		servers[n].ID, servers[n].Row = row.Entry.Name, row
 		if row.Server != nil {
 			servers[n].Report = row.Server.Report(row.Entry)
 			continue
@@ -47,12 +46,19 @@ func describe(rows []server.Row) []Server {
 
 // Servers describes all servers, and returns the faults of whole files. The caller may be nil.
 func (g *Gateway) Servers(caller *plan.Session) (servers []Server, problems []string) {
-	rows, problems := g.registry.Rows(caller)
-	servers = describe(rows)
+	g.options.Settings.NoteSessions()
+	r := g.roster(caller)
+	for _, s := range r.List.Servers() {
+		if caller != nil || r.rows[s] != nil {
+			servers = append(servers, r.describe(s, r.rowsOf(s))...)
+		}
+	}
+	servers = append(servers, r.describe(nil, r.rows[nil])...)
+	slices.SortStableFunc(servers, func(a, b Server) int { return cmp.Compare(a.Row.Entry.Name, b.Row.Entry.Name) })
 	for n, s := range servers {
 		servers[n].Memory = g.memory.Samples(s.Row.Entry.Name, s.Report.PID)
 	}
-	return servers, problems
+	return servers, r.problems
 }
 
 // Command is what the user can do to a server.
@@ -67,17 +73,39 @@ const (
 
 var needs = map[Command]server.Need{Start: server.LocalServer, Stop: server.NoServer, Restart: server.AnyServer}
 
+// selectRows returns the rows of the named servers, or of all that the caller's config has. It makes those that are needed.
+func (g *Gateway) selectRows(caller plan.Session, names []string, need server.Need) (selected []server.Row, err error) {
+	if len(names) == 0 {
+		selected, _ = g.registry.Select(caller, nil, need)
+		return selected, nil
+	}
+	r, found := g.roster(&caller), make([]*inventory.Server, len(names))
+	for n, name := range names {
+		if found[n], err = r.Find(name, caller.Dir); err != nil {
+			return nil, err
+		}
+	}
+	for _, s := range found {
+		rows := r.rowsOf(s)
+		if !s.Wrapped() {
+			rows, _ = g.registry.Select(r.own(s), []string{s.Name}, need)
+		}
+		selected = append(selected, rows...)
+	}
+	return selected, nil
+}
+
 // Run gives a command to the named servers, or to all of the caller's, and waits for the outcome.
 func (g *Gateway) Run(ctx context.Context, command Command, caller plan.Session, names []string) ([]Server, error) {
-	rows, unknown := g.registry.Select(caller, names, needs[command])
-	if len(unknown) > 0 {
-		return nil, unknownServer(unknown...)
+	rows, err := g.selectRows(caller, names, needs[command])
+	if err != nil {
+		return nil, err
 	}
 	if command == Restart && slices.ContainsFunc(rows, server.Row.Outdated) {
 		for _, row := range rows {
 			g.registry.Replace(row.Server)
 		}
-		rows, _ = g.registry.Select(caller, names, needs[command])
+		rows, _ = g.selectRows(caller, names, needs[command])
 	}
 	named := len(names) > 0
 	for n, row := range rows {
@@ -121,5 +149,5 @@ func (c Command) event(row server.Row, named bool) instance.Event {
 }
 
 func unknownServer(names ...string) error {
-	return fmt.Errorf("%w %q; see mcpctl status", ErrUnknownServer, strings.Join(names, ", "))
+	return fmt.Errorf("%w %q; see mcpctl status", inventory.ErrUnknown, strings.Join(names, ", "))
 }

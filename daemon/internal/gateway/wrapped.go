@@ -1,44 +1,125 @@
 package gateway
 
 import (
-	"cmp"
-	"context"
+	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
-	"github.com/mcpmux/mcpmux/daemon/internal/server"
-	"github.com/mcpmux/mcpmux/internal/known"
+	"github.com/mcpmux/mcpmux/daemon/internal/settings"
+	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/inventory"
+	"github.com/mcpmux/mcpmux/internal/toolname"
 )
 
-// asOpenSession gives a caller that names a wrapped server, and has no command, those of a session that has it open in the caller's folder.
+// ErrOutOfReach means that only a wrapped server's own client can start it.
+var ErrOutOfReach = errors.New("cannot be reached from here")
+
+// asOpenSession gives a caller that names a server, and has no command, the session in which to visit that.
 func (g *Gateway) asOpenSession(caller plan.Session) plan.Session {
 	if caller.Wrapped == nil || caller.Wrapped.Command != "" {
 		return caller
 	}
-	for _, s := range g.Sessions() {
-		open := s.Options.Caller
-		if w := open.Wrapped; w != nil && w.Command != "" && open.Dir == caller.Dir &&
-			cmp.Or(w.Name, known.Parse(w.Command, w.Args).DefaultName()) == caller.Wrapped.Name {
-			return open
-		}
+	plain := caller
+	plain.Wrapped = nil
+	r := g.roster(&plain)
+	s, err := r.Find(caller.Wrapped.Name, caller.Dir)
+	if err == nil {
+		plain, err = r.visit(s)
 	}
-	return caller
+	if err != nil {
+		return caller
+	}
+	return plain
 }
 
-// WrappedTools returns the wrapped servers that have listed their tools, one for each name that is not taken.
-func (g *Gateway) WrappedTools(ctx context.Context, caller plan.Session, taken []Server) (servers []Server, tools []Tool) {
-	seen := map[string]bool{}
-	for _, s := range taken {
-		seen[s.Row.Entry.Name] = true
+// visit returns a session that reaches a server's present process if it has one, and else starts it from its entry.
+func (r *roster) visit(s *inventory.Server) (plan.Session, error) {
+	near, far := r.lenders(r.rows[s])
+	if near == nil && !s.Wrapped() {
+		return r.own(s), nil
 	}
-	rows, _ := g.registry.Rows(&caller)
-	for _, row := range slices.DeleteFunc(rows, func(row server.Row) bool { return row.Caller.Wrapped == nil || row.ID() == "" }) {
-		if name := row.Entry.Name; !seen[name] {
-			seen[name] = true
-			// One whose session has just ended is left out.
-			own, ownTools, _ := g.Tools(ctx, caller, name)
-			servers, tools = append(servers, own...), append(tools, ownTools...)
+	if near == nil {
+		session, err := settings.Visit(r.caller, s)
+		if err == nil {
+			return session, nil
+		}
+		// Another project's process may have another database, so there is no choosing among several.
+		if far == nil || slices.ContainsFunc(far, func(l lender) bool {
+			return config.FindProject(l.session.Dir).Root != config.FindProject(far[0].session.Dir).Root
+		}) {
+			return session, fmt.Errorf("%s %w: %w; it can be while a client has it open in this project", r.ids[s], ErrOutOfReach, err)
+		}
+		near = far
+	}
+	session := near[0].session
+	if session.Only = nil; session.Wrapped != nil {
+		wrapped := *session.Wrapped
+		wrapped.Visiting, session.Wrapped = true, &wrapped
+	}
+	return session, nil
+}
+
+// Found is the server that a name means.
+type Found struct {
+	// Key names it in a session. It is empty for a server of the caller's own config.
+	Name, Key string
+	Wrapped   bool
+	Mode      config.Mode
+	// Tool is what follows the server in a tool's full name.
+	Tool string
+}
+
+// FindTool returns the server of a tool that is written SERVER__TOOL, or nothing if the name starts with none.
+func (g *Gateway) FindTool(caller plan.Session, tool string) (Found, error) {
+	for _, entry := range g.options.Settings.Plan(caller).Servers {
+		if own, ok := strings.CutPrefix(tool, entry.Name+toolname.Separator); ok {
+			return Found{Name: entry.Name, Mode: entry.Mode, Tool: own}, nil
 		}
 	}
-	return servers, tools
+	r := g.roster(&caller)
+	for at := len(tool); at >= 0; {
+		if at = strings.LastIndex(tool[:at], toolname.Separator); at < 0 {
+			break
+		}
+		s, err := r.Find(tool[:at], caller.Dir)
+		// Only an @ leads to another project's config.
+		if errors.Is(err, inventory.ErrUnknown) || err == nil && !s.Wrapped() && s.Name == tool[:at] {
+			continue
+		} else if err != nil {
+			return Found{}, err
+		}
+		found, err := r.found(s)
+		found.Tool = tool[at+len(toolname.Separator):]
+		return found, err
+	}
+	return Found{}, nil
+}
+
+// FindServer returns the server of a name, if it can be reached.
+func (g *Gateway) FindServer(caller plan.Session, name string) (Found, error) {
+	r := g.roster(&caller)
+	s, err := r.Find(name, caller.Dir)
+	if err != nil {
+		return Found{}, err
+	}
+	return r.found(s)
+}
+
+// FindWrapped is FindServer for a name from the record of calls, which means a wrapped server of the caller's folder.
+func (g *Gateway) FindWrapped(caller plan.Session, name string) (Found, error) {
+	r := g.roster(&caller)
+	here := slices.DeleteFunc(slices.Clone(r.Namesakes(name)), func(s *inventory.Server) bool {
+		return !s.Wrapped() || !s.In(caller.Dir).AppliesIn(caller.Dir)
+	})
+	if len(here) != 1 {
+		return Found{}, fmt.Errorf("%s %w: %s has %d wrapped servers of that name", name, ErrOutOfReach, caller.Dir, len(here))
+	}
+	return r.found(here[0])
+}
+
+func (r *roster) found(s *inventory.Server) (Found, error) {
+	_, err := r.visit(s)
+	return Found{Name: s.Name, Key: s.Key(), Wrapped: s.Wrapped(), Mode: r.rowsOf(s)[0].Entry.Mode}, err
 }

@@ -39,6 +39,13 @@ func (r *Registry) Rows(caller *plan.Session) (rows []Row, problems []string) {
 	return rows, slices.Compact(slices.Sorted(slices.Values(append(problems, asked.Problems...))))
 }
 
+// Vacant returns the row of an entry that no session has.
+func (r *Registry) Vacant(entry plan.Server) Row {
+	row := Row{Assignment: Assignment{Entry: entry}}
+	r.loop.Wait(func() { row.KeptDown = r.stopped[entryName{entry.File, entry.Name}] })
+	return row
+}
+
 func isEntryOf(p plan.Plan, entry plan.Server) bool {
 	return slices.ContainsFunc(p.Servers, func(s plan.Server) bool { return s.Name == entry.Name && s.File == entry.File })
 }

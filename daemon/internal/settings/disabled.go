@@ -2,6 +2,7 @@ package settings
 
 import (
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
+	"github.com/mcpmux/mcpmux/internal/inventory"
 	"github.com/mcpmux/mcpmux/internal/trust"
 )
 
@@ -12,7 +13,10 @@ func withoutDisabled(result plan.Plan, user []plan.Source, dir string) plan.Plan
 	}
 	place := trust.Locate(dir)
 	for i := range result.Servers {
-		if s := &result.Servers[i]; user[0].InForce.DisabledAt(s.Name, place.Dir, place.InMainWorktree()) != nil {
+		isOff := func(name string) bool {
+			return user[0].InForce.DisabledAt(name, place.Dir, place.InMainWorktree()) != nil
+		}
+		if s := &result.Servers[i]; isOff(s.Name) || s.As == nil && isOff(s.Name+"@"+inventory.Config) {
 			s.Disabled, s.Launch, s.Pending, s.Withheld, s.Warnings = true, nil, false, "", nil
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/mcpmux/mcpmux/daemon/internal/imported"
 	"github.com/mcpmux/mcpmux/daemon/internal/launcher"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	"github.com/mcpmux/mcpmux/internal/config"
@@ -47,10 +48,11 @@ type Settings struct {
 	// firstBase is the base environment of the first session that used the user config.
 	firstBase atomic.Pointer[map[string]string]
 
-	// Either fixed is set, or login and watcher are.
+	// Either fixed is set, or the other three are.
 	fixed   *plan.Source
 	login   *loginPath
 	watcher *watcher
+	keeper  *imported.Keeper
 }
 
 // New returns the settings of a daemon, and starts to ask the login shell for its PATH. Close ends what it starts.
@@ -62,6 +64,7 @@ func New(options Options) *Settings {
 	s.watcher = newWatcher(options.Log, privacy.ClosedFolder(runtime.GOOS, plan.Home(s.host.Base)), s.signal)
 	s.login = newLoginPath(s.host.Base, options.Borrowed, options.Layout.State("login-path.json"), options.Log, s.announce)
 	s.host.BasePath = s.login.path
+	s.keeper = imported.New(options.Layout, options.Log)
 	return s
 }
 
@@ -145,17 +148,11 @@ func (s *Settings) Plan(session plan.Session) plan.Plan {
 		found[0].Outside = project.Root != found[0].Dir && !trust.SameRepository(project.Root, found[0].Dir)
 		sources = append(sources, found...)
 	}
-	result := withoutDisabled(plan.Make(s.host, sources, &session, project.Root), sources, session.Dir)
+	result := s.withImported(withoutDisabled(plan.Make(s.host, sources, &session, project.Root), sources, session.Dir), session)
 	if unreadable != nil {
 		result.Problems = append(result.Problems, unreadable.Error())
 	}
 	return withWatch(result, append(worthWatching(project), s.layout.ConfigFile, trust.File(s.layout))...)
-}
-
-func (s *Settings) wrapped(session plan.Session) plan.Plan {
-	user := s.files.source(s.layout.ConfigFile, plan.User)
-	result := plan.MakeWrapped(s.host, user, &session, config.FindProject(session.Dir).Root)
-	return withWatch(withoutDisabled(result, user, session.Dir), s.layout.ConfigFile)
 }
 
 // adoptBase gives the daemon's own plan the first session's agent, proxy and display. The servers
@@ -248,5 +245,6 @@ func (s *Settings) Close() {
 	if s.fixed == nil {
 		s.watcher.close()
 		s.login.close()
+		s.keeper.Flush()
 	}
 }

@@ -254,7 +254,9 @@ type Server struct {
 	// Its memory at moments when it was in use, oldest first.
 	MemorySamples []*MemorySample `protobuf:"bytes,28,rep,name=memory_samples,json=memorySamples,proto3" json:"memory_samples,omitempty"`
 	// Equal for the instances of one wrapped command line, for as long as the daemon runs.
-	CommandId     string `protobuf:"bytes,29,opt,name=command_id,json=commandId,proto3" json:"command_id,omitempty"`
+	CommandId string `protobuf:"bytes,29,opt,name=command_id,json=commandId,proto3" json:"command_id,omitempty"`
+	// The name to type in the caller's folder: its own, or else NAME@PROJECT or NAME@CLIENT.
+	Id            string `protobuf:"bytes,30,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -492,6 +494,13 @@ func (x *Server) GetCommandId() string {
 	return ""
 }
 
+func (x *Server) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
 // MemorySample is one measurement of a server's process tree.
 type MemorySample struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -722,7 +731,7 @@ func (x *Session) GetToken() string {
 // GetStatusRequest asks for the status.
 type GetStatusRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Adds the caller's servers that have no instance. With a config file, only that file's are shown.
+	// Adds the caller's servers that have no instance, and the wrapped ones that no client has open. With a config file, only that file's are shown.
 	Caller *Caller `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
 	// Puts whole command lines in each target. Masking may miss a secret in them.
 	CommandLines  bool `protobuf:"varint,2,opt,name=command_lines,json=commandLines,proto3" json:"command_lines,omitempty"`
@@ -1782,7 +1791,11 @@ type ListToolsRequest struct {
 	// Empty means all. It may name a wrapped server.
 	Server string `protobuf:"bytes,2,opt,name=server,proto3" json:"server,omitempty"`
 	// Adds the wrapped servers that clients have open to all.
-	Wrapped       bool `protobuf:"varint,3,opt,name=wrapped,proto3" json:"wrapped,omitempty"`
+	Wrapped bool `protobuf:"varint,3,opt,name=wrapped,proto3" json:"wrapped,omitempty"`
+	// Also adds those that a client would have in the caller's folder, and starts them if need be.
+	Imported bool `protobuf:"varint,4,opt,name=imported,proto3" json:"imported,omitempty"`
+	// Keeps the ten tools that fit these words best, in that order.
+	Query         string `protobuf:"bytes,5,opt,name=query,proto3" json:"query,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1838,6 +1851,215 @@ func (x *ListToolsRequest) GetWrapped() bool {
 	return false
 }
 
+func (x *ListToolsRequest) GetImported() bool {
+	if x != nil {
+		return x.Imported
+	}
+	return false
+}
+
+func (x *ListToolsRequest) GetQuery() string {
+	if x != nil {
+		return x.Query
+	}
+	return ""
+}
+
+// FindServerRequest names a server in one of three ways.
+type FindServerRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Whose server is meant.
+	Caller *Caller `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	// The name.
+	//
+	// Types that are valid to be assigned to By:
+	//
+	//	*FindServerRequest_Server
+	//	*FindServerRequest_Tool
+	//	*FindServerRequest_Wrapped
+	By            isFindServerRequest_By `protobuf_oneof:"by"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FindServerRequest) Reset() {
+	*x = FindServerRequest{}
+	mi := &file_mcpmux_v1_control_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FindServerRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FindServerRequest) ProtoMessage() {}
+
+func (x *FindServerRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_mcpmux_v1_control_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FindServerRequest.ProtoReflect.Descriptor instead.
+func (*FindServerRequest) Descriptor() ([]byte, []int) {
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *FindServerRequest) GetCaller() *Caller {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
+}
+
+func (x *FindServerRequest) GetBy() isFindServerRequest_By {
+	if x != nil {
+		return x.By
+	}
+	return nil
+}
+
+func (x *FindServerRequest) GetServer() string {
+	if x != nil {
+		if x, ok := x.By.(*FindServerRequest_Server); ok {
+			return x.Server
+		}
+	}
+	return ""
+}
+
+func (x *FindServerRequest) GetTool() string {
+	if x != nil {
+		if x, ok := x.By.(*FindServerRequest_Tool); ok {
+			return x.Tool
+		}
+	}
+	return ""
+}
+
+func (x *FindServerRequest) GetWrapped() string {
+	if x != nil {
+		if x, ok := x.By.(*FindServerRequest_Wrapped); ok {
+			return x.Wrapped
+		}
+	}
+	return ""
+}
+
+type isFindServerRequest_By interface {
+	isFindServerRequest_By()
+}
+
+type FindServerRequest_Server struct {
+	// A server's name or id.
+	Server string `protobuf:"bytes,2,opt,name=server,proto3,oneof"`
+}
+
+type FindServerRequest_Tool struct {
+	// A tool's name, as SERVER__TOOL. If it starts with no server, the response is empty.
+	Tool string `protobuf:"bytes,3,opt,name=tool,proto3,oneof"`
+}
+
+type FindServerRequest_Wrapped struct {
+	// The own name of a wrapped server that the caller's folder has.
+	Wrapped string `protobuf:"bytes,4,opt,name=wrapped,proto3,oneof"`
+}
+
+func (*FindServerRequest_Server) isFindServerRequest_By() {}
+
+func (*FindServerRequest_Tool) isFindServerRequest_By() {}
+
+func (*FindServerRequest_Wrapped) isFindServerRequest_By() {}
+
+// FindServerResponse describes the server.
+type FindServerResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its own name.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// What names it in a Hello. It is empty for a tool of the caller's own config.
+	Key string `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	// Whether it is wrapped.
+	Wrapped bool `protobuf:"varint,3,opt,name=wrapped,proto3" json:"wrapped,omitempty"`
+	// One of shared, per-project and per-session.
+	Mode string `protobuf:"bytes,4,opt,name=mode,proto3" json:"mode,omitempty"`
+	// What follows the server in the tool's name.
+	Tool          string `protobuf:"bytes,5,opt,name=tool,proto3" json:"tool,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FindServerResponse) Reset() {
+	*x = FindServerResponse{}
+	mi := &file_mcpmux_v1_control_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FindServerResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FindServerResponse) ProtoMessage() {}
+
+func (x *FindServerResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_mcpmux_v1_control_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FindServerResponse.ProtoReflect.Descriptor instead.
+func (*FindServerResponse) Descriptor() ([]byte, []int) {
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *FindServerResponse) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *FindServerResponse) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *FindServerResponse) GetWrapped() bool {
+	if x != nil {
+		return x.Wrapped
+	}
+	return false
+}
+
+func (x *FindServerResponse) GetMode() string {
+	if x != nil {
+		return x.Mode
+	}
+	return ""
+}
+
+func (x *FindServerResponse) GetTool() string {
+	if x != nil {
+		return x.Tool
+	}
+	return ""
+}
+
 // ListToolsResponse lists tools.
 type ListToolsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1851,7 +2073,7 @@ type ListToolsResponse struct {
 
 func (x *ListToolsResponse) Reset() {
 	*x = ListToolsResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[25]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1863,7 +2085,7 @@ func (x *ListToolsResponse) String() string {
 func (*ListToolsResponse) ProtoMessage() {}
 
 func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[25]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1876,7 +2098,7 @@ func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsResponse.ProtoReflect.Descriptor instead.
 func (*ListToolsResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{25}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ListToolsResponse) GetServers() []*Server {
@@ -1905,14 +2127,16 @@ type Tool struct {
 	// The definition that sessions see, as JSON.
 	Definition []byte `protobuf:"bytes,4,opt,name=definition,proto3" json:"definition,omitempty"`
 	// Why sessions do not see it, if so.
-	Withheld      string `protobuf:"bytes,5,opt,name=withheld,proto3" json:"withheld,omitempty"`
+	Withheld string `protobuf:"bytes,5,opt,name=withheld,proto3" json:"withheld,omitempty"`
+	// The server's id.
+	ServerId      string `protobuf:"bytes,6,opt,name=server_id,json=serverId,proto3" json:"server_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Tool) Reset() {
 	*x = Tool{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[26]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1924,7 +2148,7 @@ func (x *Tool) String() string {
 func (*Tool) ProtoMessage() {}
 
 func (x *Tool) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[26]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1937,7 +2161,7 @@ func (x *Tool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tool.ProtoReflect.Descriptor instead.
 func (*Tool) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{26}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Tool) GetServer() string {
@@ -1975,6 +2199,13 @@ func (x *Tool) GetWithheld() string {
 	return ""
 }
 
+func (x *Tool) GetServerId() string {
+	if x != nil {
+		return x.ServerId
+	}
+	return ""
+}
+
 // GetPinChangesRequest names a pinned server.
 type GetPinChangesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1988,7 +2219,7 @@ type GetPinChangesRequest struct {
 
 func (x *GetPinChangesRequest) Reset() {
 	*x = GetPinChangesRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[27]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2000,7 +2231,7 @@ func (x *GetPinChangesRequest) String() string {
 func (*GetPinChangesRequest) ProtoMessage() {}
 
 func (x *GetPinChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[27]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2013,7 +2244,7 @@ func (x *GetPinChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPinChangesRequest.ProtoReflect.Descriptor instead.
 func (*GetPinChangesRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{27}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *GetPinChangesRequest) GetCaller() *Caller {
@@ -2043,7 +2274,7 @@ type GetPinChangesResponse struct {
 
 func (x *GetPinChangesResponse) Reset() {
 	*x = GetPinChangesResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[28]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2055,7 +2286,7 @@ func (x *GetPinChangesResponse) String() string {
 func (*GetPinChangesResponse) ProtoMessage() {}
 
 func (x *GetPinChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[28]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2068,7 +2299,7 @@ func (x *GetPinChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPinChangesResponse.ProtoReflect.Descriptor instead.
 func (*GetPinChangesResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{28}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *GetPinChangesResponse) GetChanges() []*PinChange {
@@ -2100,7 +2331,7 @@ type PinChange struct {
 
 func (x *PinChange) Reset() {
 	*x = PinChange{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[29]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2112,7 +2343,7 @@ func (x *PinChange) String() string {
 func (*PinChange) ProtoMessage() {}
 
 func (x *PinChange) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[29]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2125,7 +2356,7 @@ func (x *PinChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinChange.ProtoReflect.Descriptor instead.
 func (*PinChange) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{29}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *PinChange) GetTool() string {
@@ -2164,7 +2395,7 @@ type ApprovePinChangesRequest struct {
 
 func (x *ApprovePinChangesRequest) Reset() {
 	*x = ApprovePinChangesRequest{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[30]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2176,7 +2407,7 @@ func (x *ApprovePinChangesRequest) String() string {
 func (*ApprovePinChangesRequest) ProtoMessage() {}
 
 func (x *ApprovePinChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[30]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2189,7 +2420,7 @@ func (x *ApprovePinChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovePinChangesRequest.ProtoReflect.Descriptor instead.
 func (*ApprovePinChangesRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{30}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ApprovePinChangesRequest) GetCaller() *Caller {
@@ -2222,7 +2453,7 @@ type ApprovePinChangesResponse struct {
 
 func (x *ApprovePinChangesResponse) Reset() {
 	*x = ApprovePinChangesResponse{}
-	mi := &file_mcpmux_v1_control_proto_msgTypes[31]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2234,7 +2465,7 @@ func (x *ApprovePinChangesResponse) String() string {
 func (*ApprovePinChangesResponse) ProtoMessage() {}
 
 func (x *ApprovePinChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_control_proto_msgTypes[31]
+	mi := &file_mcpmux_v1_control_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2247,7 +2478,7 @@ func (x *ApprovePinChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovePinChangesResponse.ProtoReflect.Descriptor instead.
 func (*ApprovePinChangesResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{31}
+	return file_mcpmux_v1_control_proto_rawDescGZIP(), []int{33}
 }
 
 var File_mcpmux_v1_control_proto protoreflect.FileDescriptor
@@ -2270,7 +2501,7 @@ const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"\x04http\x18\t \x01(\v2\x17.mcpmux.v1.HttpListenerR\x04http\"6\n" +
 	"\fHttpListener\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x14\n" +
-	"\x05error\x18\x02 \x01(\tR\x05error\"\xf2\x06\n" +
+	"\x05error\x18\x02 \x01(\tR\x05error\"\x82\a\n" +
 	"\x06Server\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x12\n" +
@@ -2308,7 +2539,8 @@ const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"\x10max_memory_bytes\x18\x1b \x01(\x03R\x0emaxMemoryBytes\x12>\n" +
 	"\x0ememory_samples\x18\x1c \x03(\v2\x17.mcpmux.v1.MemorySampleR\rmemorySamples\x12\x1d\n" +
 	"\n" +
-	"command_id\x18\x1d \x01(\tR\tcommandId\"=\n" +
+	"command_id\x18\x1d \x01(\tR\tcommandId\x12\x0e\n" +
+	"\x02id\x18\x1e \x01(\tR\x02id\"=\n" +
 	"\fMemorySample\x12\x17\n" +
 	"\aunix_ms\x18\x01 \x01(\x03R\x06unixMs\x12\x14\n" +
 	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\"\xd4\x03\n" +
@@ -2393,14 +2625,28 @@ const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"\x06detail\x18\x05 \x01(\tR\x06detail\x12\x1f\n" +
 	"\vduration_us\x18\x06 \x01(\x03R\n" +
 	"durationUs\x12\x18\n" +
-	"\aoutcome\x18\a \x01(\tR\aoutcome\"o\n" +
+	"\aoutcome\x18\a \x01(\tR\aoutcome\"\xa1\x01\n" +
 	"\x10ListToolsRequest\x12)\n" +
 	"\x06caller\x18\x01 \x01(\v2\x11.mcpmux.v1.CallerR\x06caller\x12\x16\n" +
 	"\x06server\x18\x02 \x01(\tR\x06server\x12\x18\n" +
-	"\awrapped\x18\x03 \x01(\bR\awrapped\"g\n" +
+	"\awrapped\x18\x03 \x01(\bR\awrapped\x12\x1a\n" +
+	"\bimported\x18\x04 \x01(\bR\bimported\x12\x14\n" +
+	"\x05query\x18\x05 \x01(\tR\x05query\"\x90\x01\n" +
+	"\x11FindServerRequest\x12)\n" +
+	"\x06caller\x18\x01 \x01(\v2\x11.mcpmux.v1.CallerR\x06caller\x12\x18\n" +
+	"\x06server\x18\x02 \x01(\tH\x00R\x06server\x12\x14\n" +
+	"\x04tool\x18\x03 \x01(\tH\x00R\x04tool\x12\x1a\n" +
+	"\awrapped\x18\x04 \x01(\tH\x00R\awrappedB\x04\n" +
+	"\x02by\"|\n" +
+	"\x12FindServerResponse\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\tR\x03key\x12\x18\n" +
+	"\awrapped\x18\x03 \x01(\bR\awrapped\x12\x12\n" +
+	"\x04mode\x18\x04 \x01(\tR\x04mode\x12\x12\n" +
+	"\x04tool\x18\x05 \x01(\tR\x04tool\"g\n" +
 	"\x11ListToolsResponse\x12+\n" +
 	"\aservers\x18\x01 \x03(\v2\x11.mcpmux.v1.ServerR\aservers\x12%\n" +
-	"\x05tools\x18\x02 \x03(\v2\x0f.mcpmux.v1.ToolR\x05tools\"\x91\x01\n" +
+	"\x05tools\x18\x02 \x03(\v2\x0f.mcpmux.v1.ToolR\x05tools\"\xae\x01\n" +
 	"\x04Tool\x12\x16\n" +
 	"\x06server\x18\x01 \x01(\tR\x06server\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12!\n" +
@@ -2408,7 +2654,8 @@ const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"\n" +
 	"definition\x18\x04 \x01(\fR\n" +
 	"definition\x12\x1a\n" +
-	"\bwithheld\x18\x05 \x01(\tR\bwithheld\"Y\n" +
+	"\bwithheld\x18\x05 \x01(\tR\bwithheld\x12\x1b\n" +
+	"\tserver_id\x18\x06 \x01(\tR\bserverId\"Y\n" +
 	"\x14GetPinChangesRequest\x12)\n" +
 	"\x06caller\x18\x01 \x01(\v2\x11.mcpmux.v1.CallerR\x06caller\x12\x16\n" +
 	"\x06server\x18\x02 \x01(\tR\x06server\"_\n" +
@@ -2423,7 +2670,7 @@ const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"\x06caller\x18\x01 \x01(\v2\x11.mcpmux.v1.CallerR\x06caller\x12\x16\n" +
 	"\x06server\x18\x02 \x01(\tR\x06server\x12\x16\n" +
 	"\x06digest\x18\x03 \x01(\tR\x06digest\"\x1b\n" +
-	"\x19ApprovePinChangesResponse2\xc3\a\n" +
+	"\x19ApprovePinChangesResponse2\x8e\b\n" +
 	"\x0eControlService\x12F\n" +
 	"\tGetStatus\x12\x1b.mcpmux.v1.GetStatusRequest\x1a\x1c.mcpmux.v1.GetStatusResponse\x12O\n" +
 	"\fStartServers\x12\x1e.mcpmux.v1.StartServersRequest\x1a\x1f.mcpmux.v1.StartServersResponse\x12L\n" +
@@ -2434,7 +2681,9 @@ const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"\vKeepRunning\x12\x1d.mcpmux.v1.KeepRunningRequest\x1a\x1e.mcpmux.v1.KeepRunningResponse\x12C\n" +
 	"\bShutdown\x12\x1a.mcpmux.v1.ShutdownRequest\x1a\x1b.mcpmux.v1.ShutdownResponse\x12N\n" +
 	"\vWatchEvents\x12\x1d.mcpmux.v1.WatchEventsRequest\x1a\x1e.mcpmux.v1.WatchEventsResponse0\x01\x12F\n" +
-	"\tListTools\x12\x1b.mcpmux.v1.ListToolsRequest\x1a\x1c.mcpmux.v1.ListToolsResponse\x12R\n" +
+	"\tListTools\x12\x1b.mcpmux.v1.ListToolsRequest\x1a\x1c.mcpmux.v1.ListToolsResponse\x12I\n" +
+	"\n" +
+	"FindServer\x12\x1c.mcpmux.v1.FindServerRequest\x1a\x1d.mcpmux.v1.FindServerResponse\x12R\n" +
 	"\rGetPinChanges\x12\x1f.mcpmux.v1.GetPinChangesRequest\x1a .mcpmux.v1.GetPinChangesResponse\x12^\n" +
 	"\x11ApprovePinChanges\x12#.mcpmux.v1.ApprovePinChangesRequest\x1a$.mcpmux.v1.ApprovePinChangesResponseB3Z1github.com/mcpmux/mcpmux/proto/mcpmux/v1;mcpmuxv1b\x06proto3"
 
@@ -2450,7 +2699,7 @@ func file_mcpmux_v1_control_proto_rawDescGZIP() []byte {
 	return file_mcpmux_v1_control_proto_rawDescData
 }
 
-var file_mcpmux_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_mcpmux_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_mcpmux_v1_control_proto_goTypes = []any{
 	(*Daemon)(nil),                    // 0: mcpmux.v1.Daemon
 	(*HttpListener)(nil),              // 1: mcpmux.v1.HttpListener
@@ -2477,67 +2726,72 @@ var file_mcpmux_v1_control_proto_goTypes = []any{
 	(*WatchEventsRequest)(nil),        // 22: mcpmux.v1.WatchEventsRequest
 	(*WatchEventsResponse)(nil),       // 23: mcpmux.v1.WatchEventsResponse
 	(*ListToolsRequest)(nil),          // 24: mcpmux.v1.ListToolsRequest
-	(*ListToolsResponse)(nil),         // 25: mcpmux.v1.ListToolsResponse
-	(*Tool)(nil),                      // 26: mcpmux.v1.Tool
-	(*GetPinChangesRequest)(nil),      // 27: mcpmux.v1.GetPinChangesRequest
-	(*GetPinChangesResponse)(nil),     // 28: mcpmux.v1.GetPinChangesResponse
-	(*PinChange)(nil),                 // 29: mcpmux.v1.PinChange
-	(*ApprovePinChangesRequest)(nil),  // 30: mcpmux.v1.ApprovePinChangesRequest
-	(*ApprovePinChangesResponse)(nil), // 31: mcpmux.v1.ApprovePinChangesResponse
-	(*Caller)(nil),                    // 32: mcpmux.v1.Caller
+	(*FindServerRequest)(nil),         // 25: mcpmux.v1.FindServerRequest
+	(*FindServerResponse)(nil),        // 26: mcpmux.v1.FindServerResponse
+	(*ListToolsResponse)(nil),         // 27: mcpmux.v1.ListToolsResponse
+	(*Tool)(nil),                      // 28: mcpmux.v1.Tool
+	(*GetPinChangesRequest)(nil),      // 29: mcpmux.v1.GetPinChangesRequest
+	(*GetPinChangesResponse)(nil),     // 30: mcpmux.v1.GetPinChangesResponse
+	(*PinChange)(nil),                 // 31: mcpmux.v1.PinChange
+	(*ApprovePinChangesRequest)(nil),  // 32: mcpmux.v1.ApprovePinChangesRequest
+	(*ApprovePinChangesResponse)(nil), // 33: mcpmux.v1.ApprovePinChangesResponse
+	(*Caller)(nil),                    // 34: mcpmux.v1.Caller
 }
 var file_mcpmux_v1_control_proto_depIdxs = []int32{
 	1,  // 0: mcpmux.v1.Daemon.http:type_name -> mcpmux.v1.HttpListener
 	3,  // 1: mcpmux.v1.Server.memory_samples:type_name -> mcpmux.v1.MemorySample
-	32, // 2: mcpmux.v1.GetStatusRequest.caller:type_name -> mcpmux.v1.Caller
+	34, // 2: mcpmux.v1.GetStatusRequest.caller:type_name -> mcpmux.v1.Caller
 	0,  // 3: mcpmux.v1.GetStatusResponse.daemon:type_name -> mcpmux.v1.Daemon
 	2,  // 4: mcpmux.v1.GetStatusResponse.servers:type_name -> mcpmux.v1.Server
 	4,  // 5: mcpmux.v1.GetStatusResponse.sessions:type_name -> mcpmux.v1.Session
-	32, // 6: mcpmux.v1.StartServersRequest.caller:type_name -> mcpmux.v1.Caller
+	34, // 6: mcpmux.v1.StartServersRequest.caller:type_name -> mcpmux.v1.Caller
 	2,  // 7: mcpmux.v1.StartServersResponse.servers:type_name -> mcpmux.v1.Server
-	32, // 8: mcpmux.v1.StopServersRequest.caller:type_name -> mcpmux.v1.Caller
+	34, // 8: mcpmux.v1.StopServersRequest.caller:type_name -> mcpmux.v1.Caller
 	2,  // 9: mcpmux.v1.StopServersResponse.servers:type_name -> mcpmux.v1.Server
-	32, // 10: mcpmux.v1.RestartServersRequest.caller:type_name -> mcpmux.v1.Caller
+	34, // 10: mcpmux.v1.RestartServersRequest.caller:type_name -> mcpmux.v1.Caller
 	2,  // 11: mcpmux.v1.RestartServersResponse.servers:type_name -> mcpmux.v1.Server
-	32, // 12: mcpmux.v1.UpgradeServersRequest.caller:type_name -> mcpmux.v1.Caller
+	34, // 12: mcpmux.v1.UpgradeServersRequest.caller:type_name -> mcpmux.v1.Caller
 	15, // 13: mcpmux.v1.UpgradeServersResponse.upgrades:type_name -> mcpmux.v1.Upgrade
 	0,  // 14: mcpmux.v1.KeepRunningResponse.daemon:type_name -> mcpmux.v1.Daemon
 	0,  // 15: mcpmux.v1.ShutdownResponse.daemon:type_name -> mcpmux.v1.Daemon
-	32, // 16: mcpmux.v1.ListToolsRequest.caller:type_name -> mcpmux.v1.Caller
-	2,  // 17: mcpmux.v1.ListToolsResponse.servers:type_name -> mcpmux.v1.Server
-	26, // 18: mcpmux.v1.ListToolsResponse.tools:type_name -> mcpmux.v1.Tool
-	32, // 19: mcpmux.v1.GetPinChangesRequest.caller:type_name -> mcpmux.v1.Caller
-	29, // 20: mcpmux.v1.GetPinChangesResponse.changes:type_name -> mcpmux.v1.PinChange
-	32, // 21: mcpmux.v1.ApprovePinChangesRequest.caller:type_name -> mcpmux.v1.Caller
-	5,  // 22: mcpmux.v1.ControlService.GetStatus:input_type -> mcpmux.v1.GetStatusRequest
-	7,  // 23: mcpmux.v1.ControlService.StartServers:input_type -> mcpmux.v1.StartServersRequest
-	9,  // 24: mcpmux.v1.ControlService.StopServers:input_type -> mcpmux.v1.StopServersRequest
-	11, // 25: mcpmux.v1.ControlService.RestartServers:input_type -> mcpmux.v1.RestartServersRequest
-	13, // 26: mcpmux.v1.ControlService.UpgradeServers:input_type -> mcpmux.v1.UpgradeServersRequest
-	16, // 27: mcpmux.v1.ControlService.Reload:input_type -> mcpmux.v1.ReloadRequest
-	18, // 28: mcpmux.v1.ControlService.KeepRunning:input_type -> mcpmux.v1.KeepRunningRequest
-	20, // 29: mcpmux.v1.ControlService.Shutdown:input_type -> mcpmux.v1.ShutdownRequest
-	22, // 30: mcpmux.v1.ControlService.WatchEvents:input_type -> mcpmux.v1.WatchEventsRequest
-	24, // 31: mcpmux.v1.ControlService.ListTools:input_type -> mcpmux.v1.ListToolsRequest
-	27, // 32: mcpmux.v1.ControlService.GetPinChanges:input_type -> mcpmux.v1.GetPinChangesRequest
-	30, // 33: mcpmux.v1.ControlService.ApprovePinChanges:input_type -> mcpmux.v1.ApprovePinChangesRequest
-	6,  // 34: mcpmux.v1.ControlService.GetStatus:output_type -> mcpmux.v1.GetStatusResponse
-	8,  // 35: mcpmux.v1.ControlService.StartServers:output_type -> mcpmux.v1.StartServersResponse
-	10, // 36: mcpmux.v1.ControlService.StopServers:output_type -> mcpmux.v1.StopServersResponse
-	12, // 37: mcpmux.v1.ControlService.RestartServers:output_type -> mcpmux.v1.RestartServersResponse
-	14, // 38: mcpmux.v1.ControlService.UpgradeServers:output_type -> mcpmux.v1.UpgradeServersResponse
-	17, // 39: mcpmux.v1.ControlService.Reload:output_type -> mcpmux.v1.ReloadResponse
-	19, // 40: mcpmux.v1.ControlService.KeepRunning:output_type -> mcpmux.v1.KeepRunningResponse
-	21, // 41: mcpmux.v1.ControlService.Shutdown:output_type -> mcpmux.v1.ShutdownResponse
-	23, // 42: mcpmux.v1.ControlService.WatchEvents:output_type -> mcpmux.v1.WatchEventsResponse
-	25, // 43: mcpmux.v1.ControlService.ListTools:output_type -> mcpmux.v1.ListToolsResponse
-	28, // 44: mcpmux.v1.ControlService.GetPinChanges:output_type -> mcpmux.v1.GetPinChangesResponse
-	31, // 45: mcpmux.v1.ControlService.ApprovePinChanges:output_type -> mcpmux.v1.ApprovePinChangesResponse
-	34, // [34:46] is the sub-list for method output_type
-	22, // [22:34] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	34, // 16: mcpmux.v1.ListToolsRequest.caller:type_name -> mcpmux.v1.Caller
+	34, // 17: mcpmux.v1.FindServerRequest.caller:type_name -> mcpmux.v1.Caller
+	2,  // 18: mcpmux.v1.ListToolsResponse.servers:type_name -> mcpmux.v1.Server
+	28, // 19: mcpmux.v1.ListToolsResponse.tools:type_name -> mcpmux.v1.Tool
+	34, // 20: mcpmux.v1.GetPinChangesRequest.caller:type_name -> mcpmux.v1.Caller
+	31, // 21: mcpmux.v1.GetPinChangesResponse.changes:type_name -> mcpmux.v1.PinChange
+	34, // 22: mcpmux.v1.ApprovePinChangesRequest.caller:type_name -> mcpmux.v1.Caller
+	5,  // 23: mcpmux.v1.ControlService.GetStatus:input_type -> mcpmux.v1.GetStatusRequest
+	7,  // 24: mcpmux.v1.ControlService.StartServers:input_type -> mcpmux.v1.StartServersRequest
+	9,  // 25: mcpmux.v1.ControlService.StopServers:input_type -> mcpmux.v1.StopServersRequest
+	11, // 26: mcpmux.v1.ControlService.RestartServers:input_type -> mcpmux.v1.RestartServersRequest
+	13, // 27: mcpmux.v1.ControlService.UpgradeServers:input_type -> mcpmux.v1.UpgradeServersRequest
+	16, // 28: mcpmux.v1.ControlService.Reload:input_type -> mcpmux.v1.ReloadRequest
+	18, // 29: mcpmux.v1.ControlService.KeepRunning:input_type -> mcpmux.v1.KeepRunningRequest
+	20, // 30: mcpmux.v1.ControlService.Shutdown:input_type -> mcpmux.v1.ShutdownRequest
+	22, // 31: mcpmux.v1.ControlService.WatchEvents:input_type -> mcpmux.v1.WatchEventsRequest
+	24, // 32: mcpmux.v1.ControlService.ListTools:input_type -> mcpmux.v1.ListToolsRequest
+	25, // 33: mcpmux.v1.ControlService.FindServer:input_type -> mcpmux.v1.FindServerRequest
+	29, // 34: mcpmux.v1.ControlService.GetPinChanges:input_type -> mcpmux.v1.GetPinChangesRequest
+	32, // 35: mcpmux.v1.ControlService.ApprovePinChanges:input_type -> mcpmux.v1.ApprovePinChangesRequest
+	6,  // 36: mcpmux.v1.ControlService.GetStatus:output_type -> mcpmux.v1.GetStatusResponse
+	8,  // 37: mcpmux.v1.ControlService.StartServers:output_type -> mcpmux.v1.StartServersResponse
+	10, // 38: mcpmux.v1.ControlService.StopServers:output_type -> mcpmux.v1.StopServersResponse
+	12, // 39: mcpmux.v1.ControlService.RestartServers:output_type -> mcpmux.v1.RestartServersResponse
+	14, // 40: mcpmux.v1.ControlService.UpgradeServers:output_type -> mcpmux.v1.UpgradeServersResponse
+	17, // 41: mcpmux.v1.ControlService.Reload:output_type -> mcpmux.v1.ReloadResponse
+	19, // 42: mcpmux.v1.ControlService.KeepRunning:output_type -> mcpmux.v1.KeepRunningResponse
+	21, // 43: mcpmux.v1.ControlService.Shutdown:output_type -> mcpmux.v1.ShutdownResponse
+	23, // 44: mcpmux.v1.ControlService.WatchEvents:output_type -> mcpmux.v1.WatchEventsResponse
+	27, // 45: mcpmux.v1.ControlService.ListTools:output_type -> mcpmux.v1.ListToolsResponse
+	26, // 46: mcpmux.v1.ControlService.FindServer:output_type -> mcpmux.v1.FindServerResponse
+	30, // 47: mcpmux.v1.ControlService.GetPinChanges:output_type -> mcpmux.v1.GetPinChangesResponse
+	33, // 48: mcpmux.v1.ControlService.ApprovePinChanges:output_type -> mcpmux.v1.ApprovePinChangesResponse
+	36, // [36:49] is the sub-list for method output_type
+	23, // [23:36] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_mcpmux_v1_control_proto_init() }
@@ -2546,13 +2800,18 @@ func file_mcpmux_v1_control_proto_init() {
 		return
 	}
 	file_mcpmux_v1_session_proto_init()
+	file_mcpmux_v1_control_proto_msgTypes[25].OneofWrappers = []any{
+		(*FindServerRequest_Server)(nil),
+		(*FindServerRequest_Tool)(nil),
+		(*FindServerRequest_Wrapped)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_mcpmux_v1_control_proto_rawDesc), len(file_mcpmux_v1_control_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   32,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -29,6 +29,7 @@ const (
 	ControlService_Shutdown_FullMethodName          = "/mcpmux.v1.ControlService/Shutdown"
 	ControlService_WatchEvents_FullMethodName       = "/mcpmux.v1.ControlService/WatchEvents"
 	ControlService_ListTools_FullMethodName         = "/mcpmux.v1.ControlService/ListTools"
+	ControlService_FindServer_FullMethodName        = "/mcpmux.v1.ControlService/FindServer"
 	ControlService_GetPinChanges_FullMethodName     = "/mcpmux.v1.ControlService/GetPinChanges"
 	ControlService_ApprovePinChanges_FullMethodName = "/mcpmux.v1.ControlService/ApprovePinChanges"
 )
@@ -38,7 +39,8 @@ const (
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
 // ControlService operates the daemon. Nothing that it returns holds a secret.
-// A name that matches no server gives NOT_FOUND.
+// A server is named by its id, or by its name where the caller's folder decides. A name that
+// matches no server gives NOT_FOUND, and one that matches several INVALID_ARGUMENT.
 type ControlServiceClient interface {
 	// GetStatus describes the daemon, its servers and its sessions. It starts nothing.
 	GetStatus(ctx context.Context, in *GetStatusRequest, opts ...grpc.CallOption) (*GetStatusResponse, error)
@@ -62,6 +64,8 @@ type ControlServiceClient interface {
 	WatchEvents(ctx context.Context, in *WatchEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchEventsResponse], error)
 	// ListTools gives the tools that a session of the caller would see, and those withheld from it.
 	ListTools(ctx context.Context, in *ListToolsRequest, opts ...grpc.CallOption) (*ListToolsResponse, error)
+	// FindServer says which server a name means. It gives FAILED_PRECONDITION if only that server's client can start it.
+	FindServer(ctx context.Context, in *FindServerRequest, opts ...grpc.CallOption) (*FindServerResponse, error)
 	// GetPinChanges gives what a pinned server has changed since it was approved.
 	GetPinChanges(ctx context.Context, in *GetPinChangesRequest, opts ...grpc.CallOption) (*GetPinChangesResponse, error)
 	// ApprovePinChanges pins what GetPinChanges showed. It gives ABORTED if the server has changed again.
@@ -185,6 +189,16 @@ func (c *controlServiceClient) ListTools(ctx context.Context, in *ListToolsReque
 	return out, nil
 }
 
+func (c *controlServiceClient) FindServer(ctx context.Context, in *FindServerRequest, opts ...grpc.CallOption) (*FindServerResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(FindServerResponse)
+	err := c.cc.Invoke(ctx, ControlService_FindServer_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *controlServiceClient) GetPinChanges(ctx context.Context, in *GetPinChangesRequest, opts ...grpc.CallOption) (*GetPinChangesResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(GetPinChangesResponse)
@@ -210,7 +224,8 @@ func (c *controlServiceClient) ApprovePinChanges(ctx context.Context, in *Approv
 // for forward compatibility.
 //
 // ControlService operates the daemon. Nothing that it returns holds a secret.
-// A name that matches no server gives NOT_FOUND.
+// A server is named by its id, or by its name where the caller's folder decides. A name that
+// matches no server gives NOT_FOUND, and one that matches several INVALID_ARGUMENT.
 type ControlServiceServer interface {
 	// GetStatus describes the daemon, its servers and its sessions. It starts nothing.
 	GetStatus(context.Context, *GetStatusRequest) (*GetStatusResponse, error)
@@ -234,6 +249,8 @@ type ControlServiceServer interface {
 	WatchEvents(*WatchEventsRequest, grpc.ServerStreamingServer[WatchEventsResponse]) error
 	// ListTools gives the tools that a session of the caller would see, and those withheld from it.
 	ListTools(context.Context, *ListToolsRequest) (*ListToolsResponse, error)
+	// FindServer says which server a name means. It gives FAILED_PRECONDITION if only that server's client can start it.
+	FindServer(context.Context, *FindServerRequest) (*FindServerResponse, error)
 	// GetPinChanges gives what a pinned server has changed since it was approved.
 	GetPinChanges(context.Context, *GetPinChangesRequest) (*GetPinChangesResponse, error)
 	// ApprovePinChanges pins what GetPinChanges showed. It gives ABORTED if the server has changed again.
@@ -277,6 +294,9 @@ func (UnimplementedControlServiceServer) WatchEvents(*WatchEventsRequest, grpc.S
 }
 func (UnimplementedControlServiceServer) ListTools(context.Context, *ListToolsRequest) (*ListToolsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListTools not implemented")
+}
+func (UnimplementedControlServiceServer) FindServer(context.Context, *FindServerRequest) (*FindServerResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method FindServer not implemented")
 }
 func (UnimplementedControlServiceServer) GetPinChanges(context.Context, *GetPinChangesRequest) (*GetPinChangesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetPinChanges not implemented")
@@ -478,6 +498,24 @@ func _ControlService_ListTools_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ControlService_FindServer_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(FindServerRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ControlServiceServer).FindServer(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ControlService_FindServer_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ControlServiceServer).FindServer(ctx, req.(*FindServerRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ControlService_GetPinChanges_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetPinChangesRequest)
 	if err := dec(in); err != nil {
@@ -556,6 +594,10 @@ var ControlService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListTools",
 			Handler:    _ControlService_ListTools_Handler,
+		},
+		{
+			MethodName: "FindServer",
+			Handler:    _ControlService_FindServer_Handler,
 		},
 		{
 			MethodName: "GetPinChanges",

@@ -159,7 +159,11 @@ func (o *options) list(ctx context.Context, c *ui.Console) error {
 	defer daemon.Close()
 	listed, err := List(ctx, daemon, &o.filter, o.limit)
 	if err == nil && len(listed.Calls) == 0 && o.filter.Server != "" {
-		err = complete.CheckServer(ctx, o.filter.Server)
+		var name string
+		if name, err = complete.OwnName(ctx, o.filter.Server); err == nil && name != o.filter.Server {
+			o.filter.Server = name
+			listed, err = List(ctx, daemon, &o.filter, o.limit)
+		}
 	}
 	if err != nil {
 		return err

@@ -80,5 +80,5 @@ func Replay(whole *pb.GetCallResponse) (tools.Request, error) {
 		return tools.Request{}, err
 	}
 	caller.Dir = []byte(c.Project)
-	return tools.Request{Caller: caller, Server: c.Server, Tool: c.Tool, Wrapped: c.Wrapped, Arguments: jsonrpc.Own(whole.Arguments)}, nil
+	return tools.Request{Caller: caller, Server: c.Server, Tool: c.Tool, Recorded: true, Wrapped: c.Wrapped, Arguments: jsonrpc.Own(whole.Arguments)}, nil
 }

@@ -91,14 +91,21 @@ called follow, with the command that hides them.`,
 
 // GetStats joins the calls that match with the tools that the caller is offered.
 func GetStats(ctx context.Context, daemon *control.Client, caller *pb.Caller, filter *pb.CallFilter) (Stats, error) {
+	listed, listErr := daemon.ListTools(ctx, &pb.ListToolsRequest{Caller: caller, Server: filter.GetServer(), Wrapped: true})
+	// The record has a server's own name, and so one count for all servers of that name.
+	ids := map[string][]string{}
+	for _, s := range listed.GetServers() {
+		if ids[s.Name] = append(ids[s.Name], control.ID(s)); filter.GetServer() != "" {
+			filter.Server = s.Name
+		}
+	}
 	called, err := daemon.GetCallStats(ctx, &pb.GetCallStatsRequest{Filter: filter})
 	if err != nil {
 		return Stats{}, err
 	}
-	listed, err := daemon.ListTools(ctx, &pb.ListToolsRequest{Caller: caller, Server: filter.GetServer(), Wrapped: true})
 	// A server that has gone still has its calls.
-	if err != nil && (len(called.Tools) == 0 || status.Code(err) != codes.NotFound) {
-		return Stats{}, err
+	if listErr != nil && (len(called.Tools) == 0 || status.Code(listErr) != codes.NotFound) {
+		return Stats{}, listErr
 	}
 	byServer, files := map[string]map[string]ToolStats{}, map[string]string{}
 	put := func(server string, tool ToolStats) {
@@ -108,18 +115,22 @@ func GetStats(ctx context.Context, daemon *control.Client, caller *pb.Caller, fi
 		byServer[server][tool.Name] = tool
 	}
 	for _, t := range called.Tools {
-		if t.Server != "" {
-			put(t.Server, ToolStats{Name: t.Tool, Calls: t.Calls, Errors: t.Errors, MedianUs: t.MedianUs, P95Us: t.P95Us})
+		if ids[t.Server] == nil && t.Server != "" {
+			ids[t.Server] = []string{t.Server}
+		}
+		for _, id := range ids[t.Server] {
+			put(id, ToolStats{Name: t.Tool, Calls: t.Calls, Errors: t.Errors, MedianUs: t.MedianUs, P95Us: t.P95Us})
 		}
 	}
 	for _, t := range listed.GetTools() {
-		if tool := byServer[t.Server][t.Name]; t.Withheld == "" {
+		id := cmp.Or(t.ServerId, t.Server)
+		if tool := byServer[id][t.Name]; t.Withheld == "" {
 			tool.Name, tool.EstimatedTokens = t.Name, tools.EstimateTokens(int64(len(t.Definition)))
-			put(t.Server, tool)
+			put(id, tool)
 		}
 	}
 	for _, s := range listed.GetServers() {
-		files[s.Name] = s.ConfigFile
+		files[control.ID(s)] = s.ConfigFile
 	}
 	stats := Stats{SinceMs: called.SinceUnixMs}
 	for _, name := range slices.Sorted(maps.Keys(byServer)) {

@@ -84,7 +84,7 @@ func clientCommand(cmd *cobra.Command, options *importer.Options,
 			return err
 		}
 		if cmd.Flags().Changed("only") {
-			if err := checkOnly(layout, options.Only); err != nil {
+			if err := checkOnly(cmd.Context(), options.Only); err != nil {
 				return err
 			}
 		}
@@ -112,29 +112,20 @@ func clientCommand(cmd *cobra.Command, options *importer.Options,
 	return cmd
 }
 
-// checkOnly trims the names, and refuses one that is not configured here. After a "!", a slip would give the client that server.
-func checkOnly(layout paths.Layout, only []string) error {
+// checkOnly refuses a name that is no server here. After a "!", a slip would give the client that server.
+func checkOnly(ctx context.Context, only []string) error {
 	if len(only) == 0 {
 		return cli.UsageErrorf("--only needs a server; to give the client all, disconnect it and connect it again")
 	}
-	var names []string
 	dir, _ := os.Getwd()
-	for _, file := range configfile.InUse(layout, dir, "") {
-		for _, entry := range file.Servers {
-			if !entry.SettingsOnly() {
-				names = append(names, entry.Name)
-			}
+	unknown, err := complete.Selection(ctx, dir, os.Environ(), only)
+	if err == nil && unknown != nil {
+		return fmt.Errorf("there is no server %q%s", unknown[0], ui.DidYouMean(unknown[0], complete.ServerNames(ctx, "")))
+	}
+	for _, name := range only {
+		if name = strings.TrimPrefix(name, "!"); err == nil && configfile.ValidName(name) != nil {
+			return fmt.Errorf("--only cannot name %q: %w", name, configfile.ValidName(name))
 		}
 	}
-	for i := range only {
-		only[i] = strings.TrimSpace(only[i])
-		name := strings.TrimPrefix(only[i], "!")
-		if !slices.Contains(names, name) {
-			return fmt.Errorf("the config has no server %q%s", name, ui.DidYouMean(name, names))
-		}
-		if err := configfile.ValidName(name); err != nil {
-			return fmt.Errorf("--only cannot name %q: %w", name, err)
-		}
-	}
-	return nil
+	return err
 }

@@ -5,6 +5,8 @@ import (
 	"os"
 	"os/exec"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/cli"
@@ -47,4 +49,25 @@ func follow(name string) error {
 		}
 	}
 	return cli.Become(exec.Command(program.Path, args...))
+}
+
+// InventoryCommand returns what the daemon runs to learn of the wrapped servers, so that it needs no parser of the clients' files.
+func InventoryCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:                "inventory [DIR...]",
+		Short:              "Print the wrapped entries of the clients' files, with their secrets",
+		Hidden:             true,
+		DisableFlagParsing: true,
+		RunE: func(cmd *cobra.Command, dirs []string) error {
+			layout, err := paths.Find()
+			if err != nil {
+				return err
+			}
+			scan, err := clients.Inventory(layout, dirs...)
+			if err != nil {
+				return err
+			}
+			return json.MarshalWrite(cmd.OutOrStdout(), scan, jsontext.AllowInvalidUTF8(true))
+		},
+	}
 }

@@ -64,7 +64,7 @@ puts it back; run that before you uninstall mcpmux.
 				err = c.Out.JSON(describeImport(plan))
 			} else {
 				printImport(c.Out, plan)
-				err = runImport(cmd.Context(), c, layout, plan, dryRun, yes)
+				err = runImport(cmd.Context(), c, layout, options.Machine, plan, dryRun, yes)
 			}
 			if !asJSON {
 				pointOutProjectFile(c, layout, options.Machine.Dir)
@@ -129,7 +129,7 @@ func completeImportOptions(options *importer.Options, layout paths.Layout, names
 	return err
 }
 
-func runImport(ctx context.Context, c *ui.Console, layout paths.Layout, plan *importer.Plan, dryRun, yes bool) error {
+func runImport(ctx context.Context, c *ui.Console, layout paths.Layout, machine clients.Machine, plan *importer.Plan, dryRun, yes bool) error {
 	switch {
 	case len(plan.Changes) == 0 && plan.Already > 0:
 		c.Out.Printf("Nothing to import: mcpmux already has %s.\n", ui.Count(plan.Already, "server"))
@@ -154,6 +154,9 @@ func runImport(ctx context.Context, c *ui.Console, layout paths.Layout, plan *im
 	backup, err := journal.Apply(layout, "import", plan.Changes)
 	if err != nil {
 		return err
+	}
+	if err := machine.Remember(layout, plan.Entries()); err != nil {
+		c.Warnf("mcpctl may not find these servers until a client has opened them: %v", err)
 	}
 	c.Out.Printf("%s Restart your clients to use them.\nBefore you uninstall mcpmux, run mcpctl import --undo. It puts everything back, from this backup:\n  %s\n",
 		ui.Green(outcome), ui.Path(backup))

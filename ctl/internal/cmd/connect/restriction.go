@@ -7,7 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/cli"
+	"github.com/mcpmux/mcpmux/ctl/internal/clients"
 	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/inventory"
 	"github.com/mcpmux/mcpmux/internal/known"
 	"github.com/mcpmux/mcpmux/internal/paths"
 	"github.com/mcpmux/mcpmux/internal/trust"
@@ -30,18 +32,29 @@ func RestrictionCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			cli.Console(cmd).Out.Printf("%s", restriction(file, cmp.Or(args[0], known.Parse(args[1], args[2:]).DefaultName())))
+			dir, _ := os.Getwd()
+			name := cmp.Or(args[0], known.Parse(args[1], args[2:]).DefaultName())
+			if inventory.HasOwnSettings(file, name) {
+				scan, err := clients.Inventory(layout, dir)
+				server, _ := scan.List().Identify(inventory.Session{Name: name, Dir: dir, Command: args[1:], Env: os.Environ()})
+				if server != nil {
+					file = server.Settings(file)
+				} else if err != nil || len(scan.Faults) > 0 {
+					cli.Console(cmd).Out.Printf("the user config may have settings for it, and its client's file cannot be read")
+					return nil
+				}
+			}
+			cli.Console(cmd).Out.Printf("%s", restriction(file, name, dir))
 			return nil
 		},
 	}
 }
 
-func restriction(file *config.File, name string) string {
+func restriction(file *config.File, name, dir string) string {
 	settings := new(config.Entry)
 	if entry := file.Server(name); entry != nil && entry.SettingsOnly() {
 		settings = entry
 	}
-	dir, _ := os.Getwd()
 	switch place := trust.Locate(dir); {
 	case settings.Disabled || file.DisabledAt(name, place.Dir, place.InMainWorktree()) != nil:
 		return "the user config disables it"

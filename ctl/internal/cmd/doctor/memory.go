@@ -35,7 +35,7 @@ func (e *examination) checkMemory(ctx context.Context) {
 		if first := s.Instances[0]; s.Mode == string(config.PerSession) && s.Running >= manyCopies {
 			e.warn("memory", fmt.Sprintf("%s runs %d times, and takes %s. It is per-session: %s. Share it only if it keeps nothing that belongs to one session",
 				s.Label, s.Running, ui.Bytes(s.MemoryBytes), first.ModeReason),
-				ui.Command(control.InScope("set", first.ConfigFile), s.Name, "mode="+string(sharedMode(s))))
+				ui.Command(control.InScope("set", first.ConfigFile), s.Label, "mode="+string(sharedMode(s))))
 		}
 	}
 	for _, s := range e.status.GetServers() {
@@ -44,7 +44,7 @@ func (e *examination) checkMemory(ctx context.Context) {
 			const step = 100
 			e.warn("memory", fmt.Sprintf("%s has grown steadily from %s to %s in %s, and has no cap", s.Name, ui.Bytes(first.Bytes),
 				ui.Bytes(last.Bytes), ui.Age(time.Duration(last.UnixMs-first.UnixMs)*time.Millisecond)),
-				ui.Command(control.InScope("set", s.ConfigFile), s.Name, fmt.Sprint("maxMemoryMb=", (last.Bytes/config.Megabyte/step+1)*step)))
+				ui.Command(control.InScope("set", s.ConfigFile), control.ID(s), fmt.Sprint("maxMemoryMb=", (last.Bytes/config.Megabyte/step+1)*step)))
 		}
 	}
 }

@@ -49,7 +49,7 @@ mcpctl calls says more, and goes further back.`,
 			}
 			defer daemon.Close()
 			if len(args) == 1 {
-				if err := complete.CheckServer(cmd.Context(), args[0]); err != nil {
+				if args[0], err = complete.OwnName(cmd.Context(), args[0]); err != nil {
 					return err
 				}
 			}

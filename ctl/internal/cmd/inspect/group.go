@@ -3,20 +3,17 @@ package inspect
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/show"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
-	"github.com/mcpmux/mcpmux/internal/config"
-	"github.com/mcpmux/mcpmux/internal/trust"
 )
 
 // Server is the instances of one server, summed up.
 type Server struct {
-	// Label is the name, with its projects if another server has that name too.
+	// Label is the name to type, which tells it from another server of its name.
 	Name, Label string
 	// State is the one that most needs a look, and InState the number of instances in it.
 	State   string
@@ -34,74 +31,16 @@ var statesByUrgency = []string{
 	control.StateReady, control.StateStopped, control.StateIdle, control.StateDisabled,
 }
 
-// ByServer groups the instances. Those of one name are one server unless they come from
-// different files or command lines, and serve different repositories.
-func (s Snapshot) ByServer() []Server {
-	type definition struct{ name, file, command string }
-	var definitions []definition
-	instances, ofName := map[definition][]Instance{}, map[string]int{}
+// ByServer groups the instances.
+func (s Snapshot) ByServer() (servers []Server) {
+	positions := map[string]int{}
 	for _, i := range s.Servers {
-		d := definition{i.Name, i.ConfigFile, i.commandID}
-		if instances[d] == nil {
-			definitions = append(definitions, d)
-			ofName[i.Name]++
+		if _, exists := positions[i.ID]; !exists {
+			positions[i.ID], servers = len(servers), append(servers, Server{Name: i.Name, Label: i.ID})
 		}
-		instances[d] = append(instances[d], i)
-	}
-	var servers []Server
-	positions, rows, owners := map[[2]string]int{}, map[string]int{}, s.owners()
-	for _, d := range definitions {
-		key := [2]string{d.name}
-		if ofName[d.name] > 1 {
-			key[1] = owners(instances[d])
-		}
-		if _, exists := positions[key]; !exists {
-			positions[key], rows[d.name] = len(servers), rows[d.name]+1
-			servers = append(servers, Server{Name: d.name, Label: d.name + " (" + key[1] + ")"})
-		}
-		for _, i := range instances[d] {
-			servers[positions[key]].add(i)
-		}
-	}
-	for i := range servers {
-		if rows[servers[i].Name] == 1 {
-			servers[i].Label = servers[i].Name
-		}
+		servers[positions[i.ID]].add(i)
 	}
 	return servers
-}
-
-// owners returns a function that says whose the instances of one definition are.
-func (s Snapshot) owners() func([]Instance) string {
-	dirs, repositories := map[string]string{}, map[string]string{}
-	for _, session := range s.Sessions {
-		dirs[session.ID] = session.Dir
-	}
-	repository := func(dir string) string {
-		if repositories[dir] == "" {
-			repositories[dir] = ui.Path(trust.Locate(config.FindProject(dir).Root).InMainWorktree())
-		}
-		return repositories[dir]
-	}
-	return func(instances []Instance) string {
-		switch first := instances[0]; {
-		case !first.Wrapped && filepath.Base(first.ConfigFile) == config.ProjectFileName:
-			return repository(filepath.Dir(first.ConfigFile))
-		case !first.Wrapped:
-			return cmp.Or(ui.Path(first.ConfigFile), "in no config")
-		}
-		var projects []string
-		for _, i := range instances {
-			for _, id := range i.SessionIDs {
-				projects = append(projects, repository(dirs[id]))
-			}
-			if len(i.SessionIDs) == 0 && i.Project != "" {
-				projects = append(projects, repository(i.Project))
-			}
-		}
-		slices.Sort(projects)
-		return cmp.Or(strings.Join(slices.Compact(projects), ", "), "no session")
-	}
 }
 
 func (s *Server) add(i Instance) {

@@ -41,14 +41,12 @@ secrets masked. It reads the files, so it works with the daemon down.`,
 			}
 			path, owner := layout.DaemonLog(), "mcpmuxd"
 			if len(args) == 1 {
-				path, owner = layout.ServerLog(args[0]), args[0]
+				if owner, err = complete.OwnName(cmd.Context(), args[0]); err != nil {
+					return err
+				}
+				path = layout.ServerLog(owner)
 			}
 			if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-				if len(args) == 1 {
-					if err := complete.CheckServer(cmd.Context(), owner); err != nil {
-						return err
-					}
-				}
 				c.Err.Printf("%s has logged nothing yet.\n", owner)
 			}
 			return printLog(cmd.Context(), c.Out, path, count, follow)

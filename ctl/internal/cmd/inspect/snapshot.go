@@ -76,8 +76,8 @@ type Instance struct {
 	Project         string   `json:"project"`
 	Version         string   `json:"version"`
 	MaxMemoryBytes  int64    `json:"maxMemoryBytes"`
+	ID              string   `json:"id"`
 
-	commandID string
 	// copyBytes is what one more copy would take: measured now, or when it last ran.
 	copyBytes int64
 }
@@ -178,7 +178,7 @@ func newInstance(s *pb.Server, tree usage.Usage) Instance {
 	}
 	return Instance{
 		ModeReason: s.ModeReason, Wrapped: s.Wrapped, Project: s.Project, Version: s.Version, MaxMemoryBytes: s.MaxMemoryBytes,
-		commandID: s.CommandId, copyBytes: copyBytes,
+		ID: control.ID(s), copyBytes: copyBytes,
 		Name: s.Name, State: s.State, Mode: s.Mode, PID: s.Pid, Tools: s.Tools, Resources: s.Resources, Prompts: s.Prompts,
 		Calls: s.Calls, FailedCalls: s.FailedCalls, CallsInFlight: s.CallsInFlight, CallTimeUs: s.CallTimeUs,
 		Restarts: s.Restarts, LastError: s.LastError, Warnings: s.Warnings, Differs: s.Differs,
@@ -197,9 +197,9 @@ func newSession(s *pb.Session, shim usage.Usage, parent int32) Session {
 	}
 }
 
-// only narrows s to the instances of one server and the sessions that use them.
+// only narrows s to the instances of one server, or of all that have that name, and the sessions that use them.
 func (s Snapshot) only(name string) Snapshot {
-	s.Servers = slices.DeleteFunc(slices.Clone(s.Servers), func(server Instance) bool { return server.Name != name })
+	s.Servers = slices.DeleteFunc(slices.Clone(s.Servers), func(server Instance) bool { return server.Name != name && server.ID != name })
 	s.Sessions = slices.DeleteFunc(slices.Clone(s.Sessions), func(session Session) bool {
 		return !slices.ContainsFunc(s.Servers, func(server Instance) bool { return slices.Contains(server.SessionIDs, session.ID) })
 	})

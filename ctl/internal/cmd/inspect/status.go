@@ -2,11 +2,9 @@
 package inspect
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"regexp"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -28,8 +26,8 @@ func StatusCommand() *cobra.Command {
 		Use:        "status [SERVER]",
 		Short:      "Show the daemon, its servers and its sessions",
 		Long: `Show the daemon, a line for each server, and the sessions. With a name, show
-that server in detail, with its processes. Servers that a client started in this
-folder would get are listed even if they do not run.
+that server in detail, with its processes. The wrapped servers, and those that a
+client started in this folder would get, are listed even if they do not run.
 
 It never starts the daemon, and exits with 3 when that is down.`,
 		Args:              cobra.MaximumNArgs(1),
@@ -47,8 +45,8 @@ It never starts the daemon, and exits with 3 when that is down.`,
 				return err
 			}
 			if len(args) == 1 {
-				if snap = snap.only(args[0]); len(snap.Servers) == 0 {
-					return control.NotFoundf("no server is named %q; mcpctl status lists them", args[0])
+				if snap, err = snap.named(cmd.Context(), args[0], string(caller.Dir)); err != nil {
+					return err
 				}
 			}
 			switch {
@@ -66,6 +64,18 @@ It never starts the daemon, and exits with 3 when that is down.`,
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	cmd.Flags().BoolVar(&commandLines, "command-line", false, "show whole command lines, which may hold a secret")
 	return cmd
+}
+
+// named also takes the longer ways to write a server's id.
+func (s Snapshot) named(ctx context.Context, name, dir string) (Snapshot, error) {
+	if own := s.only(name); len(own.Servers) > 0 {
+		return own, nil
+	}
+	list, _ := complete.Inventory(ctx, dir)
+	if server, err := list.Find(name, dir); err == nil && len(s.only(list.IDs(dir)[server]).Servers) > 0 {
+		return s.only(list.IDs(dir)[server]), nil
+	}
+	return s, control.NotFoundf("no server is named %q; mcpctl status lists them", name)
 }
 
 func reportDown(out *ui.Printer, asJSON bool) error {
@@ -104,11 +114,7 @@ func serverTable(servers []Server, sessions int) *ui.Table {
 	}
 	total := Server{Sessions: sessions}
 	for _, s := range servers {
-		name := ui.Plain(s.Name)
-		if s.Label != s.Name {
-			name = ui.Plain(shortLabel(s, servers))
-		}
-		row(name, s.stateText(), s)
+		row(ui.Plain(s.Label), s.stateText(), s)
 		total.Processes, total.Tools = total.Processes+s.Processes, total.Tools+s.Tools
 		total.MemoryBytes, total.Calls = total.MemoryBytes+s.MemoryBytes, total.Calls+s.Calls
 	}
@@ -116,21 +122,6 @@ func serverTable(servers []Server, sessions int) *ui.Table {
 		row(ui.Bold("total"), ui.Text{}, total)
 	}
 	return table
-}
-
-var leadingFolders = regexp.MustCompile(`[^,]*[/\\]`)
-
-// shortLabel keeps the last part of each path, where that is enough to tell the server from the others.
-func shortLabel(s Server, all []Server) string {
-	shorten := func(s Server) string {
-		return s.Name + " (" + leadingFolders.ReplaceAllString(strings.TrimPrefix(s.Label, s.Name+" ("), "")
-	}
-	if slices.ContainsFunc(all, func(other Server) bool {
-		return other.Name == s.Name && other.Label != s.Label && shorten(other) == shorten(s)
-	}) {
-		return s.Label
-	}
-	return shorten(s)
 }
 
 func describeSavings(saved Savings) string {
@@ -174,19 +165,15 @@ func statusNotes(snap Snapshot, servers []Server) []show.Note {
 		notes = append(notes, show.Note{About: "config", Fault: true, Text: problem})
 	}
 	for _, s := range servers {
-		label := s.Name
-		if s.Label != s.Name {
-			label = shortLabel(s, servers)
-		}
 		for _, text := range s.distinct(func(i Instance) []string { return []string{i.LastError} }) {
 			if s.State == control.StateReady || s.State == control.StateIdle {
-				notes = append(notes, show.Note{About: label, Text: "last error: " + text})
+				notes = append(notes, show.Note{About: s.Label, Text: "last error: " + text})
 			} else {
-				notes = append(notes, show.Note{About: label, Fault: true, Text: text})
+				notes = append(notes, show.Note{About: s.Label, Fault: true, Text: text})
 			}
 		}
 		for _, text := range s.distinct(s.warnings) {
-			notes = append(notes, show.Note{About: label, Text: text})
+			notes = append(notes, show.Note{About: s.Label, Text: text})
 		}
 	}
 	return notes

@@ -13,7 +13,7 @@ import (
 func TestTopRates(t *testing.T) {
 	at := func(seconds int64, daemonPID int32, calls, callTimeUs, cpuTimeMs int64) Snapshot {
 		return Snapshot{taken: time.Unix(seconds, 0), Daemon: &Daemon{PID: daemonPID}, Servers: []Instance{
-			{Name: "db", State: control.StateReady, InstanceID: "1", PID: 7, Processes: 1, Calls: calls, CallTimeUs: callTimeUs, CPUTimeMs: cpuTimeMs},
+			{ID: "db", Name: "db", State: control.StateReady, InstanceID: "1", PID: 7, Processes: 1, Calls: calls, CallTimeUs: callTimeUs, CPUTimeMs: cpuTimeMs},
 		}}
 	}
 	before := at(10, 1, 10, 100_000, 500)

@@ -2,6 +2,7 @@ package servers
 
 import (
 	"context"
+	"errors"
 	"os"
 	"slices"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/inventory"
 	"github.com/mcpmux/mcpmux/internal/trust"
 )
 
@@ -28,10 +30,7 @@ func DisableCommand() *cobra.Command {
 With --project, a server is off for you in this project and all its worktrees.
 That is noted in the user config, so no file of the project changes.`,
 	}
-	disable := func(f editedFile, doc *edit.File, entry *config.Entry, name string) (string, error) {
-		return disableEntry(cmd.Context(), f, doc, entry, name)
-	}
-	inFile := entryCommand(cmd, disable, func(c *ui.Console, f editedFile, _ *config.File, name string) error {
+	inFile := entryCommand(cmd, disableEntry, func(c *ui.Console, f editedFile, _ *config.File, name string) error {
 		warnIfOverridden(c, f, name)
 		return nil
 	}).RunE
@@ -45,15 +44,30 @@ That is noted in the user config, so no file of the project changes.`,
 	return cmd
 }
 
-func disableEntry(ctx context.Context, f editedFile, doc *edit.File, entry *config.Entry, name string) (string, error) {
-	if entry != nil && entry.Disabled {
-		return name + " is already disabled in", nil
+func disableEntry(f editedFile, doc *edit.File, t target) (string, error) {
+	if entry := t.inForce(); entry != nil && entry.Disabled {
+		return t.name + " is already disabled in", nil
 	}
-	if err := f.needEntry(ctx, doc, entry, name); err != nil {
+	if err := t.need(f, doc); err != nil {
 		return "", err
 	}
-	path := configfile.Path(doc, name)
-	return "Disabled " + name + " in", doc.Set(path, edit.With(edit.With(doc.Get(path...), "enabled", nil), "disabled", edit.Marshal(true)))
+	path := configfile.Path(doc, t.key)
+	return "Disabled " + t.name + " in", doc.Set(path, edit.With(edit.With(doc.Get(path...), "enabled", nil), "disabled", edit.Marshal(true)))
+}
+
+// offName is what stands for a server in "disabledIn": what does so here already, or else what is to.
+func offName(list *inventory.List, file *config.File, name, dir string) (string, error) {
+	root, project := currentProject()
+	server, err := list.Find(name, dir)
+	if err != nil || file.DisabledAt(name, root, project) != nil {
+		return name, err
+	}
+	for _, off := range append([]string{server.Name}, file.DisabledIn[project]...) {
+		if (off == server.Name || server.Answers(off)) && file.DisabledAt(off, root, project) != nil {
+			return off, nil
+		}
+	}
+	return storedName(list, server, name), nil
 }
 
 // currentProject returns the project's root, and the path that stands for it in all worktrees.
@@ -69,10 +83,14 @@ func disableHere(ctx context.Context, c *ui.Console, names []string) error {
 		return err
 	}
 	_, project := currentProject()
+	list, _ := complete.Inventory(ctx, user.dir)
 	if _, err := user.update(func(doc *edit.File, before *config.File) error {
 		off := before.DisabledIn[project]
 		for _, name := range names {
-			if before.Server(name) == nil && user.inOther(name) == nil && !complete.IsWrapped(ctx, name) {
+			name, err := offName(list, before, name, user.dir)
+			if errors.Is(err, inventory.ErrAmbiguous) {
+				return err
+			} else if err != nil && before.Server(name) == nil && user.inOther(name) == nil {
 				return user.lacks(name)
 			}
 			if !slices.Contains(off, name) {
@@ -90,19 +108,21 @@ func disableHere(ctx context.Context, c *ui.Console, names []string) error {
 }
 
 // enableHere undoes disableHere, and returns the names that were off.
-func enableHere(c *ui.Console, names []string) (enabled []string, err error) {
+func enableHere(ctx context.Context, c *ui.Console, names []string) (enabled []string, err error) {
 	user, err := chooseFile(false)
 	if err != nil {
 		return nil, err
 	}
 	root, project := currentProject()
 	var outcomes []string
+	list, _ := complete.Inventory(ctx, user.dir)
 	if _, err := user.update(func(doc *edit.File, before *config.File) error {
 		enabled, outcomes = nil, nil
 		for _, name := range names {
-			for _, folder := range before.DisabledAt(name, root, project) {
+			stored, _ := offName(list, before, name, user.dir)
+			for _, folder := range before.DisabledAt(stored, root, project) {
 				var rest jsontext.Value
-				if before.DisabledIn[folder] = slices.DeleteFunc(before.DisabledIn[folder], func(off string) bool { return off == name }); len(before.DisabledIn[folder]) > 0 {
+				if before.DisabledIn[folder] = slices.DeleteFunc(before.DisabledIn[folder], func(off string) bool { return off == stored }); len(before.DisabledIn[folder]) > 0 {
 					rest = edit.Marshal(before.DisabledIn[folder])
 				}
 				if err := doc.Set([]string{config.DisabledInKey, folder}, rest); err != nil {
@@ -111,7 +131,7 @@ func enableHere(c *ui.Console, names []string) (enabled []string, err error) {
 				enabled, outcomes = append(enabled, name), append(outcomes, name+" in "+ui.Path(folder))
 			}
 			if !slices.Contains(enabled, name) && user.inOther(name) == nil {
-				return editedFile{user.layout, true, user.other, user.path}.lacks(name)
+				return editedFile{user.layout, true, user.other, user.path, user.dir}.lacks(name)
 			}
 		}
 		if enabled != nil && len(edit.Members(doc.Get(config.DisabledInKey))) == 0 {

@@ -2,12 +2,14 @@ package servers
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/cli"
 	"github.com/mcpmux/mcpmux/ctl/internal/cmd/approve"
+	"github.com/mcpmux/mcpmux/ctl/internal/complete"
 	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
@@ -30,7 +32,7 @@ approved before waits for mcpctl trust. It also undoes disable --project.`,
 		if project, _ := cmd.Flags().GetBool("project"); !project {
 			return enableWhereOff(cmd, names, inFile)
 		}
-		enabled, err := enableHere(cli.Console(cmd), names)
+		enabled, err := enableHere(cmd.Context(), cli.Console(cmd), names)
 		if err != nil {
 			return err
 		}
@@ -58,8 +60,10 @@ func enableWhereOff(cmd *cobra.Command, names []string, inFile func(*cobra.Comma
 	}
 	var offHere, others []string
 	root, project := currentProject()
+	list, _ := complete.Inventory(cmd.Context(), user.dir)
 	for _, name := range names {
-		if entry := file.Server(name); file.DisabledAt(name, root, project) != nil && (entry == nil || !entry.Disabled) {
+		stored, _ := offName(list, file, name, user.dir)
+		if entry := file.Server(name); file.DisabledAt(stored, root, project) != nil && (entry == nil || !entry.Disabled) {
 			offHere = append(offHere, name)
 		} else {
 			others = append(others, name)
@@ -71,28 +75,33 @@ func enableWhereOff(cmd *cobra.Command, names []string, inFile func(*cobra.Comma
 	if err != nil || offHere == nil {
 		return err
 	}
-	if _, err := enableHere(cli.Console(cmd), offHere); err != nil {
+	if _, err := enableHere(cmd.Context(), cli.Console(cmd), offHere); err != nil {
 		return err
 	}
 	return control.ReloadIfRunning(cmd.Context())
 }
 
-func enableEntry(f editedFile, doc *edit.File, entry *config.Entry, name string) (string, error) {
-	switch {
-	case entry == nil:
-		return "", f.lacks(name)
-	case !entry.Disabled && entry.Fault != "":
+func enableEntry(f editedFile, doc *edit.File, t target) (string, error) {
+	switch entry := t.inForce(); {
+	case entry == nil && t.wrapped == nil:
+		return "", f.lacks(t.name)
+	case t.wrapped != nil && t.wrapped.In(f.dir).Off:
+		return "", fmt.Errorf("%s is switched off in %s; switch it on in that client", t.name, ui.Path(t.wrapped.In(f.dir).File))
+	case entry != nil && !entry.Disabled && entry.Fault != "":
 		return "", errors.New(entry.Fault)
-	case !entry.Disabled:
-		return name + " is already enabled in", nil
+	case entry == nil || !entry.Disabled:
+		return t.name + " is already enabled in", nil
 	}
-	path := configfile.Path(doc, name)
-	enabled := edit.With(edit.With(doc.Get(path...), "disabled", nil), "enabled", nil)
-	if isEmpty(enabled) {
-		// It only switched off a server that is defined elsewhere.
-		enabled = nil
+	if err := t.need(f, doc); err != nil {
+		return "", err
 	}
-	return "Enabled " + name + " in", doc.Set(path, enabled)
+	path := configfile.Path(doc, t.key)
+	if err := doc.Set(path, edit.With(edit.With(doc.Get(path...), "disabled", nil), "enabled", nil)); err != nil {
+		return "", err
+	}
+	// It may only have switched off a server that is defined elsewhere.
+	_, err := t.dropIfEmpty(doc)
+	return "Enabled " + t.name + " in", err
 }
 
 func warnIfUnusable(c *ui.Console, f editedFile, file *config.File, name string) error {

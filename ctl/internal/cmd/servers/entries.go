@@ -28,6 +28,8 @@ type editedFile struct {
 	project bool
 	// path is the chosen file, and other the one that --project would switch to.
 	path, other string
+	// dir is the folder that decides what a name means.
+	dir string
 }
 
 func projectFlag(cmd *cobra.Command, project *bool) {
@@ -45,7 +47,7 @@ func chooseFileIn(dir string, project bool) (editedFile, error) {
 		return editedFile{}, fmt.Errorf("finding the current folder: %w", err)
 	}
 	found := config.FindProject(dir)
-	f := editedFile{layout, project, layout.ConfigFile, cmp.Or(found.File, filepath.Join(found.Root, config.ProjectFileName))}
+	f := editedFile{layout, project, layout.ConfigFile, cmp.Or(found.File, filepath.Join(found.Root, config.ProjectFileName)), dir}
 	if project {
 		f.path, f.other = f.other, f.path
 	}
@@ -99,7 +101,7 @@ func (f editedFile) lacks(name string) error {
 
 // entryCommand completes remove, enable or disable. It changes all of the named entries or none.
 func entryCommand(cmd *cobra.Command,
-	change func(f editedFile, doc *edit.File, entry *config.Entry, name string) (outcome string, err error),
+	change func(f editedFile, doc *edit.File, t target) (outcome string, err error),
 	afterwards func(c *ui.Console, f editedFile, file *config.File, name string) error,
 ) *cobra.Command {
 	var project bool
@@ -110,16 +112,21 @@ func entryCommand(cmd *cobra.Command,
 		if err != nil {
 			return err
 		}
-		outcomes := make([]string, len(names))
+		outcomes, targets := make([]string, len(names)), make([]target, len(names))
 		file, err := f.update(func(doc *edit.File, before *config.File) (err error) {
 			for i := 0; i < len(names) && err == nil; i++ {
-				outcomes[i], err = change(f, doc, before.Server(names[i]), names[i])
+				if targets[i], err = f.find(ctx, before, names[i]); err == nil {
+					outcomes[i], err = change(f, doc, targets[i])
+				}
 			}
 			return err
 		})
 		for i := 0; i < len(names) && err == nil; i++ {
 			c.Out.Printf("%s %s\n", outcomes[i], ui.Path(f.path))
-			err = afterwards(c, f, file, names[i])
+			if warning := targets[i].othersReached(); warning != "" {
+				c.Warnf("%s", warning)
+			}
+			err = afterwards(c, f, file, targets[i].key)
 		}
 		if err != nil {
 			return err

@@ -1,12 +1,16 @@
 package servers
 
 import (
+	"fmt"
+	"slices"
+
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/inventory"
 )
 
 // RemoveCommand returns mcpctl remove.
@@ -31,15 +35,24 @@ server finishes its calls and stops. mcpctl disable keeps the entry.`,
 	})
 }
 
-func removeEntry(f editedFile, doc *edit.File, entry *config.Entry, name string) (string, error) {
-	if entry == nil {
-		return "", f.lacks(name)
+func removeEntry(f editedFile, doc *edit.File, t target) (string, error) {
+	switch {
+	case t.entry == nil && t.wrapped != nil && t.wrapped.Entries[0].Owner == inventory.ByHand:
+		return "Forgot " + t.name + " until it is used again. It has no settings in", inventory.Remember(f.layout, func(m *inventory.Memory) {
+			m.Notes = slices.DeleteFunc(m.Notes, func(n inventory.Note) bool {
+				return slices.ContainsFunc(t.wrapped.Entries, func(e *inventory.Entry) bool { return e.Name == n.Entry.Name && e.Dir == n.Entry.Dir })
+			})
+		})
+	case t.entry == nil && t.wrapped != nil:
+		return "", fmt.Errorf("%s is wrapped, and has no settings of its own to remove; remove it in its client, or run %s", t.name, ui.Command("disable", t.name))
+	case t.entry == nil:
+		return "", f.lacks(t.name)
 	}
 	// A file may have the name under both "servers" and "mcpServers".
-	for path := configfile.Path(doc, name); doc.Get(path...) != nil; path = configfile.Path(doc, name) {
+	for path := configfile.Path(doc, t.key); doc.Get(path...) != nil; path = configfile.Path(doc, t.key) {
 		if err := doc.Set(path, nil); err != nil {
 			return "", err
 		}
 	}
-	return "Removed " + name + " from", nil
+	return "Removed " + t.name + " from", nil
 }

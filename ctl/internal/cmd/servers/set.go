@@ -3,7 +3,6 @@ package servers
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -127,17 +126,23 @@ func Set(ctx context.Context, c *ui.Console, dir, name string, project bool, cha
 		return err
 	}
 	var approved bool
-	file, err := f.update(func(doc *edit.File, before *config.File) error {
-		if err := f.needEntry(ctx, doc, before.Server(name), name); err != nil {
+	var t target
+	typed := name
+	file, err := f.update(func(doc *edit.File, before *config.File) (err error) {
+		if t, err = f.find(ctx, before, typed); err != nil {
 			return err
 		}
+		if err := cmp.Or(t.checkEffect(changes), t.need(f, doc)); err != nil {
+			return err
+		}
+		name = t.key
 		approved = project && f.approved(before, name)
 		for _, change := range changes {
 			if err := change.apply(ctx, f, doc, name); err != nil {
 				return err
 			}
 		}
-		return checkChanged(doc, name, before.Server(name))
+		return checkChanged(doc, t)
 	})
 	if err != nil {
 		return err
@@ -152,12 +157,12 @@ func Set(ctx context.Context, c *ui.Console, dir, name string, project bool, cha
 	} else if project && !file.Server(name).Disabled {
 		warnings = append(warnings, name+" waits for approval; run mcpctl trust")
 	}
-	if warning := f.overridden(name); warning != "" {
+	if warning := cmp.Or(f.overridden(name), t.othersReached()); warning != "" {
 		warnings = append(warnings, warning)
 	}
 	err = cmp.Or(err, control.ReloadIfRunning(ctx))
-	warnings = append(warnings, unmatchedTools(ctx, dir, name, changes)...)
-	c.Out.Printf("%s of %s in %s\n", describeChanges(changes), name, ui.Path(f.path))
+	warnings = append(warnings, unmatchedTools(ctx, dir, typed, changes)...)
+	c.Out.Printf("%s of %s in %s\n", describeChanges(changes), typed, ui.Path(f.path))
 	for _, warning := range warnings {
 		c.Warnf("%s", warning)
 	}
@@ -200,31 +205,18 @@ func describeChanges(changes []Change) string {
 	return done + strings.Join(slices.Compact(keys), ", ")
 }
 
-// needEntry makes an entry for the settings of a wrapped server, and refuses any other name that the file lacks.
-func (f editedFile) needEntry(ctx context.Context, doc *edit.File, entry *config.Entry, name string) error {
-	switch {
-	case entry == nil && !f.project && complete.IsWrapped(ctx, name):
-		return doc.Set(configfile.Path(doc, name), edit.Object())
-	case entry == nil:
-		return f.lacks(name)
-	case doc.Get(configfile.Path(doc, name)...).Kind() != '{':
-		return errors.New(entry.Fault)
-	}
-	return nil
-}
-
-func isEmpty(entry jsontext.Value) bool { return len(edit.Members(edit.With(entry, "name", nil))) == 0 }
-
 func (f editedFile) approved(file *config.File, name string) bool {
 	approvals, _ := trust.Load(f.layout)
 	return approvals.Approves(file, name)
 }
 
 // checkChanged refuses an entry that would not run, and drops a wrapped server's that has no setting left.
-func checkChanged(doc *edit.File, name string, before *config.Entry) error {
-	path, wrapped := configfile.Path(doc, name), before == nil || before.SettingsOnly()
-	if wrapped && isEmpty(doc.Get(path...)) {
-		return doc.Set(path, nil)
+func checkChanged(doc *edit.File, t target) error {
+	name, wrapped := t.key, t.entry == nil || t.entry.SettingsOnly()
+	if wrapped {
+		if dropped, err := t.dropIfEmpty(doc); dropped || err != nil {
+			return err
+		}
 	}
 	after, err := configfile.Read(doc)
 	if err != nil {
@@ -232,7 +224,7 @@ func checkChanged(doc *edit.File, name string, before *config.Entry) error {
 	}
 	switch entry := after.Server(name); {
 	case wrapped && entry.Written.Launch:
-		return fmt.Errorf("%s is wrapped, so its command, variables and folder are in its client's config; nothing was changed", name)
+		return fmt.Errorf("%s is wrapped, so its command, variables and folder are in its client's config; nothing was changed", t.name)
 	case !wrapped && entry.SettingsOnly():
 		return fmt.Errorf("%s needs a command or a url; nothing was changed", name)
 	}

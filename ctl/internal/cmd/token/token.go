@@ -2,6 +2,7 @@
 package token
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,10 +15,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/cli"
+	"github.com/mcpmux/mcpmux/ctl/internal/complete"
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/show"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/access"
+	"github.com/mcpmux/mcpmux/internal/baseenv"
 	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/ipc"
 	"github.com/mcpmux/mcpmux/internal/paths"
@@ -124,6 +127,12 @@ func create(ctx context.Context, c *ui.Console, layout paths.Layout, token acces
 	case listener.GetUrl() == "":
 		return fmt.Errorf("no token was made, as mcpmuxd does not listen: %s", listener.GetError())
 	}
+	dir, _ := os.Getwd()
+	// A token's servers get no variable of any shell or client.
+	unknown, err := complete.Selection(ctx, cmp.Or(token.Project, dir), baseenv.Filter(os.Environ()), token.Only)
+	if err != nil {
+		return err
+	}
 	secret, err := access.Create(layout, token)
 	if err != nil {
 		return err
@@ -131,7 +140,7 @@ func create(ctx context.Context, c *ui.Console, layout paths.Layout, token acces
 	if _, err := daemon.Reload(ctx, &pb.ReloadRequest{}); err != nil {
 		return errors.Join(err, access.Revoke(layout, token.Name))
 	}
-	warnOfMissingServers(c, token, status.GetServers())
+	warnOfMissingServers(c, token, unknown, status.GetServers())
 	if asJSON {
 		return c.Out.JSON(struct {
 			Name    string   `json:"name"`
@@ -145,17 +154,12 @@ func create(ctx context.Context, c *ui.Console, layout paths.Layout, token acces
 	return nil
 }
 
-func warnOfMissingServers(c *ui.Console, token access.Token, servers []*pb.Server) {
-	const remedy = "wrapped servers are not served over HTTP; see mcpctl add"
-	if !slices.ContainsFunc(servers, control.InConfig) {
-		c.Warnf("the config has no servers yet, and %s", remedy)
-		return
+func warnOfMissingServers(c *ui.Console, token access.Token, unknown []string, servers []*pb.Server) {
+	if len(token.Only) == 0 && !slices.ContainsFunc(servers, control.InConfig) {
+		c.Warnf("the config has no servers yet, and a token gets a wrapped server only if --only names it")
 	}
-	for _, name := range token.Only {
-		name = strings.TrimPrefix(name, "!")
-		if !slices.ContainsFunc(servers, func(s *pb.Server) bool { return s.GetName() == name && control.InConfig(s) }) {
-			c.Warnf("the config has no server named %q yet, and %s", name, remedy)
-		}
+	for _, name := range unknown {
+		c.Warnf("there is no server named %q yet; the token will get one that is added to the config", name)
 	}
 }
 

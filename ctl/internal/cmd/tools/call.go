@@ -17,6 +17,7 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/ipc"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
+	"github.com/mcpmux/mcpmux/internal/toolname"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
@@ -67,8 +68,8 @@ type Request struct {
 	Caller *pb.Caller
 	// Tool is the name that mcpctl tools shows or, if Server is set, that server's own.
 	Server, Tool string
-	// Wrapped says that Server is one that a client has open in the caller's project.
-	Wrapped bool
+	// Recorded says that Server is as the record of calls has it: the own name of a Wrapped server, or of one of the config.
+	Recorded, Wrapped bool
 	// Pairs, as KEY=VALUE, stand in for Arguments.
 	Arguments jsonrpc.Raw
 	Pairs     []string
@@ -83,24 +84,24 @@ func Call(ctx context.Context, r Request) (result jsonrpc.Object, err error) {
 		return result, err
 	}
 	defer daemon.Close()
-	hello, err := r.resolve(ctx, daemon)
+	t, err := r.resolve(ctx, daemon)
 	if err != nil {
 		return result, err
 	}
-	s, err := attach(ctx, daemon, hello, r.Listen)
+	s, err := attach(ctx, daemon, t.hello(r.Caller), r.Listen)
 	if err != nil {
 		return result, err
 	}
 	if r.Pairs != nil {
-		if r.Arguments, err = typedArguments(r.Pairs, s.tools()[r.Tool].Get("inputSchema")); err != nil {
+		if r.Arguments, err = typedArguments(r.Pairs, s.tools()[t.tool].Get("inputSchema")); err != nil {
 			return result, err
 		}
 	}
 	// The token invites progress, which keeps a long call from timing out.
 	result, err = s.request("tools/call", jsonrpc.Object{}.
-		With("name", jsonrpc.String(r.Tool)).With("arguments", r.Arguments).With("_meta", `{"progressToken":1}`))
+		With("name", jsonrpc.String(t.tool)).With("arguments", r.Arguments).With("_meta", `{"progressToken":1}`))
 	if fault, ok := errors.AsType[*jsonrpc.Error](err); ok && fault.Code == jsonrpc.CodeInvalidParams && !strings.Contains(fault.Message, "mcpctl") {
-		listed, _ := daemon.ListTools(ctx, &pb.ListToolsRequest{Caller: r.Caller, Wrapped: true})
+		listed, _ := daemon.ListTools(ctx, &pb.ListToolsRequest{Caller: r.Caller, Server: t.Key, Wrapped: true})
 		return result, fmt.Errorf("%w; see mcpctl tools%s", err, ui.DidYouMean(shownName(r.Server, r.Tool), slices.Sorted(maps.Keys(byShownName(listed)))))
 	}
 	return result, err
@@ -149,15 +150,34 @@ func printContent(out *ui.Printer, result jsonrpc.Object) error {
 }
 
 // completeCall offers the tools that the running daemon knows, and then the tool's arguments.
-func completeCall(cmd *cobra.Command, given []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+func completeCall(cmd *cobra.Command, given []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	configFile, _ := cmd.Flags().GetString("config")
 	caller, err := control.NewCaller(configFile)
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	tools := byShownName(complete.Tools(cmd.Context(), caller, ""))
+	// A server that does not run is started only once its name has been typed.
+	var unlisted []string
+	tool := append(given, typed)[0]
+	list, _ := complete.Inventory(cmd.Context(), string(caller.Dir))
+	for server, id := range list.IDs(string(caller.Dir)) {
+		prefix := id + toolname.Separator
+		switch {
+		case !server.Wrapped() || configFile != "":
+		case slices.ContainsFunc(slices.Collect(maps.Keys(tools)), func(name string) bool { return strings.HasPrefix(name, prefix) }):
+		case strings.HasPrefix(tool, prefix):
+			maps.Copy(tools, byShownName(complete.Tools(cmd.Context(), caller, id)))
+		case strings.HasPrefix(prefix, tool):
+			unlisted = append(unlisted, prefix)
+		}
+	}
 	if len(given) == 0 {
-		return complete.Harmless(slices.Sorted(maps.Keys(tools))), cobra.ShellCompDirectiveNoFileComp
+		directive := cobra.ShellCompDirectiveNoFileComp
+		if unlisted != nil {
+			directive |= cobra.ShellCompDirectiveNoSpace
+		}
+		return complete.Harmless(slices.Sorted(slices.Values(slices.AppendSeq(unlisted, maps.Keys(tools))))), directive
 	}
 	var keys []string
 	for _, field := range Fields(tools[given[0]].Get("inputSchema")) {

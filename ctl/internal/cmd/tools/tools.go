@@ -3,6 +3,7 @@ package tools
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -45,17 +46,23 @@ type withheldTool struct {
 
 // ListCommand returns mcpctl tools.
 func ListCommand() *cobra.Command {
-	var configFile string
+	var configFile, query string
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "tools [SERVER]",
 		Short: "List the tools, and what they cost in context",
 		Long: `List the tools that a client started in this folder would get, those withheld
 from it, and the size of each server's definitions. With a server's name, show
-each tool's arguments too. It starts the daemon if none runs.`,
+each tool's arguments too. It starts the daemon if none runs, and a server whose
+tools are not known yet.`,
+		Example: `  mcpctl tools files
+  mcpctl tools --search 'take a screenshot'`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: complete.Server,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("search") && strings.TrimSpace(query) == "" {
+				return cli.UsageErrorf("--search needs the words to look for")
+			}
 			c := cli.Console(cmd)
 			stop := c.Spin("Waiting for the servers' tools")
 			defer stop()
@@ -64,7 +71,7 @@ each tool's arguments too. It starts the daemon if none runs.`,
 				return err
 			}
 			defer daemon.Close()
-			listed, err := daemon.ListTools(cmd.Context(), &pb.ListToolsRequest{Caller: caller, Server: strings.Join(args, ""), Wrapped: true})
+			listed, err := daemon.ListTools(cmd.Context(), &pb.ListToolsRequest{Caller: caller, Server: strings.Join(args, ""), Wrapped: true, Imported: true, Query: query})
 			if err == nil && len(listed.Servers) == 0 {
 				err = control.ConfigFault(cmd.Context(), daemon, caller)
 			}
@@ -77,6 +84,8 @@ each tool's arguments too. It starts the daemon if none runs.`,
 				err = c.Out.JSON(struct {
 					Servers []serverTools `json:"servers"`
 				}{servers})
+			} else if query != "" {
+				err = printFound(c, listed, query)
 			} else {
 				printTools(c.Out, servers, len(args) == 1)
 			}
@@ -87,8 +96,33 @@ each tool's arguments too. It starts the daemon if none runs.`,
 		},
 	}
 	cli.ConfigFlag(cmd, &configFile)
+	cmd.Flags().StringVar(&query, "search", "", "show the tools that fit these `WORDS` best")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON, with the whole definitions")
 	return cmd
+}
+
+// printFound shows each tool with its arguments, the best first, and names the servers that could not be searched.
+func printFound(c *ui.Console, listed *pb.ListToolsResponse, query string) error {
+	for _, tool := range listed.Tools {
+		for _, s := range groupTools(&pb.ListToolsResponse{Servers: listed.Servers, Tools: []*pb.Tool{tool}}) {
+			for _, found := range s.Tools {
+				printTool(c.Out, found, found.description(s.Name))
+			}
+		}
+	}
+	for _, s := range groupTools(listed) {
+		if s.unavailable() && s.State != control.StateReady {
+			c.Warnf("%s was not searched: %s", s.Name, control.WithoutName(s.Name, s.LastError))
+		}
+	}
+	if len(listed.Tools) == 0 {
+		return fmt.Errorf("no tool fits %q; mcpctl tools lists them all", query)
+	}
+	return nil
+}
+
+func (t offeredTool) description(server string) string {
+	return strings.TrimSpace(strings.TrimPrefix(t.Definition.Get("description").Text(), "["+server+"]"))
 }
 
 func (s serverTools) unavailable() bool { return len(s.Tools) == 0 && s.LastError != "" }
@@ -96,18 +130,19 @@ func (s serverTools) unavailable() bool { return len(s.Tools) == 0 && s.LastErro
 func groupTools(listed *pb.ListToolsResponse) []serverTools {
 	byServer := map[string][]*pb.Tool{}
 	for _, tool := range listed.GetTools() {
-		byServer[tool.Server] = append(byServer[tool.Server], tool)
+		id := cmp.Or(tool.ServerId, tool.Server)
+		byServer[id] = append(byServer[id], tool)
 	}
 	var servers []serverTools
 	for _, server := range listed.GetServers() {
-		s := serverTools{Name: server.Name, State: server.State, LastError: server.LastError}
+		s := serverTools{Name: control.ID(server), State: server.State, LastError: server.LastError}
 		for _, tool := range byServer[s.Name] {
 			if tool.Withheld != "" {
 				s.Withheld = append(s.Withheld, withheldTool{tool.Name, tool.Withheld})
 				continue
 			}
 			name, size := tool.ExposedName, int64(len(tool.Definition))
-			if server.Wrapped {
+			if server.Wrapped || s.Name != server.Name {
 				name = shownName(s.Name, tool.Name)
 			}
 			s.Tools, s.Bytes = append(s.Tools, offeredTool{name, tool.Name, size, jsonrpc.Own(tool.Definition)}), s.Bytes+size
@@ -133,7 +168,7 @@ func printTools(out *ui.Printer, servers []serverTools, detailed bool) {
 	var notes []show.Note
 	for _, s := range servers {
 		for _, tool := range s.Tools {
-			description := strings.TrimSpace(strings.TrimPrefix(tool.Definition.Get("description").Text(), "["+s.Name+"]"))
+			description := tool.description(s.Name)
 			if detailed {
 				printTool(out, tool, description)
 			}

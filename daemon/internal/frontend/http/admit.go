@@ -2,6 +2,7 @@ package http
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -55,10 +56,19 @@ func (s *server) admit(x *exchange) *refusal {
 	if x.bearer = (*s.front.bearers.Load())[access.Hash(strings.TrimSpace(secret))]; x.bearer == nil || !strings.EqualFold(scheme, "Bearer") {
 		return errNoToken
 	}
-	if x.server = strings.Trim(rest, "/"); x.server != "" && (config.CheckName(x.server) != nil || !x.bearer.Allows(x.server)) {
+	if x.server = x.bearer.named(strings.Trim(rest, "/")); x.server != "" && (config.CheckName(x.server) != nil || !x.bearer.Allows(x.server)) {
 		return refuse(http.StatusForbidden, "the token %s may not use the server %.130q", x.bearer.Name, x.server)
 	}
 	return nil
+}
+
+// named returns the token's name for the server of a path. It has a wrapped one as NAME@PLACE.
+func (b *bearer) named(server string) string {
+	at := slices.IndexFunc(b.Only, func(name string) bool { return strings.HasPrefix(name, server+"@") })
+	if server == "" || at < 0 || slices.Contains(b.Only, server) || slices.Contains(b.Only, "!"+server) {
+		return server
+	}
+	return b.Only[at]
 }
 
 // sendOn answers a request whose session was closed before it had said anything.

@@ -61,6 +61,12 @@ func (c *client) attach(server string) *refusal {
 		c.fileIsFinal = true
 		return refuse(http.StatusInternalServerError, "%v", err)
 	}
+	// A session that has begun outlasts the absence of its server's entry.
+	if server != "" && !c.resumed {
+		if err := c.bearer.front.options.Settings.Has(options.Caller, server); err != nil {
+			return refuse(http.StatusNotFound, "%.300s", err.Error())
+		}
+	}
 	if c.resumed {
 		state, err := statefile.Load[jsonrpc.Raw](c.file(), stateFormat)
 		if err != nil {

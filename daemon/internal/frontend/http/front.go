@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/gateway"
+	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	"github.com/mcpmux/mcpmux/internal/access"
 	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/paths"
@@ -26,6 +27,8 @@ const retryTime = 2 * time.Second
 type Settings interface {
 	Listener() *config.Listener
 	Environment() []string
+	// Has says why a session would find no server of that name.
+	Has(session plan.Session, name string) error
 }
 
 // Options are what a front end is made of.

@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/gateway"
+	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	"github.com/mcpmux/mcpmux/daemon/internal/settings"
 	"github.com/mcpmux/mcpmux/internal/access"
 	"github.com/mcpmux/mcpmux/internal/config"
@@ -33,10 +34,11 @@ type rig struct {
 	end      func()
 }
 
-func (r *rig) Listener() *config.Listener { return &config.Listener{Listen: r.Addr().String()} }
-func (r *rig) Environment() []string      { return nil }
-func (r *rig) Addr() net.Addr             { return &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 7411} }
-func (r *rig) Close() error               { r.end(); return nil }
+func (r *rig) Listener() *config.Listener     { return &config.Listener{Listen: r.Addr().String()} }
+func (r *rig) Has(plan.Session, string) error { return nil }
+func (r *rig) Environment() []string          { return nil }
+func (r *rig) Addr() net.Addr                 { return &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 7411} }
+func (r *rig) Close() error                   { r.end(); return nil }
 
 func (r *rig) Accept() (net.Conn, error) {
 	select {

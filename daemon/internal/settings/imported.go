@@ -1,0 +1,128 @@
+package settings
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mcpmux/mcpmux/daemon/internal/plan"
+	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/inventory"
+	"github.com/mcpmux/mcpmux/internal/known"
+)
+
+// Inventory returns a new list of the wrapped servers, as the caller finds them now.
+func (s *Settings) Inventory(caller plan.Session) *inventory.List {
+	return s.keeper.Scan(caller.Dir, caller.Env).List()
+}
+
+// NoteSessions stores at once what has been seen of wrapped servers, for mcpctl to read.
+func (s *Settings) NoteSessions() { s.keeper.Flush() }
+
+// UserConfig is the path of the user config.
+func (s *Settings) UserConfig() string { return s.layout.ConfigFile }
+
+// Shim describes a wrapped session in the inventory's terms.
+func Shim(session *plan.Session) inventory.Session {
+	w := session.Wrapped
+	return inventory.Session{
+		Name: cmp.Or(w.Name, known.Parse(w.Command, w.Args).DefaultName()), Mode: w.Mode, Dir: session.Dir,
+		Command: append([]string{w.Command}, w.Args...), Env: session.Env,
+	}
+}
+
+// Visit returns the caller as a session of a wrapped server, made from its entry. With an error, that must not be started.
+func Visit(caller plan.Session, server *inventory.Server) (plan.Session, error) {
+	shim, err := server.In(caller.Dir).Start(caller.Dir, caller.Env)
+	caller.Dir, caller.Env, caller.Only = shim.Dir, shim.Env, nil
+	caller.Wrapped = &plan.Wrapped{Name: shim.Name, Mode: shim.Mode, Visiting: true}
+	if len(shim.Command) > 0 {
+		caller.Wrapped.Command, caller.Wrapped.Args = shim.Command[0], shim.Command[1:]
+	}
+	return caller, err
+}
+
+// wrapped looks at the clients' files only if the user config tells servers of the session's name apart.
+func (s *Settings) wrapped(session plan.Session) plan.Plan {
+	user, shim := s.files.source(s.layout.ConfigFile, plan.User), Shim(&session)
+	if !session.Wrapped.Visiting && shim.Command[0] != "" {
+		s.keeper.Saw(shim)
+	}
+	if len(user) == 0 || !inventory.HasOwnSettings(user[0].InForce, shim.Name) {
+		return s.wrappedAs(session, nil)
+	}
+	found := s.keeper.Scan(session.Dir, session.Env)
+	server, _ := found.List().Identify(shim)
+	result := s.wrappedAs(session, server)
+	if server == nil && len(found.Faults) > 0 {
+		// Its own settings may be the filter that hides a tool.
+		withhold(&result.Servers[0], "it may have settings of its own, but "+found.Faults[0])
+	}
+	return result
+}
+
+// wrappedAs gives a session the settings of a server of the inventory, or with nil those of its bare name.
+func (s *Settings) wrappedAs(session plan.Session, server *inventory.Server) plan.Plan {
+	user := slices.Clone(s.files.source(s.layout.ConfigFile, plan.User))
+	if len(user) > 0 && server != nil {
+		user[0].InForce = server.Settings(user[0].InForce)
+	}
+	result := plan.MakeWrapped(s.host, user, &session, config.FindProject(session.Dir).Root)
+	return withWatch(withoutDisabled(result, user, session.Dir), s.layout.ConfigFile)
+}
+
+func withhold(entry *plan.Server, reason string) {
+	if !entry.Disabled {
+		entry.Launch, entry.Withheld = nil, reason
+	}
+}
+
+// Idle describes a wrapped server that no session has. What only its client has for it is no fault.
+func (s *Settings) Idle(caller plan.Session, server *inventory.Server) plan.Server {
+	session, _ := Visit(caller, server)
+	entry := s.wrappedAs(session, server).Servers[0]
+	if session.Wrapped.Command == "" {
+		entry.Mode, entry.ModeReason, entry.Withheld = config.Mode(session.Wrapped.Mode), "", ""
+	}
+	entry.Disabled = entry.Disabled || server.In(caller.Dir).Off
+	return entry
+}
+
+// Has says why a session that asks for a server would find none of that name.
+func (s *Settings) Has(session plan.Session, name string) error {
+	session.Only = []string{name}
+	for _, entry := range s.Plan(session).Servers {
+		if entry.File == "" && entry.As == nil && !entry.Disabled {
+			return fmt.Errorf("%s: %s", name, entry.Withheld)
+		}
+	}
+	return nil
+}
+
+// withImported puts in the wrapped servers that the session has asked for. That takes a name with an @,
+// so that a selection which was made for the config never comes to mean a client's server.
+func (s *Settings) withImported(result plan.Plan, session plan.Session) plan.Plan {
+	for i, asked := range result.Servers {
+		if asked.File != "" || asked.Disabled {
+			continue
+		}
+		server, err := s.Inventory(session).Find(asked.Name, session.Dir)
+		switch {
+		case err != nil && strings.Contains(asked.Name, "@"):
+			result.Servers[i].Withheld = err.Error()
+		case err != nil:
+		case server.Name == asked.Name:
+			result.Servers[i].Withheld = fmt.Sprintf("the config has no server of this name; for the wrapped one, write %s", server.Key())
+		case slices.ContainsFunc(result.Servers, func(other plan.Server) bool { return other.Name == server.Name }):
+			result.Servers[i].Withheld = "the session has another server named " + server.Name
+		default:
+			visit, err := Visit(session, server)
+			if result.Servers[i] = s.wrappedAs(visit, server).Servers[0]; err != nil {
+				withhold(&result.Servers[i], err.Error())
+			}
+		}
+	}
+	slices.SortFunc(result.Servers, func(a, b plan.Server) int { return cmp.Compare(a.Name, b.Name) })
+	return result
+}
