@@ -2,7 +2,6 @@ package server
 
 import (
 	"cmp"
-	"path/filepath"
 	"slices"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
@@ -21,8 +20,6 @@ type Row struct {
 	KeptDown bool
 	// Failure is the last error of a per-session server whose session has ended.
 	Failure string
-	// dirs are the folders of all who use it.
-	dirs []string
 }
 
 // Rows lists every server, and the entries without one of all sessions and of
@@ -67,7 +64,7 @@ func (r *Registry) rows(asked plan.Plan) []Row {
 				rows = append(rows, Row{Assignment: a, Caller: lease.caller})
 			}
 			row := &rows[at[a.Server]]
-			if row.dirs = append(row.dirs, lease.caller.Dir); lease.assign != nil {
+			if lease.assign != nil {
 				row.Sessions = append(row.Sessions, lease.caller.ID)
 			}
 		}
@@ -152,15 +149,14 @@ func (need Need) isMet(rows []Row, asked plan.Plan) bool {
 // session's would be. It also returns the names that match nothing.
 func (r *Registry) Select(caller plan.Session, names []string, need Need) (selected []Row, unknown []string) {
 	r.withPlan(caller, func(c *change, asked plan.Plan) {
-		named := len(names) > 0
-		if !named {
+		if len(names) == 0 {
 			for _, entry := range asked.Servers {
 				names = append(names, entry.Name)
 			}
 		}
 		all := r.rows(asked)
 		for _, name := range names {
-			if rows := matching(all, asked, caller, name, named); len(rows) == 0 {
+			if rows := matching(all, asked, name); len(rows) == 0 {
 				unknown = append(unknown, name)
 			} else if !need.isMet(rows, asked) {
 				c.provide(caller, asked, name)
@@ -168,30 +164,19 @@ func (r *Registry) Select(caller plan.Session, names []string, need Need) (selec
 		}
 		all = r.rows(asked)
 		for _, name := range names {
-			selected = append(selected, matching(all, asked, caller, name, named)...)
+			selected = append(selected, matching(all, asked, name)...)
 		}
 	})
 	return selected, unknown
 }
 
-// matching prefers what the caller's project uses, so that its command spares another project's server of that name.
-func matching(all []Row, asked plan.Plan, caller plan.Session, name string, named bool) []Row {
+// matching prefers the caller's own entry, so that its command spares another project's server of that name.
+func matching(all []Row, asked plan.Plan, name string) []Row {
 	rows := slices.DeleteFunc(slices.Clone(all), func(row Row) bool { return row.Entry.Name != name })
-	own := slices.DeleteFunc(slices.Clone(rows), func(row Row) bool {
-		if row.Caller.Wrapped == nil {
-			return !isEntryOf(asked, row.Entry)
-		}
-		return !named || caller.ConfigFile != "" || !slices.ContainsFunc(row.dirs, func(dir string) bool { return isWithin(caller.Dir, dir) || isWithin(dir, caller.Dir) })
-	})
-	if len(own) > 0 || caller.ConfigFile != "" {
+	if own := slices.DeleteFunc(slices.Clone(rows), func(row Row) bool { return !isEntryOf(asked, row.Entry) }); len(own) > 0 {
 		return own
 	}
 	return rows
-}
-
-func isWithin(path, dir string) bool {
-	relative, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(relative)
 }
 
 func (c *change) provide(caller plan.Session, asked plan.Plan, name string) {
