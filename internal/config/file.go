@@ -3,10 +3,8 @@ package config
 import (
 	"fmt"
 	"math"
-	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 )
 
 // The largest values of keys. LongestMs is about 31 years: room for "never", and none for an overflow.
@@ -193,20 +191,4 @@ func (f *File) MayDefine(name string) bool {
 	word := regexp.QuoteMeta(name)
 	asKeyOrName, err := regexp.Compile(`[\s{,"'“]` + word + `["'”]?\s*[:={]|name["'”]?\s*:?\s*["'“]?` + word + `(?:["'”,\s]|$)`)
 	return err != nil || asKeyOrName.Match(f.text)
-}
-
-// UserConfigWarning says what would go wrong if the entry stood in the user config, or returns "".
-func (e *Entry) UserConfigWarning() string {
-	relative := func(word string) bool {
-		if _, value, ok := strings.Cut(word, "="); ok && strings.HasPrefix(word, "-") {
-			word = value
-		}
-		first, _, _ := strings.Cut(filepath.ToSlash(word), "/")
-		return first == "." || first == ".."
-	}
-	if e.Written.Mode != Shared || e.Cwd != "" || !relative(e.Command) && !slices.ContainsFunc(e.Args, relative) {
-		return ""
-	}
-	return `it has a relative path, but a shared server of the user config runs in an empty folder; ` +
-		`set "mode": "per-project" to run it in each project, or set "cwd"`
 }

@@ -1,6 +1,7 @@
 package known
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -34,6 +35,10 @@ type Entry struct {
 	Cwd string
 	// UsesWorkspace says that the entry names the workspace folder in a way that its words no longer show.
 	UsesWorkspace bool
+	// InFolder and FolderDecides are set for a command that its client runs in a known folder. They
+	// report whether a relative path exists there, and whether the folder has a say in what the command runs.
+	InFolder      func(path string) bool
+	FolderDecides func(Command) bool
 }
 
 // EntryOf returns what the rule looks at in an entry of a config file.
@@ -48,9 +53,9 @@ type Decision struct {
 	Reason string
 	// FollowsRoots says that only sessions with equal roots may share a process. Mode is then per-project.
 	FollowsRoots bool
-	// HasRelativePath says that the entry needs a working folder and sets none, whichever mode it has.
-	HasRelativePath bool
-	Command         Command
+	// ProjectNeed says why a server that is or would be shared needs the session's folder, or is "".
+	ProjectNeed string
+	Command     Command
 	// Server is nil for a server that is not in the table.
 	Server *Server
 }
@@ -60,17 +65,47 @@ func Decide(e Entry) Decision {
 	c := Parse(e.Command, e.Args)
 	d := Decision{Command: c, Server: c.serverWith(e.Env)}
 	d.Mode, d.Reason = e.modeOf(c, d.Server)
-	d.HasRelativePath = e.Command != "" && e.Cwd == "" && e.hasRelativePath(c, d.Server)
-	if e.Mode == "" && d.Mode == config.Shared && e.Command != "" {
-		switch {
-		case e.NamesWorkspace():
-			d.Mode, d.Reason = config.PerProject, "it names the workspace folder"
-		case d.HasRelativePath:
-			d.Mode, d.Reason = config.PerProject, "it has a relative path"
-		}
+	if d.Mode == config.Shared && e.Command != "" {
+		d.ProjectNeed = e.projectNeed(c, d.Server)
+	}
+	if d.ProjectNeed != "" && e.Mode == "" {
+		d.Mode, d.Reason = config.PerProject, d.ProjectNeed
 	}
 	d.FollowsRoots = d.Server != nil && d.Server.FollowsRoots && d.Mode == config.PerProject
 	return d
+}
+
+const relativePath = "it has a relative path"
+
+func (e Entry) projectNeed(c Command, server *Server) string {
+	switch {
+	case e.NamesWorkspace():
+		return "it names the workspace folder"
+	case e.Cwd == "" && e.hasRelativePath(c, server), e.namesEntryOfFolder(c):
+		return relativePath
+	case e.FolderDecides != nil && e.FolderDecides(c):
+		return "the project has a say in what its command runs"
+	}
+	return ""
+}
+
+// namesEntryOfFolder finds the relative paths that do not look like one, such as "data".
+func (e Entry) namesEntryOfFolder(c Command) bool {
+	return e.InFolder != nil && c.Kind != Image && slices.ContainsFunc(slices.AppendSeq(slices.Clone(c.Args), maps.Values(e.Env)), func(word string) bool {
+		if strings.HasPrefix(word, "-") {
+			_, word, _ = strings.Cut(word, "=")
+		}
+		return word != "" && !isAbsolute(word) && e.InFolder(word)
+	})
+}
+
+// UserConfigWarning says what would go wrong if the entry stood in the user config, or returns "".
+func (d Decision) UserConfigWarning() string {
+	if d.Mode != config.Shared || d.ProjectNeed != relativePath {
+		return ""
+	}
+	return relativePath + `, but a shared server of the user config runs in an empty folder; ` +
+		`set "mode": "per-project" to run it in each project, or set "cwd"`
 }
 
 func (e Entry) modeOf(c Command, server *Server) (config.Mode, string) {

@@ -30,7 +30,7 @@ func start(t *testing.T, script string, env ...string) *child {
 	ours, theirs := os.NewFile(uintptr(ends[0]), "ours"), os.NewFile(uintptr(ends[1]), "theirs")
 	cmd := exec.Command("sh", "-c", script)
 	cmd.Dir, cmd.Stdin, cmd.Stdout = t.TempDir(), theirs, theirs
-	cmd.Env = append(env, "PATH="+os.Getenv("PATH"), "TMPDIR="+t.TempDir(), "MCPMUX_TREE="+rand.Text())
+	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "TMPDIR=" + t.TempDir(), "MCPMUX_TREE=" + rand.Text()}, env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	since := time.Now()
 	if err := cmd.Start(); err != nil {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"reflect"
@@ -58,12 +59,11 @@ func Differences(a, b *Launch) string {
 		return slices.Contains(a.declared, name) || slices.Contains(b.declared, name)
 	})
 	remedy := alike
-	switch {
-	case len(inherited) == 0:
-	case a.Wrapped:
-		remedy = fmt.Sprintf(`add %s to "ignoreEnv" in the user config, if the server does not need to tell them apart`, some(inherited))
-	default:
-		remedy = fmt.Sprintf(`add %s to "ignoreEnv" or narrow "inheritEnv", if the server does not need to tell them apart`, some(inherited))
+	if len(inherited) > 0 {
+		remedy = fmt.Sprintf(`add %s to "ignoreEnv" in %s, if the server does not need to tell them apart`, some(inherited), cmp.Or(a.File, "the user config"))
+	}
+	if slices.Contains(inherited, "PATH") {
+		remedy += " (it then gets your login shell's PATH)"
 	}
 	note(len(variables) > 0, "environment ("+some(variables)+")", remedy)
 	if len(what) == 0 {

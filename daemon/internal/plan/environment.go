@@ -24,27 +24,22 @@ func Base(environ []string) map[string]string {
 // Home returns the home folder that an environment names.
 func Home(env map[string]string) string { return cmp.Or(env["USERPROFILE"], env["HOME"]) }
 
-// BaseFor returns the base environment of a session with these variables. Its agent, proxy and
-// display are its own. Of a borrowed base it gets only the account, since the rest is another session's.
+// BaseFor returns the base environment of a session with these variables. Of the daemon's it
+// gets only the account, since the rest depends on who started the daemon.
 func (h Host) BaseFor(variables map[string]string) map[string]string {
-	base, own := maps.Clone(h.Base), selected(variables, perSessionVariables)
-	if h.Borrowed {
-		deleteAll(base, perSessionVariables)
-		deleteAll(base, preferenceVariables)
-		maps.Copy(own, selected(variables, preferenceVariables))
-		maps.DeleteFunc(own, func(name, _ string) bool { return isBookkeeping(name) })
+	base := maps.Clone(h.Base)
+	for _, own := range []table{perSessionVariables, preferenceVariables} {
+		deleteAll(base, own)
+		maps.Copy(base, selected(variables, own))
 	}
-	maps.Copy(base, own)
+	deleteAll(base, bookkeeping)
 	return base
 }
 
-// PathFor returns the PATH that goes with a base. Where that is a session's, the login shell's serves
-// unless it lacks one of its folders, so that desktop clients and plain terminals share and a virtual environment does not.
+// PathFor returns the PATH that goes with a base. The login shell's serves unless it lacks one of the
+// base's folders, so that desktop clients and plain terminals share and a virtual environment does not.
 func (h Host) PathFor(base map[string]string) string {
 	path := h.BasePath()
-	if !h.Borrowed {
-		return path
-	}
 	login := map[string]bool{}
 	for _, dir := range filepath.SplitList(path) {
 		login[h.RealDir(dir)] = true
@@ -137,14 +132,12 @@ func (p *planner) inherit(rule inheritRule, ignoreEnv []string) map[string]strin
 	}
 	maps.DeleteFunc(env, func(name, _ string) bool { return ignored(name) })
 	for pattern := range strings.SplitSeq(rule.names, "=") {
-		// "*" brings no bookkeeping back, but "TERM" and "CLAUDE_*" ask for it.
-		candidates, literal := p.sessionEnv(), !strings.ContainsAny(pattern, "*?")
-		if bookkeeping.has(pattern) {
-			candidates = p.variables
-		}
-		for name, value := range candidates {
-			if matches(name, pattern) && (literal || !ignored(name)) {
-				env[name] = value
+		literal := !strings.ContainsAny(pattern, "*?")
+		for name, value := range p.variables {
+			// "*" brings no bookkeeping back, but "TERM" and "CLAUDE_*" ask for it.
+			cleaned, kept := p.sessionEnv()[name]
+			if matches(name, pattern) && (literal || !ignored(name)) && (kept || pattern != "*") {
+				env[name] = cmp.Or(cleaned, value)
 			}
 		}
 	}
@@ -161,15 +154,11 @@ func matchesAny(name string, patterns []string) bool {
 func (p *planner) readBy(command known.Command) map[string]string {
 	read, patterns := map[string]string{}, command.Variables()
 	for name, value := range p.variables {
-		if matchesAny(name, patterns) && (!isBookkeeping(name) || slices.Contains(patterns, name)) {
+		if matchesAny(name, patterns) && (!bookkeeping.has(name) || slices.Contains(patterns, name)) {
 			read[name] = value
 		}
 	}
 	return read
-}
-
-func isBookkeeping(name string) bool {
-	return bookkeeping.has(name) && !meaningful.has(name) && (!credentials.has(name) || neverSpared.has(name))
 }
 
 // sessionEnv returns the session's environment less the bookkeeping. The map is not to be changed.
@@ -181,7 +170,7 @@ func (p *planner) sessionEnv() map[string]string {
 	inEditor := false
 	for name, value := range p.variables {
 		inEditor = inEditor || strings.HasPrefix(name, "VSCODE_")
-		if !isBookkeeping(name) {
+		if !bookkeeping.has(name) {
 			p.inherited[name] = value
 		}
 	}

@@ -81,10 +81,10 @@ func TestDifferences(t *testing.T) {
 }
 
 func TestInheritEnv(t *testing.T) {
-	session := Session{Env: strings.Fields("AWS_A=1 B=2 TERM=t CLAUDE_X=c NOISE_1=n")}
+	session := Session{Env: strings.Fields("AWS_A=1 B=2 TERM=t CLAUDE_PID=c NOISE_1=n")}
 	for inherit, want := range map[string]string{
-		`true`: "AWS_A B PATH", `false`: "HOME HTTPS_PROXY PATH", `["AWS_*","UNSET"]`: "AWS_A HOME HTTPS_PROXY PATH",
-		`["*"]`: "AWS_A B HOME HTTPS_PROXY PATH", `["TERM","CLAUDE_*","NOISE_1"]`: "CLAUDE_X HOME HTTPS_PROXY NOISE_1 PATH TERM",
+		`true`: "AWS_A B PATH", `false`: "HOME PATH", `["AWS_*","UNSET"]`: "AWS_A HOME PATH",
+		`["*"]`: "AWS_A B HOME PATH", `["TERM","CLAUDE_*","NOISE_1"]`: "CLAUDE_PID HOME NOISE_1 PATH TERM",
 	} {
 		var got []string
 		for _, pair := range launchOf(t, User, `{"command":"x","inheritEnv":`+inherit+`}`, session, "/p").Env {
@@ -116,16 +116,14 @@ func valueOf(l *Launch, name string) string {
 
 func TestASharedServerGetsItsOwnSessionsAgentAndProxy(t *testing.T) {
 	for name := range strings.FieldsSeq("SSH_AUTH_SOCK HTTPS_PROXY https_proxy NODE_EXTRA_CA_CERTS DISPLAY XDG_CONFIG_HOME TZ") {
-		for borrowed, without := range map[bool]string{true: "unset", false: "daemon"} {
-			host := testHost()
-			host.Base[name], host.Borrowed = "daemon", borrowed
-			launch := func(env ...string) *Launch {
-				return Make(host, []Source{source(User, `{"servers":{"a":{"command":"x"}}}`)}, &Session{Env: env}, "/p").Servers[0].Launch
-			}
-			own, same := launch(name+"=own"), launch(name+"=daemon")
-			if valueOf(own, name) != "own" || valueOf(launch(), name) != without || own.Identity == same.Identity {
-				t.Errorf("%s, borrowed %v: got %v and %v", name, borrowed, own.Env, launch().Env)
-			}
+		host := testHost()
+		host.Base[name] = "daemon"
+		launch := func(env ...string) *Launch {
+			return Make(host, []Source{source(User, `{"servers":{"a":{"command":"x"}}}`)}, &Session{Env: env}, "/p").Servers[0].Launch
+		}
+		own, same := launch(name+"=own"), launch(name+"=daemon")
+		if valueOf(own, name) != "own" || valueOf(launch(), name) != "unset" || own.Identity == same.Identity {
+			t.Errorf("%s: got %v and %v", name, own.Env, launch().Env)
 		}
 	}
 }

@@ -34,10 +34,11 @@ func (p *planner) expand(source Source, entry *config.Entry) (config.Expanded, e
 }
 
 func (p *planner) namesFileIn(dir string, entry config.Entry) bool {
-	return p.runsFileIn(dir, entry) || slices.ContainsFunc(entry.Args, func(arg string) bool {
-		file := optionValue(arg)
+	here := func(word string) bool {
+		file := optionValue(word)
 		return !filepath.IsAbs(file) && p.host.IsFile(filepath.Join(dir, file))
-	})
+	}
+	return strings.ContainsAny(entry.Command, `/\`) && here(entry.Command) || slices.ContainsFunc(entry.Args, here)
 }
 
 // launch returns nil and no error if the plan is the daemon's own and the entry needs a session.
@@ -66,8 +67,8 @@ func (p *planner) launch(source Source, entry *config.Entry, decision *known.Dec
 	l.Policy.Resident = source.Origin == User && l.Mode == config.Shared
 	// With a written mode the server is told the project root, whatever the client's roots are.
 	l.FollowsRoots = decision.FollowsRoots && entry.Written.Mode == ""
-	l.declared = slices.Sorted(maps.Keys(expanded.Env))
 	rule := ruleOf(source.Origin, &expanded.Entry, *decision)
+	l.declared = slices.AppendSeq(strings.Split(rule.names, "="), maps.Keys(expanded.Env))
 	inherited := p.inheritance(rule, source.InForce.IgnoreEnv)
 	l.Env = overlay(inherited.env, expanded.Env)
 	l.Secrets = SortedSet(expanded.Secrets, inherited.secrets)
@@ -78,11 +79,10 @@ func (p *planner) launch(source Source, entry *config.Entry, decision *known.Dec
 		if l.WatchDir = l.Dir; l.PrivateDir {
 			l.WatchDir = source.Dir
 		}
-		// The mask goes with the PATH and the locale.
-		if p.session != nil && (rule.all || p.host.Borrowed) {
+		if p.session != nil {
 			l.Umask = p.session.Umask
 		}
-		p.settlePath(l)
+		p.settlePath(l, source.InForce.IgnoreEnv)
 	} else {
 		l.URL, l.Headers, l.SSE, l.OAuth = expanded.URL, expanded.Headers, entry.Type == config.SSE, expanded.OAuth
 		l.Env = slices.DeleteFunc(l.Env, func(pair string) bool { return !networkVariables.has(nameOf(pair)) })
@@ -143,12 +143,17 @@ func (p *planner) newLaunch(file *config.File, entry *config.Entry, decision kno
 	return l
 }
 
-// settlePath gives a launch the base's PATH if it has none, and the node that lies beside its launcher if that is the only one.
-func (p *planner) settlePath(l *Launch) {
+// settlePath gives a launch without a PATH the base's, or the login shell's if the session's is ignored.
+// It adds the node that lies beside its launcher if that is the only one.
+func (p *planner) settlePath(l *Launch, ignoreEnv []string) {
 	at := slices.IndexFunc(l.Env, func(pair string) bool { return config.CanonicalVariable(nameOf(pair)) == "PATH" })
 	if at < 0 {
+		inherited := p.basePath
+		if matchesAny("PATH", ignoreEnv) {
+			inherited = p.host.BasePath
+		}
 		at, _ = slices.BinarySearch(l.Env, "PATH=")
-		l.Env = slices.Insert(l.Env, at, "PATH="+p.basePath())
+		l.Env = slices.Insert(l.Env, at, "PATH="+inherited())
 	}
 	name, path, _ := strings.Cut(l.Env[at], "=")
 	if beside := filepath.Dir(l.Command); filepath.IsAbs(beside) && p.host.Executable(filepath.Join(beside, "node")) != "" && p.onPath("node", path) == "" {
@@ -217,11 +222,4 @@ func (p *planner) folder(source Source, entry config.Entry) (dir string, private
 		return source.Dir, false
 	}
 	return p.root, false
-}
-
-// runsFileIn reports whether the entry's program or script is a relative path to a file in dir.
-func (p *planner) runsFileIn(dir string, entry config.Entry) bool {
-	here := func(path string) bool { return !filepath.IsAbs(path) && p.host.IsFile(filepath.Join(dir, path)) }
-	return strings.ContainsAny(entry.Command, `/\`) && here(entry.Command) ||
-		slices.ContainsFunc(entry.Args, func(arg string) bool { return known.IsScript(arg) && here(arg) })
 }

@@ -73,7 +73,7 @@ func TestAKnownServerDiffersByWhatItReadsAndNothingElse(t *testing.T) {
 	work := launch("", "/p", "MEMORY_FILE_PATH=/work.jsonl", "OTHER=1", "SSH_AUTH_SOCK=/1")
 	elsewhere := launch("", "/q", "MEMORY_FILE_PATH=/work.jsonl", "OTHER=2", "SSH_AUTH_SOCK=/2")
 	private := launch("", "/p", "MEMORY_FILE_PATH=/private.jsonl")
-	if got := strings.Join(work.Env, " "); got != "HOME=/home/u HTTPS_PROXY=http://proxy MEMORY_FILE_PATH=/work.jsonl PATH=/bare:/login" || !work.Known {
+	if got := strings.Join(work.Env, " "); got != "HOME=/home/u MEMORY_FILE_PATH=/work.jsonl PATH=/bare:/login" || !work.Known {
 		t.Errorf("it gets %s", got)
 	}
 	if work.Identity != elsewhere.Identity || work.Identity == private.Identity || work.CatalogKey == private.CatalogKey {
@@ -118,7 +118,7 @@ func TestWhereAServersSourcesLie(t *testing.T) {
 
 func TestAServerThatTheRuleMakesPerSessionKeepsTheBase(t *testing.T) {
 	l := launchOf(t, User, npx("sequential-thinking", "", ""), Session{Env: []string{"PATH=/desktop:/bare", "OWN=1"}}, "/p")
-	if got := strings.Join(l.Env, " "); got != "HOME=/home/u HTTPS_PROXY=http://proxy OWN=1 PATH=/desktop:/bare:/login" {
+	if got := strings.Join(l.Env, " "); got != "HOME=/home/u OWN=1 PATH=/desktop:/bare:/login" {
 		t.Errorf("it gets %s", got)
 	}
 }

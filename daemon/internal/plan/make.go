@@ -46,9 +46,7 @@ type Source struct {
 type Host struct {
 	// Base is the daemon's base environment.
 	Base map[string]string
-	// Borrowed says that Base is that of whichever client or terminal started the daemon.
-	Borrowed bool
-	// BasePath returns the login shell's PATH, after that of Base unless it is borrowed. It may wait for the shell.
+	// BasePath returns the login shell's PATH. It may wait for the shell.
 	BasePath func() string
 	// PrivateDir returns the empty folder of a shared server.
 	PrivateDir func(server string) string
@@ -254,7 +252,7 @@ func (p *planner) server(source Source, entry *config.Entry) Server {
 	default:
 		server.Warnings = slices.Clone(entry.Warnings)
 		if source.Origin == User {
-			if warning := entry.UserConfigWarning(); warning != "" {
+			if warning := decision.UserConfigWarning(); warning != "" {
 				server.Warnings = append(server.Warnings, warning)
 			}
 		}

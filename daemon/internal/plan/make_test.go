@@ -72,7 +72,7 @@ func launchOf(t *testing.T, origin Origin, body string, session Session, root st
 }
 
 func TestModes(t *testing.T) {
-	const base, sessions = "HOME=/home/u HTTPS_PROXY=http://proxy K=v PATH=/bare:/login", "K=v OWN=1 PATH=/own"
+	const base, sessions = "HOME=/home/u K=v PATH=/own:/bare:/login", "K=v OWN=1 PATH=/own"
 	for _, c := range []struct {
 		origin         Origin
 		mode           config.Mode
@@ -168,7 +168,7 @@ func TestBaselineLaunchesOnlyWhatNoSessionCouldChange(t *testing.T) {
 		"relative":{"command":"x","args":["."]},"reads":{"command":"mcp-server-memory"},"own session":{"url":"https://h"},
 		"variable":{"command":"${X}"},"default":{"command":"${X:-x}"},"inherits":{"command":"x","inheritEnv":["A"]},
 		"project":{"command":"x","mode":"per-project"},"root":{"command":"${workspaceFolder}/x"}}}`)}
-	session := Make(testHost(), sources, &Session{Env: []string{"HOME=/elsewhere", "X=x"}}, "/p")
+	session := Make(testHost(), sources, &Session{Env: []string{"HOME=/elsewhere", "X=x", "PATH=/bare", "HTTPS_PROXY=http://proxy"}}, "/p")
 	for i, server := range Make(testHost(), sources, nil, "").Servers {
 		if (server.Launch != nil) != (server.Name == "plain" || server.Name == "remote") || server.Withheld != "" {
 			t.Errorf("got %+v", server)
@@ -200,8 +200,8 @@ func TestOnly(t *testing.T) {
 
 func TestTenantKeyIsTheSessions(t *testing.T) {
 	for block, want := range map[string]string{`{"path":"/t"}`: "own", `{"path":"/t","apiKey":"${secret:k}"}`: "secret-k"} {
-		tenant := Make(testHost(), []Source{source(User, `{"tenantContext":`+block+`}`)}, &Session{Env: []string{"API_KEY=own"}}, "/p").Tenant
-		if tenant.APIKey != want || tenant.Path != "/t" || !slices.Equal(tenant.Env, []string{"HTTPS_PROXY=http://proxy"}) {
+		tenant := Make(testHost(), []Source{source(User, `{"tenantContext":`+block+`}`)}, &Session{Env: []string{"API_KEY=own", "HTTPS_PROXY=http://own"}}, "/p").Tenant
+		if tenant.APIKey != want || tenant.Path != "/t" || !slices.Equal(tenant.Env, []string{"HTTPS_PROXY=http://own"}) {
 			t.Errorf("%s gave %+v", block, tenant)
 		}
 	}

@@ -13,7 +13,7 @@ func (p *planner) decideRemote(d known.Decision, entry *config.Entry, written co
 		return d
 	}
 	env := map[string]string{}
-	for _, layer := range []map[string]string{p.host.Base, p.variables, own} {
+	for _, layer := range []map[string]string{p.base, p.variables, own} {
 		maps.Copy(env, layer)
 	}
 	if p.host.ReplacesMCPRemote(d.Command, env) {

@@ -1,10 +1,7 @@
 package plan
 
 import (
-	"slices"
 	"strings"
-
-	"github.com/tidwall/match"
 
 	"github.com/mcpmux/mcpmux/internal/baseenv"
 	"github.com/mcpmux/mcpmux/internal/config"
@@ -22,62 +19,57 @@ var (
 	fileVariables = newTable(`NODE_OPTIONS NODE_PATH NODE_EXTRA_CA_CERTS PYTHONPATH SSL_CERT_FILE REQUESTS_CA_BUNDLE`)
 )
 
-// bookkeeping differs from tab to tab and means nothing to a server. A name that is missing
-// here costs a second process, but a wrong one mixes two accounts, so the patterns are narrow:
-// there is no *SESSION*, which BW_SESSION would match, and no *_SOCK, which SSH_AUTH_SOCK would.
+// bookkeeping differs from tab to tab and means nothing to a server. The names are exact: one that
+// is missing costs a second process, and status names it, but a pattern would take a server's settings away unseen.
 var bookkeeping = newTable(
-	// any program's
-	`_* *_PID *_PPID *_TTY *_PANE *_PANE_ID *_WINDOW_ID *_WINDOWID *_TAB_ID *_SHELL_INTEGRATION* *SHELL_SESSION* *TERMINAL_SESSION* MCPMUX_TREE`,
 	// terminals
-	`TERM TERM_* TERMINFO TERMINFO_DIRS TERMCAP TERMINAL_EMULATOR COLORTERM COLORFGBG COLUMNS LINES TTY WINDOWID WINDOWPATH
-	ITERM* LC_TERMINAL* KITTY_* ALACRITTY_* WEZTERM_* GHOSTTY_* KONSOLE_* GNOME_TERMINAL_* VTE_VERSION TILIX_* TERMINATOR_*
-	XTERM_* WARP_* TABBY_* CMUX_* WT_SESSION WT_PROFILE_ID ConEmu* WSL_INTEROP`,
+	`TERM TERM_PROGRAM TERM_PROGRAM_VERSION TERM_SESSION_ID TERM_FEATURES TERMINFO TERMINFO_DIRS TERMCAP TERMINAL_EMULATOR
+	COLORTERM COLORFGBG COLUMNS LINES TTY GPG_TTY WINDOWID WINDOWPATH SHELL_SESSION_ID VTE_VERSION XTERM_VERSION XTERM_SHELL XTERM_LOCALE
+	ITERM_SESSION_ID ITERM_PROFILE LC_TERMINAL LC_TERMINAL_VERSION GNOME_TERMINAL_SCREEN GNOME_TERMINAL_SERVICE TILIX_ID TERMINATOR_UUID
+	KITTY_PID KITTY_WINDOW_ID KITTY_PUBLIC_KEY KITTY_LISTEN_ON KITTY_INSTALLATION_DIR ALACRITTY_WINDOW_ID ALACRITTY_SOCKET ALACRITTY_LOG
+	WEZTERM_PANE WEZTERM_UNIX_SOCKET GHOSTTY_BIN_DIR GHOSTTY_RESOURCES_DIR GHOSTTY_SHELL_FEATURES WARP_SESSION_ID WARP_IS_LOCAL_SHELL_SESSION
+	KONSOLE_VERSION KONSOLE_DBUS_SERVICE KONSOLE_DBUS_SESSION KONSOLE_DBUS_WINDOW KONSOLE_DBUS_ACTIVATION_COOKIE
+	CMUX_WORKSPACE_ID CMUX_SURFACE_ID CMUX_PANEL_ID CMUX_TAB_ID WT_SESSION WT_PROFILE_ID ConEmuPID ConEmuHWND WSL_INTEROP`,
 	// multiplexers and logins
-	`TMUX TMUX_* STY WINDOW ZELLIJ ZELLIJ_* SSH_CLIENT SSH_CONNECTION MOTD_SHOWN SECURITYSESSIONID LaunchInstanceID
-	XPC_FLAGS XPC_SERVICE_NAME COMMAND_MODE XDG_SESSION_ID XDG_SESSION_CLASS XDG_SESSION_PATH XDG_SEAT* XDG_VTNR
-	XDG_ACTIVATION_TOKEN DESKTOP_STARTUP_ID GIO_LAUNCHED_* INVOCATION_ID JOURNAL_STREAM MANAGERPID MEMORY_PRESSURE_*`,
+	`TMUX TMUX_PANE STY WINDOW ZELLIJ ZELLIJ_PANE_ID ZELLIJ_SESSION_NAME SSH_CLIENT SSH_CONNECTION SSH_TTY SSH_AGENT_PID MOTD_SHOWN
+	SECURITYSESSIONID LaunchInstanceID XPC_FLAGS XPC_SERVICE_NAME COMMAND_MODE __CFBundleIdentifier __CF_USER_TEXT_ENCODING
+	XDG_SESSION_ID XDG_SESSION_CLASS XDG_SESSION_PATH XDG_SEAT XDG_SEAT_PATH XDG_VTNR XDG_ACTIVATION_TOKEN DESKTOP_STARTUP_ID
+	GIO_LAUNCHED_DESKTOP_FILE GIO_LAUNCHED_DESKTOP_FILE_PID INVOCATION_ID JOURNAL_STREAM MANAGERPID SYSTEMD_EXEC_PID
+	MEMORY_PRESSURE_WATCH MEMORY_PRESSURE_WRITE MCPMUX_TREE`,
 	// shells, prompts and histories
-	`PWD OLDPWD SHLVL PS1 PS2 PS3 PS4 PROMPT PROMPT_* RPROMPT HISTFILE HISTSIZE HISTFILESIZE HISTCONTROL HISTIGNORE HISTTIMEFORMAT
-	SAVEHIST ZDOTDIR USER_ZDOTDIR FPATH MANPATH INFOPATH LS_COLORS LSCOLORS CMD_DURATION_MS LAST_EXIT_CODE
-	STARSHIP_* ATUIN_* MCFLY_* POSH_* P9K_* POWERLINE_* FIG_* QTERM_* Q_TERM Q_SET_PARENT_CHECK DIRENV_* FNM_MULTISHELL_PATH`,
-	// editors and clients
-	`VSCODE_* CURSOR_* ELECTRON_RUN_AS_NODE CHROME_DESKTOP ORIGINAL_XDG_CURRENT_DESKTOP BUNDLED_DEBUGPY_PATH PYDEVD_DISABLE_FILE_VALIDATION
-	ZED_* NVIM NVIM_* INSIDE_EMACS INTELLIJ_* CLAUDE* AI_AGENT GIT_EDITOR COREPACK_ENABLE_AUTO_PIN
-	CODEX_THREAD_ID CODEX_SESSION_ID CODEX_SANDBOX* CODEX_MANAGED_* GEMINI_CLI GEMINI_CLI_* GEMINI_SESSION_ID`,
+	`_ PWD OLDPWD SHLVL PS1 PS2 PS3 PS4 PROMPT PROMPT_COMMAND RPROMPT HISTFILE HISTSIZE HISTFILESIZE HISTCONTROL HISTIGNORE HISTTIMEFORMAT
+	SAVEHIST ZDOTDIR USER_ZDOTDIR FPATH MANPATH INFOPATH LS_COLORS LSCOLORS CMD_DURATION_MS LAST_EXIT_CODE STARSHIP_SESSION_KEY STARSHIP_SHELL
+	ATUIN_SESSION ATUIN_HISTORY_ID MCFLY_SESSION_ID MCFLY_HISTORY POSH_PID POSH_SESSION_ID P9K_TTY P9K_SSH _P9K_TTY _P9K_SSH_TTY
+	QTERM_SESSION_ID Q_TERM Q_SET_PARENT_CHECK DIRENV_DIR DIRENV_FILE DIRENV_DIFF DIRENV_WATCHES __MISE_DIFF __MISE_SESSION __MISE_ORIG_PATH
+	FNM_MULTISHELL_PATH`,
+	// editors
+	`VSCODE_PID VSCODE_CWD VSCODE_INJECTION VSCODE_NONCE VSCODE_IPC_HOOK VSCODE_IPC_HOOK_CLI VSCODE_NLS_CONFIG VSCODE_GIT_IPC_HANDLE
+	VSCODE_GIT_IPC_AUTH_TOKEN VSCODE_GIT_ASKPASS_MAIN VSCODE_GIT_ASKPASS_NODE VSCODE_GIT_ASKPASS_EXTRA_ARGS VSCODE_DEBUGPY_ADAPTER_ENDPOINTS
+	VSCODE_PROCESS_TITLE CURSOR_TRACE_ID CURSOR_AGENT ELECTRON_RUN_AS_NODE CHROME_DESKTOP ORIGINAL_XDG_CURRENT_DESKTOP BUNDLED_DEBUGPY_PATH
+	PYDEVD_DISABLE_FILE_VALIDATION ZED_TERM ZED_WINDOW_ID NVIM INSIDE_EMACS INTELLIJ_TERMINAL_COMMAND_BLOCKS`,
+	// clients
+	`CLAUDECODE CLAUDE_PID CLAUDE_PROJECT_DIR CLAUDE_CODE_ENTRYPOINT CLAUDE_CODE_SESSION_ID CLAUDE_CODE_SSE_PORT CLAUDE_CODE_MESSAGING_SOCKET
+	CLAUDE_CODE_CHILD_NOTES_DIR CLAUDE_CODE_LAUNCHED_BY_SESSION_IDS CLAUDE_CODE_BRIDGE_SESSION_ID
+	CLAUDE_CODE_MESSAGING_TOKEN AI_AGENT GIT_EDITOR COREPACK_ENABLE_AUTO_PIN CODEX_THREAD_ID CODEX_SESSION_ID CODEX_SANDBOX
+	CODEX_SANDBOX_NETWORK_DISABLED CODEX_MANAGED_BY_NPM GEMINI_CLI GEMINI_CLI_NO_RELAUNCH GEMINI_CLI_IDE_SERVER_PORT GEMINI_CLI_IDE_PID
+	GEMINI_CLI_IDE_WORKSPACE_PATH GEMINI_CLI_IDE_AUTH_TOKEN GEMINI_SESSION_ID`,
 )
 
-// credentials are spared by the bookkeeping patterns, unless they are neverSpared: a program's key to itself.
-var (
-	credentials = newTable(`*_API_KEY *_ACCESS_KEY *_TOKEN *_SECRET *_PASSWORD`)
-	neverSpared = newTable(`_* CLAUDE_CODE_* VSCODE_* GEMINI_CLI_* XDG_ACTIVATION_TOKEN`)
-)
-
-// meaningful are matched by the bookkeeping patterns, but choose an account or say how a server runs.
-var meaningful = newTable(`CLAUDE_CONFIG_DIR CLAUDE_CODE_OAUTH_TOKEN _JAVA_OPTIONS`)
-
-// terminalFolders are what terminals and editors add to PATH for their own commands.
+// terminalFolders are what terminals, editors and clients add to PATH for their own commands.
 var terminalFolders = newTable(`*/iTerm.app/* */kitty.app/* */Ghostty.app/* */WezTerm.app/* */Warp.app/* */kitty/launcher
-	*/bin/remote-cli */globalStorage/github.copilot-chat/* */noConfigScripts`)
+	*/bin/remote-cli */globalStorage/github.copilot-chat/* */noConfigScripts */codex-arg0??????`)
 
-// A table is a set of names and patterns, arranged so that a session's hundred variables are checked quickly.
+// A table is a set of names and patterns.
 type table struct {
 	names    map[string]bool
-	prefixes []string
-	suffixes []string
 	patterns []string
 }
 
 func newTable(groups ...string) table {
 	t := table{names: map[string]bool{}}
 	for word := range strings.FieldsSeq(config.CanonicalVariable(strings.Join(groups, " "))) {
-		switch stars := strings.Count(word, "*"); {
-		case stars == 0:
-			t.names[word] = true
-		case stars == 1 && strings.HasSuffix(word, "*"):
-			t.prefixes = append(t.prefixes, word[:len(word)-1])
-		case stars == 1 && strings.HasPrefix(word, "*"):
-			t.suffixes = append(t.suffixes, word[1:])
-		default:
+		t.names[word] = true
+		if strings.Contains(word, "*") {
 			t.patterns = append(t.patterns, word)
 		}
 	}
@@ -86,8 +78,5 @@ func newTable(groups ...string) table {
 
 func (t table) has(name string) bool {
 	name = config.CanonicalVariable(name)
-	return t.names[name] ||
-		slices.ContainsFunc(t.prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) ||
-		slices.ContainsFunc(t.suffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) }) ||
-		slices.ContainsFunc(t.patterns, func(pattern string) bool { return match.Match(name, pattern) })
+	return t.names[name] || matchesAny(name, t.patterns)
 }

@@ -28,7 +28,7 @@ func (p *planner) wrapped(file *config.File) Server {
 	command := known.Parse(w.Command, w.Args)
 	entry := wrappedSettings(file, cmp.Or(w.Name, command.DefaultName()))
 	mode, validMode := config.ParseMode(w.Mode)
-	decision, inFolder := p.decideWrapped(command, cmp.Or(mode, entry.Written.Mode))
+	decision := p.decideWrapped(command, cmp.Or(mode, entry.Written.Mode))
 	decision = p.decideRemote(decision, &entry, cmp.Or(mode, entry.Written.Mode), nil)
 
 	server := newServer(file, &entry)
@@ -49,7 +49,7 @@ func (p *planner) wrapped(file *config.File) Server {
 	case file.MayDefine(entry.Name):
 		server.Withheld = "the user config may have settings for it, but cannot be used: " + withCheck(file.Errors()[0].String(), file)
 	default:
-		server.Launch = p.wrappedLaunch(file, &entry, decision, inFolder)
+		server.Launch = p.wrappedLaunch(file, &entry, decision)
 	}
 	return server
 }
@@ -73,34 +73,15 @@ func wrappedSettings(file *config.File, name string) config.Entry {
 	return entry
 }
 
-// decideWrapped also says whether the server needs the shim's folder, which a shared one can only if its mode is written.
-func (p *planner) decideWrapped(command known.Command, written config.Mode) (decision known.Decision, inFolder bool) {
+func (p *planner) decideWrapped(command known.Command, written config.Mode) known.Decision {
 	w := p.session.Wrapped
 	// The rest of the environment is the shell's, where a dot seldom names a file.
 	env := p.readBy(command)
 	maps.Copy(env, selected(p.variables, fileVariables))
-	decision = known.Decide(known.Entry{Origin: known.Client, Mode: written, Command: w.Command, Args: w.Args, Env: env})
-	if decision.Mode != config.Shared {
-		return decision, true
-	}
-	var reason string
-	switch {
-	case decision.HasRelativePath, command.Kind != known.Image && p.namesEntryOfFolder(slices.AppendSeq(slices.Clone(command.Args), maps.Values(env))):
-		reason = "it has a relative path"
-	case p.projectDecidesWhatRuns(command):
-		reason = "the project has a say in what its command runs"
-	}
-	if reason != "" && written == "" {
-		decision.Mode, decision.Reason = config.PerProject, reason
-	}
-	return decision, reason != ""
-}
-
-// namesEntryOfFolder finds the relative paths that do not look like one, such as "data".
-func (p *planner) namesEntryOfFolder(words []string) bool {
-	return slices.ContainsFunc(words, func(word string) bool {
-		word = optionValue(word)
-		return word != "" && !filepath.IsAbs(word) && p.host.Exists(filepath.Join(p.session.Dir, word))
+	return known.Decide(known.Entry{
+		Origin: known.Client, Mode: written, Command: w.Command, Args: w.Args, Env: env,
+		InFolder:      func(word string) bool { return p.host.Exists(filepath.Join(p.session.Dir, word)) },
+		FolderDecides: p.projectDecidesWhatRuns,
 	})
 }
 
@@ -143,14 +124,14 @@ func (p *planner) setsRegistry(dir string, command known.Command) bool {
 	return false
 }
 
-func (p *planner) wrappedLaunch(file *config.File, entry *config.Entry, decision known.Decision, inFolder bool) *Launch {
+func (p *planner) wrappedLaunch(file *config.File, entry *config.Entry, decision known.Decision) *Launch {
 	w := p.session.Wrapped
 	l := p.newLaunch(file, entry, decision)
 	l.File, l.Wrapped, l.Command, l.Args, l.Umask = "", true, w.Command, w.Args, p.session.Umask
 	// Without the gateway it would have been told the client's roots.
 	l.FollowsRoots = l.Mode == config.PerProject
 	l.Dir, l.WatchDir = p.host.RealDir(p.session.Dir), p.session.Dir
-	if !inFolder {
+	if l.Mode == config.Shared && decision.ProjectNeed == "" {
 		// Two projects may have different servers of one name.
 		var d digest
 		d.add(append([]string{w.Command}, w.Args...)...)
@@ -166,7 +147,7 @@ func (p *planner) wrappedLaunch(file *config.File, entry *config.Entry, decision
 	l.Env, l.declared = inherited.env, slices.Sorted(maps.Keys(p.readBy(decision.Command)))
 	l.Secrets = SortedSet(inherited.secrets, redact.InArgs(append([]string{w.Command}, w.Args...)))
 	l.Credentials = l.Secrets
-	p.settlePath(l)
+	p.settlePath(l, file.IgnoreEnv)
 	p.identify(l, decision, p.mayBeDeclared(file.IgnoreEnv))
 	return l
 }

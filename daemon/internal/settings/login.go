@@ -19,14 +19,11 @@ const (
 	loginVersion = 1
 )
 
-// loginPath adds the login shell's PATH to the daemon's, which for a service is bare.
-// A borrowed PATH is one session's, so it is left out, and the shell starts from the system's.
+// loginPath is the PATH of a login shell that starts from the system's, and so the same however the daemon was started.
 // The answer is stored, so that only a user's first daemon has to wait for a slow profile.
 type loginPath struct {
-	// own and system stand before and after the shell's.
-	own, system string
-	cancel      context.CancelFunc
-	done        sync.WaitGroup
+	cancel context.CancelFunc
+	done   sync.WaitGroup
 	// known is closed when there is no more need to wait.
 	known <-chan struct{}
 
@@ -35,14 +32,12 @@ type loginPath struct {
 	used  bool
 }
 
-func newLoginPath(base map[string]string, borrowed bool, store string, log *slog.Logger, changed func()) *loginPath {
+func newLoginPath(base map[string]string, store string, log *slog.Logger, changed func()) *loginPath {
 	ctx, cancel := context.WithCancel(context.Background())
 	waiting, stopWaiting := context.WithTimeout(ctx, loginWait)
-	l := &loginPath{own: base["PATH"], cancel: cancel, known: waiting.Done()}
-	if borrowed {
-		base = maps.Clone(base)
-		l.own, l.system, base["PATH"] = "", systemPath, systemPath
-	}
+	l := &loginPath{cancel: cancel, known: waiting.Done()}
+	base = maps.Clone(base)
+	base["PATH"] = systemPath
 	// Without a usable store the shell is waited for.
 	stored, err := statefile.Load[string](store, loginVersion)
 	if err == nil {
@@ -91,7 +86,7 @@ func (l *loginPath) path() string {
 
 func (l *loginPath) joined() string {
 	var dirs []string
-	for _, dir := range slices.Concat(filepath.SplitList(l.own), filepath.SplitList(l.login), filepath.SplitList(l.system)) {
+	for _, dir := range slices.Concat(filepath.SplitList(l.login), filepath.SplitList(systemPath)) {
 		// A relative folder would be looked up in each server's own.
 		if filepath.IsAbs(dir) && !slices.Contains(dirs, dir) {
 			dirs = append(dirs, dir)

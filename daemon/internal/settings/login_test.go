@@ -18,7 +18,7 @@ func (h *home) restartWithProfile(profile string) {
 	h.start()
 }
 
-func TestTheLoginShellsPathFollowsTheDaemons(t *testing.T) {
+func TestTheLoginShellsPathComesBeforeTheSystems(t *testing.T) {
 	for name, profile := range map[string]string{
 		"noisy":                `echo PATH=/wrong; printf 'no newline'; echo oops >&2; read answer; sleep 600 &`,
 		"only non-interactive": `[ "$2" = -i ] && exit 1`,
@@ -26,7 +26,7 @@ func TestTheLoginShellsPathFollowsTheDaemons(t *testing.T) {
 		h := newHome(t)
 		h.restartWithProfile(profile + "\nPATH='/my node/bin:.:/bin'")
 		h.login.done.Wait()
-		if got := h.Path(); got != "/usr/bin:/bin:/my node/bin" {
+		if got := h.Path(); !strings.HasPrefix(got, "/my node/bin:/bin:/usr/local/bin:") {
 			t.Errorf("%s: got %s", name, got)
 		}
 	}
@@ -44,12 +44,12 @@ func TestASlowProfileDelaysNeitherTheNextDaemonNorAGivenFile(t *testing.T) {
 	h.restartWithProfile("PATH=/old")
 	h.login.done.Wait()
 	h.restartWithProfile("read go < gate; PATH=/new")
-	if got := h.Path(); !strings.HasSuffix(got, ":/old") {
+	if got := h.Path(); !strings.HasPrefix(got, "/old:") {
 		t.Fatalf("while the shell hangs: %s", got)
 	}
 	h.check(os.WriteFile(h.at("gate"), []byte("\n"), 0o600))
 	h.await("")
-	if got := h.Path(); got != "/usr/bin:/bin:/new" || h.Revision() == 0 {
+	if got := h.Path(); got != "/new:"+systemPath || h.Revision() == 0 {
 		t.Errorf("after its answer: %s at revision %d", got, h.Revision())
 	}
 }

@@ -33,7 +33,7 @@ type Options struct {
 	Secret func(name string) (string, error)
 	// BaseEnv is the environment of which the base is kept. If it is nil, the process's own is used.
 	BaseEnv []string
-	// Borrowed says that BaseEnv is that of whichever client or terminal started the daemon.
+	// Borrowed has no effect.
 	Borrowed bool
 }
 
@@ -62,7 +62,7 @@ func New(options Options) *Settings {
 	}
 	s := newSettings(options)
 	s.watcher = newWatcher(options.Log, privacy.ClosedFolder(runtime.GOOS, plan.Home(s.host.Base)), s.signal)
-	s.login = newLoginPath(s.host.Base, options.Borrowed, options.Layout.State("login-path.json"), options.Log, s.announce)
+	s.login = newLoginPath(s.host.Base, options.Layout.State("login-path.json"), options.Log, s.announce)
 	s.host.BasePath = s.login.path
 	s.keeper = imported.New(options.Layout, options.Log)
 	return s
@@ -97,7 +97,6 @@ func newSettings(options Options) *Settings {
 		PrivateDir:        func(server string) string { return s.layout.State("work", paths.FileName(server)) },
 		RealDir:           new(links).resolve,
 		ReadFile:          s.files.content,
-		Borrowed:          options.Borrowed,
 		IsFile:            isFile,
 		Exists:            exists,
 		Executable:        executable,

@@ -94,7 +94,7 @@ func filesToCheck(args []string) ([]*config.File, error) {
 			continue
 		}
 		for _, entry := range file.Servers {
-			if warning := entry.UserConfigWarning(); warning != "" {
+			if warning := known.Decide(known.EntryOf(&entry)).UserConfigWarning(); warning != "" {
 				file.Diagnostics = append(file.Diagnostics, config.Diagnostic{
 					File: file.Path, Line: entry.Line, Severity: config.Warning, Server: entry.Name, Message: warning,
 				})
