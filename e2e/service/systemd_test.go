@@ -86,7 +86,7 @@ func (u user) waitStopped() {
 	}
 }
 
-// onPath is found through the PATH that the installation recorded.
+// onPath is found through the PATH that the installation recorded, and for a session through the login shell's.
 var onPath = harness.Obj{"command": "fake"}
 
 func TestServiceLifecycle(t *testing.T) {
@@ -99,6 +99,11 @@ func TestServiceLifecycle(t *testing.T) {
 		u.wantIn(u.must("mcpctl", "service", "status"), "active, enabled")
 		u.wantIn(u.unit("WantedBy"), "default.target")
 		harness.Eventually(u.t, "a status line", func() bool { return u.unit("StatusText") != "" })
+		u.WaitState("docs", "ready")
+		u.Write(u.Dir+"/.profile", "PATH='"+u.Path("tools 5%t $PATH")+"':$PATH\n")
+		u.must("mcpctl", "restart")
+		pid = u.waitService(pid, 0)
+		harness.Eventually(u.t, "the profile's PATH", func() bool { return strings.Contains(u.Read(u.Layout.State("login-path.json")), "tools 5") })
 		session := u.connect()
 		server := session.Whoami("docs").PID
 
