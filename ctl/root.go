@@ -66,7 +66,7 @@ one set of servers.`,
 
 	addGroup(root, "Approve and sign in:", approve.TrustCommand(), approve.Command(), signin.LoginCommand(), signin.LogoutCommand(), signin.SecretCommand(), token.Command())
 
-	root.AddCommand(connect.FollowCommand(), connect.RestrictionCommand(), connect.InventoryCommand(), lifecycle.LaunchCommand())
+	root.AddCommand(connect.FollowCommand(), connect.RestrictionCommand(), connect.InventoryCommand(), tools.HoldCommand(), lifecycle.LaunchCommand())
 
 	// These are what someone who comes from another gateway tries first.
 	for _, cmd := range root.Commands() {

@@ -9,9 +9,9 @@ import (
 	"syscall"
 )
 
-// detach starts daemon in a new session, by way of a shell that exits at once.
+// Detach starts daemon in a new session, by way of a shell that exits at once.
 // So it is no child of ours, and a client that ends the shim's tree spares it.
-func detach(daemon *exec.Cmd) error {
+func Detach(daemon *exec.Cmd) error {
 	// What the client leaked to us would stay open for the daemon's whole life.
 	inherited, _ := os.ReadDir("/dev/fd")
 	for _, entry := range inherited {

@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// detach starts daemon without a console, and outside the client's job if that job allows it.
-func detach(daemon *exec.Cmd) error {
+// Detach starts daemon without a console, and outside the client's job if that job allows it.
+func Detach(daemon *exec.Cmd) error {
 	const apart = windows.DETACHED_PROCESS | windows.CREATE_NEW_PROCESS_GROUP
 	var err error
 	for _, flags := range []uint32{apart | windows.CREATE_BREAKAWAY_FROM_JOB, apart} {

@@ -77,7 +77,7 @@ func spawn(ctx context.Context, layout paths.Layout, origin ipc.Origin) (net.Con
 			daemon.Env = append(daemon.Env, name+"="+value)
 		}
 	}
-	if err := errors.Join(detach(&daemon), stdout.Close()); err != nil {
+	if err := errors.Join(Detach(&daemon), stdout.Close()); err != nil {
 		return nil, fmt.Errorf("starting %s: %w", path, err)
 	}
 	ended := make(chan struct{})

@@ -1,10 +1,13 @@
 package tools
 
 import (
+	"cmp"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,6 +18,8 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/complete"
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
+	"github.com/mcpmux/mcpmux/internal/access"
+	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/ipc"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 	"github.com/mcpmux/mcpmux/internal/toolname"
@@ -25,20 +30,46 @@ var plainWord = regexp.MustCompile(`^\pL[\w.-]*$`)
 
 // CallCommand returns mcpctl call.
 func CallCommand() *cobra.Command {
-	var configFile string
-	var asJSON bool
+	var configFile, kept string
+	var asJSON, end bool
 	cmd := &cobra.Command{
 		Use:   "call TOOL [KEY=VALUE... | JSON]",
 		Short: "Call a tool, as a client would",
 		Long: `Call a tool by the name that mcpctl tools shows. The arguments are KEY=VALUE
 pairs, typed by the tool's schema, or a JSON object, or - to read one from
-stdin. It starts the daemon if none runs, and exits with 1 if the call fails.`,
+stdin. It starts the daemon if none runs, and exits with 1 if the call fails.
+An image in the result is saved to a file.
+
+Each call has a session of its own, unless --session or MCPMUX_SESSION names one
+to keep. That holds a server's state, such as a browser's page, until --end or
+for 30 idle minutes.`,
 		Example: `  mcpctl call files__read_text_file path=README.md head=10
-  mcpctl call files__read_text_file '{"path": "README.md"}'`,
-		Args:              cobra.MinimumNArgs(1),
+  mcpctl call files__read_text_file '{"path": "README.md"}'
+  mcpctl call --session web playwright__browser_snapshot
+  mcpctl call --session web --end`,
 		ValidArgsFunction: completeCall,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			c, request := cli.Console(cmd), Request{Tool: args[0]}
+			if !cmd.Flags().Changed("session") {
+				kept = os.Getenv("MCPMUX_SESSION")
+			}
+			c := cli.Console(cmd)
+			switch {
+			case (end || kept != "" || cmd.Flags().Changed("session")) && access.CheckName(kept) != nil:
+				return cli.UsageErrorf("--session or MCPMUX_SESSION must give a name of 1 to 64 letters, digits and characters of _.-")
+			case end && len(args) == 0:
+				return endSession(cmd.Context(), c, kept)
+			case len(args) == 0:
+				return cli.UsageErrorf("name the tool to call; mcpctl tools lists them")
+			case end:
+				defer func() { err = cmp.Or(err, endSession(cmd.Context(), c, kept)) }()
+			}
+			var notes []string
+			request := Request{Tool: args[0], Session: kept, Note: func(text string) { notes = append(notes, text) }}
+			defer func() {
+				for _, note := range notes {
+					c.Err.Hanging(ui.Yellow("note: "), ui.Plain(note))
+				}
+			}()
 			if len(args) > 2 || len(args) == 2 && (isPair(args[1]) || plainWord.MatchString(args[1])) {
 				request.Pairs = args[1:]
 				if slices.ContainsFunc(request.Pairs, func(arg string) bool { return !isPair(arg) }) {
@@ -60,10 +91,22 @@ stdin. It starts the daemon if none runs, and exits with 1 if the call fails.`,
 	}
 	cli.ConfigFlag(cmd, &configFile)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the whole result as JSON")
+	cmd.Flags().StringVar(&kept, "session", "", "call in the kept session of this `NAME`")
+	cmd.Flags().BoolVar(&end, "end", false, "end that session, after the call if there is one")
 	return cmd
 }
 
-// Request is a call of a tool, in a session of its own.
+func endSession(ctx context.Context, c *ui.Console, name string) error {
+	wasOpen, err := endKept(ctx, name)
+	if wasOpen {
+		c.Err.Printf("Ended the session %s.\n", name)
+	} else if err == nil {
+		c.Err.Printf("No session %s is open.\n", name)
+	}
+	return err
+}
+
+// Request is a call of a tool.
 type Request struct {
 	Caller *pb.Caller
 	// Tool is the name that mcpctl tools shows or, if Server is set, that server's own.
@@ -75,6 +118,9 @@ type Request struct {
 	Pairs     []string
 	// Listen may be nil. With it the session can be asked questions.
 	Listen Listener
+	// Session names a kept session to call in. Note may be nil, and is told what becomes of the server's state.
+	Session string
+	Note    func(string)
 }
 
 // Call starts the daemon if need be, and returns the tool's result. An error response is a *jsonrpc.Error.
@@ -88,10 +134,11 @@ func Call(ctx context.Context, r Request) (result jsonrpc.Object, err error) {
 	if err != nil {
 		return result, err
 	}
-	s, err := attach(ctx, daemon, t.hello(r.Caller), r.Listen)
+	s, closeSession, err := r.open(ctx, daemon, t)
 	if err != nil {
 		return result, err
 	}
+	defer closeSession()
 	if r.Pairs != nil {
 		if r.Arguments, err = typedArguments(r.Pairs, s.tools()[t.tool].Get("inputSchema")); err != nil {
 			return result, err
@@ -99,12 +146,31 @@ func Call(ctx context.Context, r Request) (result jsonrpc.Object, err error) {
 	}
 	// The token invites progress, which keeps a long call from timing out.
 	result, err = s.request("tools/call", jsonrpc.Object{}.
-		With("name", jsonrpc.String(t.tool)).With("arguments", r.Arguments).With("_meta", `{"progressToken":1}`))
+		With("name", jsonrpc.String(t.tool)).With("arguments", r.Arguments).With("_meta", jsonrpc.Object{}.With("progressToken", jsonrpc.Int(s.lastID)).Raw()))
+	if err == nil && r.Note != nil && r.Session == "" && t.Mode == string(config.PerSession) {
+		r.Note(t.Name + " has ended with this call, and any state that it had is gone. To keep it between calls, add --session NAME to each.")
+	}
 	if fault, ok := errors.AsType[*jsonrpc.Error](err); ok && fault.Code == jsonrpc.CodeInvalidParams && !strings.Contains(fault.Message, "mcpctl") {
 		listed, _ := daemon.ListTools(ctx, &pb.ListToolsRequest{Caller: r.Caller, Server: t.Key, Wrapped: true})
 		return result, fmt.Errorf("%w; see mcpctl tools%s", err, ui.DidYouMean(shownName(r.Server, r.Tool), slices.Sorted(maps.Keys(byShownName(listed)))))
 	}
 	return result, err
+}
+
+func (r *Request) open(ctx context.Context, daemon *control.Client, t target) (s *session, closeSession func(), err error) {
+	if r.Session == "" {
+		s, err = attach(ctx, daemon, t.hello(r.Caller), r.Listen)
+		return s, func() {}, err
+	}
+	args, place := t.shim(r.Caller)
+	conn, isNew, err := joinKept(ctx, r.Session, place, args)
+	if err != nil {
+		return nil, nil, err
+	}
+	if isNew && t.Mode == string(config.PerSession) {
+		r.Note(fmt.Sprintf("%s was not open in the session %s, and has started afresh. It stays for 30 idle minutes, or until mcpctl call --session %[2]s --end.", t.Name, r.Session))
+	}
+	return join(ctx, conn), func() { _ = conn.Close() }, nil
 }
 
 // PrintResult prints a tool's result, and gives cli.ErrReported if the tool has failed.
@@ -141,12 +207,34 @@ func printContent(out *ui.Printer, result jsonrpc.Object) error {
 			out.Printf("%s\n", ui.Lines(strings.TrimSuffix(strings.TrimSuffix(text.Text(), "\n"), "\r")))
 		case kind == "resource_link":
 			out.Printf("%s\n", block.Get("uri").Text())
+		case kind == "image":
+			path, err := saveImage(block)
+			if err != nil {
+				return fmt.Errorf("the call has run, but its image was not saved: %w", err)
+			}
+			out.Printf("%s\n", path)
 		default:
 			about := strings.TrimSpace(kind + " " + block.Get("mimeType").Text() + block.Get("resource").Get("uri").Text())
 			out.Printf("%s\n", ui.Dim("["+about+"; --json shows it]"))
 		}
 	}
 	return nil
+}
+
+var imageExtensions = map[string]string{"image/png": ".png", "image/jpeg": ".jpg", "image/gif": ".gif", "image/webp": ".webp", "image/svg+xml": ".svg"}
+
+// saveImage makes a private file in the folder for temporary files. The server has no say in its name.
+func saveImage(block jsonrpc.Object) (path string, err error) {
+	content, err := base64.StdEncoding.DecodeString(block.Get("data").Text())
+	if err != nil {
+		return "", err
+	}
+	file, err := os.CreateTemp("", "mcpctl-image-*"+imageExtensions[block.Get("mimeType").Text()])
+	if err != nil {
+		return "", err
+	}
+	_, err = file.Write(content)
+	return file.Name(), errors.Join(err, file.Close())
 }
 
 // completeCall offers the tools that the running daemon knows, and then the tool's arguments.

@@ -3,7 +3,9 @@ package tools
 import (
 	"context"
 
+	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
+	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/toolname"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
@@ -21,6 +23,8 @@ type target struct {
 	*pb.FindServerResponse
 	// tool is the name to call in the session.
 	tool string
+	// merged says that it is the config's merged list, which knows the names that were shortened.
+	merged bool
 }
 
 // resolve undoes shownName.
@@ -32,29 +36,47 @@ func (r *Request) resolve(ctx context.Context, daemon *control.Client) (target, 
 	case r.Recorded && r.Wrapped:
 		asked.By = &pb.FindServerRequest_Wrapped{Wrapped: r.Server}
 	case r.Recorded:
-		return target{&pb.FindServerResponse{Name: r.Server}, r.Tool}, nil
+		return target{&pb.FindServerResponse{Name: r.Server}, r.Tool, false}, nil
 	default:
 		asked.By = &pb.FindServerRequest_Server{Server: r.Server}
 	}
 	found, err := daemon.FindServer(ctx, asked)
 	if r.Server == "" && found.GetKey() != "" {
-		return target{found, found.Tool}, nil
+		return target{found, found.Tool, false}, nil
 	}
-	if r.Server == "" && err == nil {
-		// The config's merged list knows the names that were shortened.
-		found.Name = ""
-	}
-	return target{found, r.Tool}, err
+	return target{found, r.Tool, r.Server == ""}, err
 }
 
 // hello opens the session in which to call it.
 func (t target) hello(caller *pb.Caller) *pb.Hello {
 	hello := &pb.Hello{Caller: caller}
-	if !t.Wrapped {
+	if !t.Wrapped && !t.merged {
 		hello.Passthrough = t.Name
 	}
 	if t.Key != "" {
 		hello.Wrapped = &pb.Wrapped{Name: t.Key}
 	}
 	return hello
+}
+
+// shim returns the arguments of a shim through which to call it, and what else tells it from another server with those.
+func (t target) shim(caller *pb.Caller) (args []string, place string) {
+	dir, configFile := string(caller.Dir), string(caller.ConfigFile)
+	if t.Mode == string(config.PerProject) {
+		place = config.FindProject(dir).Root
+	}
+	if !t.merged {
+		return []string{"--passthrough", t.Key}, place
+	}
+	if t.Name != "" && configfile.ValidName(t.Name) == nil {
+		args = []string{"--only", t.Name}
+	}
+	if configFile != "" {
+		return append(args, "--config", configFile), place
+	}
+	project := config.FindProject(dir).File
+	if file, err := config.Load(project); err == nil && (t.Name == "" || file.Server(t.Name) != nil) {
+		place += project
+	}
+	return args, place
 }
