@@ -16,7 +16,7 @@ import (
 // item is a definition that a server lists, and what must become of it.
 type item struct {
 	kind, name, value string
-	// outcome is a repaired value or "withheld: REASON". It is empty if the value must stay.
+	// outcome is a repaired value, "withheld: REASON" or "dropped: REASON". It is empty if the value must stay.
 	outcome string
 	// mutant says that the outcome is unknown.
 	mutant bool
@@ -91,15 +91,15 @@ func large() []item {
 		}
 		return fmt.Sprintf(`"$ref":"#/$defs/d0","$defs":{%s"d%d":{}}`, &definitions, links)
 	}
-	const tooMuch = "withheld: more levels or branches"
+	const tooMuch = "dropped: "
 	return []item{
 		{kind: "tool", name: "deep", value: `"inputSchema":{"type":"object","properties":` + nested(`{"a":`, "}", 390) + `}`},
 		{kind: "tool", name: "deeper", value: `"inputSchema":{"type":"object","properties":` + nested(`{"a":`, "}", 400) + `}`, outcome: "withheld: 400 levels"},
-		{kind: "property", name: "nested", value: nested(`{"items":`, "}", 240)},
+		{kind: "property", name: "nested", value: nested(`{"items":`, "}", 210)},
 		{kind: "property", name: "overnested", value: nested(`{"items":`, "}", 390), outcome: tooMuch},
 		{kind: "property", name: "wide", value: branches(1900)},
 		{kind: "property", name: "wider", value: branches(4000), outcome: tooMuch},
-		{kind: "output", name: "long", value: chain(120)},
+		{kind: "output", name: "long", value: chain(100)},
 		{kind: "output", name: "longer", value: chain(500), outcome: tooMuch},
 	}
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/mcpmux/mcpmux/e2e/harness"
 )
 
@@ -84,7 +86,7 @@ func TestNoItemMakesAClientRejectAList(t *testing.T) {
 	for _, i := range items {
 		reason := ""
 		if at := slices.IndexFunc(warnings, func(w string) bool {
-			return strings.Contains(w, i.name+`" is withheld`) || strings.Contains(w, i.name+`/{x}" is`)
+			return strings.Contains(w, i.name+`" is `) || strings.Contains(w, i.name+`/{x}" is`)
 		}); at >= 0 {
 			reason = warnings[at]
 		}
@@ -112,15 +114,21 @@ func listsOf(items []item) string {
 // judge compares what became of an item with the table, and with what the clients say of the original.
 func judge(i item, listed, reason, rejection string) (problem string) {
 	wantedReason, withheld := strings.CutPrefix(i.outcome, "withheld: ")
+	lossReason, dropped := strings.CutPrefix(i.outcome, "dropped:")
+	bare := `{"name":"` + i.name + `","inputSchema":{"type":"object"}}`
+	lostSchema := strings.Contains(reason, "without its output schema") && listed != "" && !gjson.Get(listed, "outputSchema").Exists()
 	nearALimit := !i.mutant && !strings.HasPrefix(i.name, "line")
 	switch {
 	case listed == "" && reason == "":
 		return "it is gone, and the status does not say why"
-	case i.mutant && listed != "" && (strings.Contains(i.value, "$id") || strings.Contains(i.value, ":null")):
-		// What a client makes of an odd $id depends on the other tools, and some nulls are always left out.
+	case i.mutant && (lostSchema || listed != "" && strings.Contains(i.value, ":null")):
+		// Clients take more than plain output schemas, and some nulls are always left out.
 	case i.mutant && rejection == "" && listed != i.definition(i.value):
 		return "every client takes it, so it should be as it was"
 	case i.mutant:
+	case dropped && (listed != bare || !lostSchema || !strings.Contains(reason, strings.TrimSpace(lossReason))):
+		return "it should lose its output schema:" + lossReason
+	case dropped:
 	case i.outcome != "" && rejection == "" && !nearALimit:
 		return "the table is wrong, since every client takes it"
 	case withheld && (listed != "" || !strings.Contains(reason, wantedReason)):

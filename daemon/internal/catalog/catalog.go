@@ -116,18 +116,19 @@ func NewList(kind Kind, definitions []jsonrpc.Raw, faults []string, verbatim boo
 		} else {
 			item, fault = check(kind, definition.Object())
 		}
+		if item.Key != "" && fault != "" {
+			list.Faults = append(list.Faults, fmt.Sprintf("%s %q %s", nouns[kind], item.Key, fault))
+		}
 		earlier, repeated := list.Find(item.Key)
 		switch {
-		case verbatim || item.Key != "" && fault == "" && !repeated:
+		case verbatim || item.Key != "" && item.JSON != "" && !repeated:
 			list.positions[item.Key] = len(list.Items)
 			list.Items = append(list.Items, item)
 			digest.Write(item.JSON.Bytes())
 		case item.Key == "":
 			list.Faults = append(list.Faults, fmt.Sprintf("item %d of %s is withheld: it has no %s",
 				position+1, kind.Terms().Method, kind.Terms().Key))
-		case fault != "":
-			list.Faults = append(list.Faults, fmt.Sprintf("%s %q is withheld: %s", nouns[kind], item.Key, fault))
-		case earlier.JSON != item.JSON:
+		case item.JSON != "" && earlier.JSON != item.JSON:
 			list.Faults = append(list.Faults, fmt.Sprintf("%s has %q twice; the first is used", kind.Terms().Method, item.Key))
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mcpmux/mcpmux/daemon/internal/catalog/ajv"
 	"github.com/mcpmux/mcpmux/daemon/internal/catalog/shape"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
@@ -26,7 +25,6 @@ const maxSchemaLevels = 400
 var shapes = [kindCount]shape.Shape{
 	Tools: described(
 		shape.Required("inputSchema", shape.All(shape.Shallow(maxSchemaLevels), inputSchema, anySchema, objectSchema)),
-		shape.Optional("outputSchema", shape.All(shape.Shallow(maxSchemaLevels), anySchema, outputSchema)),
 		shape.Optional("annotations", shape.Record(
 			shape.Optional("title", shape.String),
 			shape.Optional("readOnlyHint", shape.Boolean),
@@ -59,6 +57,8 @@ var (
 		shape.Optional("properties", shape.Map(property)),
 		shape.Optional("required", shape.List(shape.String)),
 	)
+	// A tool works without its output schema, so a fault of that costs only the schema.
+	output = shape.Record(shape.Optional("outputSchema", shape.All(shape.Shallow(maxSchemaLevels), anySchema, outputSchema, plainSchema)))
 )
 
 // described adds the members that every kind of item has.
@@ -75,8 +75,8 @@ func described(members ...shape.Member) shape.Shape {
 	)...)
 }
 
-// check repairs a definition as far as clients need it, or says why it cannot. Pins are taken of the result,
-// so a definition that needs no repair must keep its bytes, and a repair must stay what it is.
+// check repairs a definition as far as clients need it. A fault says what it left out: with no JSON, the whole item.
+// Pins are taken of the result, so a definition that needs no repair must keep its bytes, and a repair must stay what it is.
 func check(kind Kind, definition jsonrpc.Object) (item Item, fault string) {
 	key := definition.Get(kind.Terms().Key)
 	for _, name := range optional {
@@ -89,10 +89,16 @@ func check(kind Kind, definition jsonrpc.Object) (item Item, fault string) {
 	}
 	repaired, problem := shapes[kind](definition.Raw())
 	if problem != nil {
-		return Item{Key: key.Text()}, "its " + problem.String()
+		return Item{Key: key.Text()}, "is withheld: its " + problem.String()
+	}
+	if kind == Tools {
+		tool := repaired
+		if repaired, problem = output(tool); problem != nil {
+			repaired, fault = tool.Object().Without("outputSchema").Raw(), "is listed without its output schema: "+problem.String()
+		}
 	}
 	needsTask := repaired.Get("execution", "taskSupport").Text() == "required"
-	return Item{Key: key.Text(), JSON: repaired, NeedsTask: needsTask}, ""
+	return Item{Key: key.Text(), JSON: repaired, NeedsTask: needsTask}, fault
 }
 
 // inputSchema must say that it describes an object, which arguments always are.
@@ -110,12 +116,12 @@ func inputSchema(schema jsonrpc.Raw) (jsonrpc.Raw, *shape.Fault) {
 	return "", shape.Faultf("does not describe an object")
 }
 
-// outputSchema must compile if it describes an object. Any other goes to modern clients only, which compile it for a call.
+// outputSchema makes demands only of one that describes an object. Any other goes to modern clients only.
 func outputSchema(schema jsonrpc.Raw) (jsonrpc.Raw, *shape.Fault) {
 	if schema.Get("type").Text() != "object" {
 		return schema, nil
 	}
-	return shape.All(objectSchema, ajv.Repair)(schema)
+	return objectSchema(schema)
 }
 
 // property spells out the schemas true and false. An array passes because it is an object to JavaScript.
@@ -151,19 +157,4 @@ func timestamp(value jsonrpc.Raw) (jsonrpc.Raw, *shape.Fault) {
 		return value, nil
 	}
 	return jsonrpc.String(text), nil
-}
-
-// SeparateSchemas edits the tools of a merged list in place, so that no client confuses their output schemas.
-// A client keeps the $id values of all tools in one table, so no check of a single tool can see such a clash.
-func SeparateSchemas(tools []jsonrpc.Raw) {
-	schemas := make([]jsonrpc.Raw, len(tools))
-	for i, tool := range tools {
-		// The second is how an escaped $ starts.
-		if strings.Contains(string(tool), "$id") || strings.Contains(string(tool), `\u002`) {
-			schemas[i] = tool.Get("outputSchema")
-		}
-	}
-	for _, i := range ajv.Clashing(schemas) {
-		tools[i] = tools[i].Object().With("outputSchema", ajv.WithoutIDs(schemas[i])).Raw()
-	}
 }

@@ -2,10 +2,10 @@ package catalog
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
+	"github.com/mcpmux/mcpmux/daemon/internal/pins"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
@@ -15,25 +15,33 @@ func toolWithOutput(name, members string) jsonrpc.Raw {
 	return jsonrpc.Raw(`{"name":"` + name + `","inputSchema":{"type":"object"},"outputSchema":{"type":"object",` + members + `}}`)
 }
 
-func TestOnlySchemasWhoseIDsClashLoseThem(t *testing.T) {
-	tools := []jsonrpc.Raw{
-		toolWithOutput("part", `"properties":{"a":{"$id":"User"},"b":{"$ref":"User"}}`),
-		toolWithOutput("whole", `"\u0024id":"User"`),
-		toolWithOutput("one", `"$id":"Result","required":["a"]`),
-		toolWithOutput("other", `"$id":"Result","required":["b"]`),
-		toolWithOutput("twin", `"$id":"Same"`),
-		toolWithOutput("twin", `"$id":"Same"`),
-		toolWithOutput("parts", `"not":{"$id":"Part","type":"null"}`),
-		toolWithOutput("parts", `"not":{"$id":"Part","type":"string"}`),
-	}
-	want := slices.Concat([]jsonrpc.Raw{
-		toolWithOutput("part", `"properties":{"a":{},"b":{"$ref":"#/properties/a"}}`),
-		`{"name":"whole","inputSchema":{"type":"object"},"outputSchema":{"type":"object"}}`,
-		toolWithOutput("one", `"required":["a"]`),
-		toolWithOutput("other", `"required":["b"]`),
-	}, tools[4:])
-	if SeparateSchemas(tools); !slices.Equal(tools, want) {
-		t.Errorf("got  %v\nwant %v", tools, want)
+// The pins are as version 0.2.0 stored them, which repaired output schemas and passed more of them.
+func TestPinsOfOutputSchemasStayValid(t *testing.T) {
+	for listed, pinned := range map[string]string{
+		`"required":["a"]`:                             `"required":["a"]`,
+		`"properties":{"x":true},"required":"x"`:       `"properties":{"x":{}},"required":["x"]`,
+		`"$id":"Result"`:                               `"$id":"Result"`,
+		`"properties":{"a":{"pattern":"\\A(?P<n>a)"}}`: `"properties":{"a":{"pattern":"^(?<n>a)"}}`,
+		`"properties":{"a":{"required":true}}`:         `"properties":{"a":{}},"required":["a"]`,
+	} {
+		dir, key := t.TempDir(), pins.Key{File: "config.json", Server: "s"}
+		changes := func(tool jsonrpc.Raw) int {
+			changes, _, err := pins.Open(dir).Check(key, pins.Listing{Tools: []pins.Definition{{Name: "t", JSON: tool}}})
+			if err != nil {
+				t.Fatal(err)
+			}
+			return len(changes)
+		}
+		changes(toolWithOutput("t", pinned))
+		item, _ := check(Tools, toolWithOutput("t", listed).Object())
+		if changes(item.JSON) != 0 {
+			t.Errorf("%s needs approval as %s", listed, item.JSON)
+		}
+		for member, value := range map[string]jsonrpc.Raw{"description": `"new"`, "outputSchema": `{"type":"object","title":"new"}`} {
+			if changes(item.JSON.Object().With(member, value).Raw()) != 1 {
+				t.Errorf("%s needs no approval with another %s", listed, member)
+			}
+		}
 	}
 }
 

@@ -81,7 +81,7 @@ func (r record) changes(listing Listing) []Change {
 			pinned = append(pinned, r[project][name]...)
 		}
 		for _, current := range offered[name] {
-			if slices.ContainsFunc(pinned, func(p jsonrpc.Raw) bool { return p == current || meaning(p) == meaning(current) }) {
+			if slices.ContainsFunc(pinned, func(p jsonrpc.Raw) bool { return covers(p, current) }) {
 				continue
 			}
 			change := Change{Tool: name, Current: current}
@@ -92,6 +92,12 @@ func (r record) changes(listing Listing) []Change {
 		}
 	}
 	return changes
+}
+
+// covers lets a tool lose its output schema, which mcpmux itself drops by rules that differ between versions.
+// The model is then shown nothing that was not approved.
+func covers(pinned, current jsonrpc.Raw) bool {
+	return pinned == current || meaning(pinned) == meaning(current) || meaning(pinned.Object().Without("outputSchema").Raw()) == meaning(current)
 }
 
 // meaning is equal for texts that differ only in key order, whitespace and

@@ -87,7 +87,6 @@ func newListing(v *View, kind catalog.Kind) *Listing {
 		}
 	}
 	if kind == catalog.Tools && !v.Passthrough {
-		l.separateSchemas()
 		l.addAppNames()
 		l.addBuiltin(builtin.Status)
 		if v.Tenant {
@@ -134,22 +133,6 @@ func (v *View) expose(kind catalog.Kind, source int, item catalog.Item, name str
 	}, labelled).Edit(v.URIs[source].exposeMeta, "_meta").Raw()
 }
 
-func (l *Listing) definitions() []jsonrpc.Raw {
-	definitions := make([]jsonrpc.Raw, len(l.Items))
-	for n, item := range l.Items {
-		definitions[n] = item.JSON
-	}
-	return definitions
-}
-
-func (l *Listing) separateSchemas() {
-	tools := l.definitions()
-	catalog.SeparateSchemas(tools)
-	for n, tool := range tools {
-		l.Items[n].JSON = tool
-	}
-}
-
 // addAppNames lets the page of an app call its server's tools by the names
 // written into it, where only one server with an app has that name.
 func (l *Listing) addAppNames() {
@@ -178,7 +161,10 @@ func (l *Listing) addBuiltin(name string) {
 
 // seal joins the items, and makes each a part of the whole so that the bytes are held once.
 func (l *Listing) seal() {
-	items, definitions := slices.Clip(l.Items), l.definitions()
+	items, definitions := slices.Clip(l.Items), make([]jsonrpc.Raw, len(l.Items))
+	for n, item := range items {
+		definitions[n] = item.JSON
+	}
 	l.JSON = jsonrpc.Array(definitions)
 	for n, at := 0, 1; n < len(items); n++ {
 		items[n].JSON = l.JSON[at : at+len(definitions[n])]

@@ -91,9 +91,6 @@ func OneOf(words ...string) Shape {
 	}
 }
 
-// Any is every value.
-func Any(value jsonrpc.Raw) (jsonrpc.Raw, *Fault) { return value, nil }
-
 // isEmpty reports {} and [], which PHP and Lua do not tell apart.
 func isEmpty(value jsonrpc.Raw) bool {
 	return (value.IsObject() || value.IsArray()) && strings.TrimSpace(string(value[1:len(value)-1])) == ""
