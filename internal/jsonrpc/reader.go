@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"sync"
 )
@@ -13,8 +12,6 @@ import (
 type Reader struct {
 	input *bufio.Reader
 	limit int
-	// long holds the last line, if that did not fit the input's buffer.
-	long *bytes.Buffer
 }
 
 // NewReader reads lines of up to limit bytes from input.
@@ -22,40 +19,8 @@ func NewReader(input io.Reader, limit int) *Reader {
 	return &Reader{input: bufio.NewReaderSize(input, 64<<10), limit: limit}
 }
 
-// TooLargeError reports a line that was skipped. The Reader can go on.
-type TooLargeError struct {
-	Size, Limit int
-	// Envelope holds the id and the method, as far as they could be found.
-	Envelope Message
-}
-
-func (e *TooLargeError) Error() string {
-	return fmt.Sprintf("the message has %d bytes, and the limit is %d bytes (%d MiB)", e.Size, e.Limit, e.Limit>>20)
-}
-
-// Rejection says who must be told.
-func (e *TooLargeError) Rejection() Rejection {
-	r := Rejection{Fault: Errorf(CodeInvalidRequest, "%v", e), Envelope: e.Envelope}
-	if !r.WasResponse() {
-		r.Refusal = r.Response()
-	}
-	return r
-}
-
-// WasResponse is that of the Rejection.
-func (e *TooLargeError) WasResponse() bool { return e.Rejection().WasResponse() }
-
-// Response is that of the Rejection.
-func (e *TooLargeError) Response() Message { return e.Rejection().Response() }
-
-// Next returns the next line that is not blank, trimmed. The caller may keep it.
-// It has not been checked to be JSON.
-func (r *Reader) Next() (Raw, error) {
-	line, err := r.borrow()
-	return line.Clone(), err
-}
-
-// Each gives every line to take, or to reject if it is too large. It returns nil at the end of the input.
+// Each gives every line that is not blank to take, trimmed and unchecked, or to reject if it is too large.
+// It returns nil at the end of the input.
 func (r *Reader) Each(take func(line Raw), reject func(Rejection)) error {
 	return r.EachBorrowed(func(line Raw) { take(line.Clone()) }, reject)
 }
@@ -63,37 +28,23 @@ func (r *Reader) Each(take func(line Raw), reject func(Rejection)) error {
 // EachBorrowed is Each without the copy: a line is overwritten once take has returned.
 func (r *Reader) EachBorrowed(take func(line Raw), reject func(Rejection)) error {
 	for {
-		if line, err := r.borrow(); err == nil {
-			take(line)
-		} else if tooLarge, skipped := errors.AsType[*TooLargeError](err); skipped {
-			reject(tooLarge.Rejection())
-		} else if errors.Is(err, io.EOF) {
-			return nil
+		part, err := r.input.ReadSlice('\n')
+		if errors.Is(err, bufio.ErrBufferFull) || len(part) > r.limit {
+			err = r.longLine(part, err, take, reject)
 		} else {
+			give(part, take)
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
 			return err
 		}
 	}
 }
 
-func (r *Reader) borrow() (Raw, error) {
-	for {
-		if r.long != nil {
-			longLines.Put(r.long)
-			r.long = nil
-		}
-		part, err := r.input.ReadSlice('\n')
-		var line Raw
-		if errors.Is(err, bufio.ErrBufferFull) || len(part) > r.limit {
-			line, err = r.longLine(part, err)
-		} else {
-			line = Own(trim(part))
-		}
-		if line != "" {
-			return line, nil
-		}
-		if err != nil {
-			return "", err
-		}
+func give(line []byte, take func(Raw)) {
+	if line = trim(line); len(line) > 0 {
+		take(Own(line))
 	}
 }
 
@@ -106,10 +57,11 @@ var longLines = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 // tailBytes is how much of a skipped line's end is searched for its id.
 const tailBytes = 512
 
-func (r *Reader) longLine(part []byte, err error) (Raw, error) {
+// longLine reads the rest of a line that starts with part, and returns the error of the last read.
+func (r *Reader) longLine(part []byte, err error, take func(Raw), reject func(Rejection)) error {
 	kept := longLines.Get().(*bytes.Buffer)
+	defer longLines.Put(kept)
 	kept.Reset()
-	r.long = kept
 	var tail []byte
 	size := 0
 	for {
@@ -124,10 +76,19 @@ func (r *Reader) longLine(part []byte, err error) (Raw, error) {
 		part, err = r.input.ReadSlice('\n')
 	}
 	if size -= len(tail) - len(bytes.TrimSuffix(bytes.TrimSuffix(tail, []byte("\n")), []byte("\r"))); size <= r.limit {
-		return Own(trim(kept.Bytes())), err
+		give(kept.Bytes(), take)
+		return err
 	}
 	head := kept.Bytes()[:min(kept.Len(), 4096)]
-	return "", &TooLargeError{Size: size, Limit: r.limit, Envelope: Salvage(Raw(trim(head)), Raw(tail))}
+	rejection := Rejection{
+		Fault:    Errorf(CodeInvalidRequest, "the message has %d bytes, and the limit is %d bytes (%d MiB)", size, r.limit, r.limit>>20),
+		Envelope: Salvage(Raw(trim(head)), Raw(tail)),
+	}
+	if !rejection.WasResponse() {
+		rejection.Refusal = rejection.Response()
+	}
+	reject(rejection)
+	return err
 }
 
 func lastBytes(b []byte) []byte { return b[max(0, len(b)-tailBytes):] }

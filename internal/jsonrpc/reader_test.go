@@ -2,7 +2,7 @@ package jsonrpc_test
 
 import (
 	"encoding/json"
-	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -12,22 +12,14 @@ import (
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
-// readAll returns the lines, and the errors of those that were skipped.
-func readAll(t *testing.T, input io.Reader, limit int) (lines []string, skipped []*jsonrpc.TooLargeError) {
+// readAll returns the lines, and the rejections of those that were skipped.
+func readAll(t *testing.T, input io.Reader, limit int) (lines []string, skipped []jsonrpc.Rejection) {
 	t.Helper()
-	for reader := jsonrpc.NewReader(input, limit); ; {
-		line, err := reader.Next()
-		switch tooLarge, ok := errors.AsType[*jsonrpc.TooLargeError](err); {
-		case ok:
-			skipped = append(skipped, tooLarge)
-		case errors.Is(err, io.EOF):
-			return lines, skipped
-		case err != nil:
-			t.Fatal(err)
-		default:
-			lines = append(lines, string(line))
-		}
+	take := func(line jsonrpc.Raw) { lines = append(lines, string(line)) }
+	if err := jsonrpc.NewReader(input, limit).Each(take, func(r jsonrpc.Rejection) { skipped = append(skipped, r) }); err != nil {
+		t.Fatal(err)
 	}
+	return lines, skipped
 }
 
 func TestReaderTakesLinesAsProgramsWriteThem(t *testing.T) {
@@ -53,8 +45,8 @@ func TestSkippedLineStillGivesItsID(t *testing.T) {
 		if len(skipped) != 1 || !slices.Equal(lines, []string{"{}"}) {
 			t.Fatalf("%.40s: got %q and skipped %d", line, lines, len(skipped))
 		}
-		if got := skipped[0]; got.Size != len(line) || got.Envelope.ID != want.ID || got.Envelope.Method != want.Method {
-			t.Errorf("%.40s: got size %d and %+v", line, got.Size, got.Envelope)
+		if got := skipped[0]; !strings.Contains(got.Fault.Message, fmt.Sprintf("has %d bytes", len(line))) || got.Envelope.ID != want.ID || got.Envelope.Method != want.Method {
+			t.Errorf("%.40s: got %v and %+v", line, got.Fault, got.Envelope)
 		}
 	}
 }

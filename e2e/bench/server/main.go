@@ -28,16 +28,11 @@ func main() {
 		log.Fatal(err)
 	}
 	results := map[jsonrpc.Raw]string{}
-	input := jsonrpc.NewReader(os.Stdin, jsonrpc.MaxMessageBytes)
 	var out []byte
-	for {
-		line, err := input.Next()
-		if err != nil {
-			return
-		}
+	_ = jsonrpc.NewReader(os.Stdin, jsonrpc.MaxMessageBytes).Each(func(line jsonrpc.Raw) {
 		request, fault := jsonrpc.Parse(line)
 		if fault != nil || !request.IsRequest() {
-			continue
+			return
 		}
 		answer := `"error":{"code":-32601,"message":"no such method"}`
 		switch request.Method {
@@ -64,7 +59,7 @@ func main() {
 		if _, err := os.Stdout.Write(out); err != nil {
 			return
 		}
-	}
+	}, func(r jsonrpc.Rejection) { log.Fatal(r.Fault) })
 }
 
 var resource = sync.OnceValue(func() string {
