@@ -107,42 +107,33 @@ func disableHere(ctx context.Context, c *ui.Console, names []string) error {
 	return control.ReloadIfRunning(ctx)
 }
 
-// enableHere undoes disableHere, and returns the names that were off.
-func enableHere(ctx context.Context, c *ui.Console, names []string) (enabled []string, err error) {
-	user, err := chooseFile(false)
-	if err != nil {
-		return nil, err
-	}
+// enableHere undoes disableHere. stored has what stands for each typed name in "disabledIn".
+func enableHere(ctx context.Context, c *ui.Console, user editedFile, names []string, stored map[string]string) error {
 	root, project := currentProject()
 	var outcomes []string
-	list, _ := complete.Inventory(ctx, user.dir)
 	if _, err := user.update(func(doc *edit.File, before *config.File) error {
-		enabled, outcomes = nil, nil
+		outcomes = nil
 		for _, name := range names {
-			stored, _ := offName(list, before, name, user.dir)
-			for _, folder := range before.DisabledAt(stored, root, project) {
+			for _, folder := range before.DisabledAt(stored[name], root, project) {
 				var rest jsontext.Value
-				if before.DisabledIn[folder] = slices.DeleteFunc(before.DisabledIn[folder], func(off string) bool { return off == stored }); len(before.DisabledIn[folder]) > 0 {
+				if before.DisabledIn[folder] = slices.DeleteFunc(before.DisabledIn[folder], func(off string) bool { return off == stored[name] }); len(before.DisabledIn[folder]) > 0 {
 					rest = edit.Marshal(before.DisabledIn[folder])
 				}
 				if err := doc.Set([]string{config.DisabledInKey, folder}, rest); err != nil {
 					return err
 				}
-				enabled, outcomes = append(enabled, name), append(outcomes, name+" in "+ui.Path(folder))
-			}
-			if !slices.Contains(enabled, name) && user.inOther(name) == nil {
-				return editedFile{user.layout, true, user.other, user.path, user.dir}.lacks(name)
+				outcomes = append(outcomes, name+" in "+ui.Path(folder))
 			}
 		}
-		if enabled != nil && len(edit.Members(doc.Get(config.DisabledInKey))) == 0 {
+		if len(edit.Members(doc.Get(config.DisabledInKey))) == 0 {
 			return doc.Set([]string{config.DisabledInKey}, nil)
 		}
 		return nil
 	}); err != nil {
-		return nil, err
+		return err
 	}
 	for _, outcome := range outcomes {
 		c.Out.Printf("Enabled %s\n", outcome)
 	}
-	return enabled, nil
+	return control.ReloadIfRunning(ctx)
 }

@@ -1,9 +1,9 @@
 package servers
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -11,7 +11,6 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/cmd/approve"
 	"github.com/mcpmux/mcpmux/ctl/internal/complete"
 	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
-	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/config"
@@ -29,56 +28,50 @@ approved before waits for mcpctl trust. It also undoes disable --project.`,
 	inFile := cmd.RunE
 	cmd.Flag("project").Usage = "in this project alone, or in its " + config.ProjectFileName
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		if project, _ := cmd.Flags().GetBool("project"); !project {
-			return enableWhereOff(cmd, names, inFile)
-		}
-		enabled, err := enableHere(cmd.Context(), cli.Console(cmd), names)
-		if err != nil {
-			return err
-		}
-		user, _ := chooseFile(false)
-		if names = slices.DeleteFunc(names, func(name string) bool {
-			entry := user.inOther(name)
-			return slices.Contains(enabled, name) && (entry == nil || !entry.Disabled)
-		}); len(names) == 0 {
-			return control.ReloadIfRunning(cmd.Context())
-		}
-		return inFile(cmd, names)
+		project, _ := cmd.Flags().GetBool("project")
+		return enable(cmd.Context(), cli.Console(cmd), names, project, func(names []string) error { return inFile(cmd, names) })
 	}
 	return cmd
 }
 
-// enableWhereOff also undoes disable --project for a server that is off for no other reason, since the daemon's remedy does not tell the two apart.
-func enableWhereOff(cmd *cobra.Command, names []string, inFile func(*cobra.Command, []string) error) error {
+// enable undoes disable --project, and leaves to inFile the servers that are off in their entries, or not at all.
+// Without --project it does only one of the two, since the daemon's remedy does not say which is needed.
+func enable(ctx context.Context, c *ui.Console, names []string, project bool, inFile func([]string) error) error {
 	user, err := chooseFile(false)
 	if err != nil {
 		return err
 	}
 	file, err := config.Load(user.path)
 	if err != nil {
-		return inFile(cmd, names)
+		return inFile(names)
+	} else if file.Broken {
+		return configfile.Broken(file)
 	}
 	var offHere, others []string
-	root, project := currentProject()
-	list, _ := complete.Inventory(cmd.Context(), user.dir)
+	stored := map[string]string{}
+	root, main := currentProject()
+	list, _ := complete.Inventory(ctx, user.dir)
 	for _, name := range names {
-		stored, _ := offName(list, file, name, user.dir)
-		if entry := file.Server(name); file.DisabledAt(stored, root, project) != nil && (entry == nil || !entry.Disabled) {
+		entry := file.Server(name)
+		if project {
+			entry = user.inOther(name)
+		}
+		stored[name], _ = offName(list, file, name, user.dir)
+		here, inEntry := file.DisabledAt(stored[name], root, main) != nil, entry != nil && entry.Disabled
+		if here && (project || !inEntry) {
 			offHere = append(offHere, name)
-		} else {
+		}
+		if !here || inEntry {
 			others = append(others, name)
 		}
 	}
 	if others != nil {
-		err = inFile(cmd, others)
+		err = inFile(others)
 	}
 	if err != nil || offHere == nil {
 		return err
 	}
-	if _, err := enableHere(cmd.Context(), cli.Console(cmd), offHere); err != nil {
-		return err
-	}
-	return control.ReloadIfRunning(cmd.Context())
+	return enableHere(ctx, c, user, offHere, stored)
 }
 
 func enableEntry(f editedFile, doc *edit.File, t target) (string, error) {
