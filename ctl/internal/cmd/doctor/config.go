@@ -18,7 +18,10 @@ import (
 )
 
 func (e *examination) checkConfig() {
-	files := configfile.InUse(e.layout, string(e.caller.Dir), e.configFile)
+	files := e.usual
+	if e.configFile != "" {
+		files = configfile.InUse(e.layout, string(e.caller.Dir), e.configFile)
+	}
 	if len(files) == 0 {
 		e.ok("config", "there is none, and wrapped servers need none; mcpctl add makes one")
 	}

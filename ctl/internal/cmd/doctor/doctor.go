@@ -18,6 +18,7 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/cli"
 	"github.com/mcpmux/mcpmux/ctl/internal/cmd/lifecycle"
 	"github.com/mcpmux/mcpmux/ctl/internal/cmd/signin"
+	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/show"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
@@ -53,6 +54,8 @@ type examination struct {
 	layout     paths.Layout
 	configFile string
 	caller     *pb.Caller
+	// usual are the configs that apply here without --config, the winning one first.
+	usual []*config.File
 	// status is nil unless the daemon answers.
 	status *pb.GetStatusResponse
 	// explained holds the servers whose fault has been told, so that one cause is one finding.
@@ -144,6 +147,7 @@ func examine(ctx context.Context, configFile string) (*examination, error) {
 		return nil, err
 	}
 	e := &examination{layout: layout, caller: caller, configFile: string(caller.ConfigFile), explained: map[string]bool{}, said: map[Finding]bool{}}
+	e.usual = configfile.InUse(layout, string(caller.Dir), "")
 	e.checkDaemon(ctx)
 	e.checkLogs()
 	e.checkVersions(ctx)

@@ -1,11 +1,15 @@
 package doctor
 
-import "github.com/mcpmux/mcpmux/internal/config"
+import (
+	"slices"
+
+	"github.com/mcpmux/mcpmux/internal/config"
+)
 
 // checkListener leaves a fault in the config to checkConfig.
 func (e *examination) checkListener() {
-	user, err := config.Load(e.layout.ConfigFile)
-	if err != nil || user.Listener == nil || user.Listener.Fault != "" {
+	// Only the user config can have one.
+	if !slices.ContainsFunc(e.usual, func(file *config.File) bool { return file.Listener != nil && file.Listener.Fault == "" }) {
 		return
 	}
 	switch listener := e.status.GetDaemon().GetHttp(); {

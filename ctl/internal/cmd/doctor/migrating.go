@@ -30,7 +30,7 @@ func PointOutGatewayConfig(cmd *cobra.Command) {
 		// The command itself reports these errors.
 		layout, _ := paths.Find()
 		dir, _ := os.Getwd()
-		if message, remedy := unusedGatewayConfig(layout, dir); message != "" {
+		if message, remedy := unusedGatewayConfig(layout, dir, configfile.InUse(layout, dir, "")); message != "" {
 			stderr := cli.Console(cmd).Err
 			stderr.Hanging(ui.Yellow("note: "), ui.Plain(message))
 			stderr.Printf("      %s\n", ui.Bold(remedy))
@@ -42,18 +42,18 @@ func (e *examination) checkGatewayConfig() {
 	if e.configFile != "" {
 		return
 	}
-	if message, remedy := unusedGatewayConfig(e.layout, string(e.caller.Dir)); message != "" {
+	if message, remedy := unusedGatewayConfig(e.layout, string(e.caller.Dir), e.usual); message != "" {
 		e.warn("config", message, remedy)
 	}
 }
 
 // unusedGatewayConfig says nothing of a file without MCP servers, since API gateways use that name too.
-func unusedGatewayConfig(layout paths.Layout, dir string) (message, remedy string) {
+func unusedGatewayConfig(layout paths.Layout, dir string, inUse []*config.File) (message, remedy string) {
 	file, err := config.Load(filepath.Join(dir, gatewayConfigName))
 	if err != nil {
 		return "", ""
 	}
-	inUse, unused := configfile.InUse(layout, dir, ""), 0
+	unused := 0
 	for _, entry := range file.Servers {
 		if (entry.Command != "" || entry.URL != "") && !slices.ContainsFunc(inUse, func(f *config.File) bool { return f.Server(entry.Name) != nil }) {
 			unused++
