@@ -64,8 +64,6 @@ again. Open sessions pick it up.`,
 		},
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "approve without asking")
-	cmd.Flags().Bool("show-secrets", false, "")
-	_ = cmd.Flags().MarkDeprecated("show-secrets", "nothing is masked")
 	cmd.Flags().BoolVar(&list, "list", false, "list the approved projects")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the list as JSON")
 	cmd.Flags().BoolVar(&revoke, "revoke", false, "withdraw the project's approvals")
