@@ -49,21 +49,31 @@ func (c *Console) Confirm(ctx context.Context, question string, yes bool) error 
 		return errors.New("there is no terminal to confirm on, so nothing was changed; pass --yes to go ahead")
 	}
 	c.Err.Printf("%s [y/N] ", Bold(question))
-	// A read of the terminal cannot be cancelled; it ends with the process.
-	answers := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(c.In).ReadString('\n')
-		answers <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case <-ctx.Done():
+	line, _ := Read(ctx, func() ([]byte, error) { return bufio.NewReader(c.In).ReadBytes('\n') })
+	switch answer := strings.ToLower(strings.TrimSpace(string(line))); {
+	case ctx.Err() != nil:
 		c.Err.write("\n")
 		return ctx.Err()
-	case answer := <-answers:
-		if answer == "y" || answer == "yes" {
-			return nil
-		}
-		return ErrDeclined
+	case answer == "y" || answer == "yes":
+		return nil
+	}
+	return ErrDeclined
+}
+
+// Read waits for a read of stdin until ctx ends. Such a read cannot be cancelled; it ends with the process.
+func Read(ctx context.Context, read func() ([]byte, error)) ([]byte, error) {
+	var content []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		content, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return content, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
 	}
 }
 

@@ -117,20 +117,7 @@ func readSecret(ctx context.Context, c *ui.Console, name string) ([]byte, error)
 		defer func() { _ = term.Restore(int(file.Fd()), state) }()
 		read = func() ([]byte, error) { return readTyped(file) }
 	}
-	var content []byte
-	done := make(chan error, 1)
-	// A read of stdin cannot be cancelled; it ends with the process.
-	go func() {
-		var err error
-		content, err = read()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return content, err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
+	return ui.Read(ctx, read)
 }
 
 // readTyped reads a line from a terminal in raw mode.
