@@ -138,9 +138,13 @@ func (p *planner) wrappedLaunch(file *config.File, entry *config.Entry, decision
 		l.Dir, l.PrivateDir, l.WatchDir = p.host.PrivateDir(fmt.Sprintf("%s-%.8s", l.Name, d.sum())), true, filepath.Dir(file.Path)
 	}
 
-	env := p.variables
-	if l.Mode != config.PerSession {
-		env = p.wrappedEnv(l.Mode, decision.Command, file.IgnoreEnv)
+	var portable map[string]string
+	if l.Known || l.Mode != config.PerSession {
+		portable = p.wrappedEnv(l.Mode, decision.Command, file.IgnoreEnv)
+	}
+	env := portable
+	if l.Mode == config.PerSession {
+		env = p.variables
 	}
 	inherited := newInheritance(env)
 	// What it is known to read tells sessions apart whatever "ignoreEnv" says.
@@ -148,17 +152,13 @@ func (p *planner) wrappedLaunch(file *config.File, entry *config.Entry, decision
 	l.Secrets = SortedSet(inherited.secrets, redact.InArgs(append([]string{w.Command}, w.Args...)))
 	l.Credentials = l.Secrets
 	p.settlePath(l, file.IgnoreEnv)
-	p.identify(l, decision, p.mayBeDeclared(file.IgnoreEnv))
+	// The client's entry may have set any other variable. Those cannot be told from
+	// the shell's, and a server's next version may read one that the table lacks.
+	for _, names := range []table{projectVariables, perSessionVariables, preferenceVariables} {
+		deleteAll(portable, names)
+	}
+	p.identify(l, decision, portable)
 	return l
-}
-
-// mayBeDeclared returns the variables that the client's entry may have set. They cannot be
-// told from the shell's, and a server's next version may read one that the table lacks.
-func (p *planner) mayBeDeclared(ignoreEnv []string) map[string]string {
-	env := p.wrappedEnv(config.Shared, known.Command{}, ignoreEnv)
-	deleteAll(env, perSessionVariables)
-	deleteAll(env, preferenceVariables)
-	return env
 }
 
 // wrappedEnv returns the environment of a process that may serve other sessions, and so gets no value that is one session's alone.
