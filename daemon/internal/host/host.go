@@ -102,9 +102,7 @@ func Run(ctx context.Context, options Options) error {
 
 	secrets := secret.Open(options.Layout)
 	h := &host{options: options, started: time.Now(), stop: stop, stopping: ctx.Done(), closed: make(chan struct{})}
-	h.settings = settings.New(settings.Options{
-		Layout: options.Layout, Log: log, Secret: secrets.Get, Borrowed: options.Origin == ipc.OnDemand || options.Origin == ipc.Detached,
-	})
+	h.settings = settings.New(settings.Options{Layout: options.Layout, Log: log, Secret: secrets.Get})
 	defer h.settings.Close()
 	calls := record.Open(options.Layout.State("calls"), files, log)
 	defer calls.Flush()

@@ -33,8 +33,6 @@ type Options struct {
 	Secret func(name string) (string, error)
 	// BaseEnv is the environment of which the base is kept. If it is nil, the process's own is used.
 	BaseEnv []string
-	// Borrowed has no effect.
-	Borrowed bool
 }
 
 // Settings makes plans from the files as they are at that moment. It is safe for concurrent use.
