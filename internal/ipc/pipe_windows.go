@@ -21,7 +21,7 @@ func pipeOf(layout paths.Layout) (name string, user *windows.SID, err error) {
 	if err != nil {
 		return "", nil, fmt.Errorf("finding the current user: %w", err)
 	}
-	sum := sha256.Sum256([]byte(token.User.Sid.String() + " " + strings.ToLower(layout.PipeKey())))
+	sum := sha256.Sum256([]byte(token.User.Sid.String() + " " + strings.ToLower(layout.StateDir)))
 	return fmt.Sprintf(`\\.\pipe\mcpmux-%x`, sum[:16]), token.User.Sid, nil
 }
 

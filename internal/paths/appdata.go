@@ -19,7 +19,6 @@ func windowsLayout(home string) (Layout, error) {
 	layout := Layout{
 		ConfigFile: filepath.Join(home, "AppData", "Roaming", "mcpmux", "config.json"),
 		StateDir:   filepath.Join(home, ".local", "state", "mcpmux"),
-		pipeKey:    filepath.Join(local, "mcpmux"),
 	}
 	if _, err := os.Stat(layout.StateDir); !errors.Is(err, fs.ErrNotExist) {
 		return layout, nil

@@ -3,7 +3,6 @@
 package paths
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"os"
@@ -21,12 +20,7 @@ type Layout struct {
 	StateDir   string
 	// Separate is set under MCPMUX_HOME, where an installed service plays no part.
 	Separate bool
-
-	pipeKey string
 }
-
-// PipeKey names the daemon's pipe on Windows. It does not follow the state folder, because running shims look for the same pipe after an upgrade.
-func (p Layout) PipeKey() string { return cmp.Or(p.pipeKey, p.StateDir) }
 
 // Find returns the layout of the current user.
 func Find() (Layout, error) {
