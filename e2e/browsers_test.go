@@ -25,9 +25,9 @@ func offlineChromium(t *testing.T, h *harness.Home) string {
 }
 
 func TestTwoSessionsInOneFolderBothGetABrowser(t *testing.T) {
-	for _, server := range []struct{ program, open, profiles string }{
-		{"playwright-mcp", "browser_navigate", ".cache/ms-playwright-mcp/*"},
-		{"chrome-devtools-mcp", "new_page", ".cache/chrome-devtools-mcp/chrome-profile"},
+	for _, server := range []struct{ program, open, look, profiles string }{
+		{"playwright-mcp", "browser_navigate", "browser_snapshot", ".cache/ms-playwright-mcp/*"},
+		{"chrome-devtools-mcp", "new_page", "list_pages", ".cache/chrome-devtools-mcp/chrome-profile"},
 	} {
 		t.Run(server.program, func(t *testing.T) {
 			h := harness.New(t)
@@ -57,11 +57,26 @@ func TestTwoSessionsInOneFolderBothGetABrowser(t *testing.T) {
 			second.WaitTool("web__" + server.open)
 			contains(t, "the second session's page", open(second, "/?login=second"), "cookies []")
 			contains(t, "the first session's page", open(first, "/"), "cookies [user=first]")
+			for _, upset := range []func(){func() { h.MustCtl("restart") }, func() { h.Kill(h.DaemonPID()) }} {
+				upset()
+				second.Tools()
+				contains(t, "the second session's page under the next daemon", second.MustCall("web__"+server.look, nil), "login=second")
+				contains(t, "its login", open(second, "/?login=second"), "cookies [user=second]")
+				first.Tools()
+				contains(t, "the first session's login", open(first, "/"), "cookies [user=first]")
+			}
 
 			temporary := func() int {
 				entries, _ := os.ReadDir(h.Layout.State("profiles"))
 				return len(entries)
 			}
+			equal(t, "temporary profiles", temporary(), 1)
+
+			// The user's profile comes free, and is not for a session that began without it.
+			first.Close()
+			h.MustCtl("stop")
+			fails(t, second.Call("web__"+server.open, obj{"url": site.URL}), "state is gone")
+			contains(t, "the second session's page in a new browser", open(second, "/"), "cookies []")
 			equal(t, "temporary profiles", temporary(), 1)
 			second.Close()
 			harness.Eventually(t, "the temporary profile to be removed", func() bool { return temporary() == 0 })

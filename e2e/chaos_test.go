@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -47,6 +48,8 @@ type loadedSession struct {
 	*harness.Client
 	finishing, killed atomic.Bool
 	callers           sync.WaitGroup
+	// tally is the last count of its own server, or 0 once it has been told that the count is gone.
+	tally int
 }
 
 func TestChaos(t *testing.T) {
@@ -135,7 +138,16 @@ func (c *chaos) open(i int) *loadedSession {
 
 func (c *chaos) call(s *loadedSession, server string, random *rand.Rand) bool {
 	text := fmt.Sprint("call ", c.sent.Add(1))
-	reply, err := s.TryRequest("tools/call", harness.CallParams(server+"__echo", obj{"text": text, "delay": 20 + random.IntN(150)}))
+	reply, err := s.TryRequest("tools/call", harness.CallParams(server+"__echo", obj{"text": text, "delay": 20 + random.IntN(150), "tally": server == "per-session"}))
+	echoed, count, counts := strings.Cut(reply.Text(), " #")
+	if tally, _ := strconv.Atoi(count); counts && !reply.Failed() {
+		if tally <= s.tally {
+			c.t.Errorf("%s: the count went from %d to %d unannounced", text, s.tally, tally)
+		}
+		s.tally = tally
+	} else if server == "per-session" && strings.Contains(echoed, "state is gone") {
+		s.tally = 0
+	}
 	switch {
 	case err != nil:
 		if !s.killed.Load() {
@@ -145,7 +157,7 @@ func (c *chaos) call(s *loadedSession, server string, random *rand.Rand) bool {
 	case reply.Failed():
 		// A client would not retry in a tight loop either.
 		time.Sleep(20 * time.Millisecond)
-	case reply.Text() == text:
+	case echoed == text:
 		c.succeeded.Add(1)
 	default:
 		c.t.Errorf("%s got another's reply: %s", text, reply)

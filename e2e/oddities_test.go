@@ -147,6 +147,7 @@ func TestAStoppedServerStaysStoppedForNewSessionsInEveryMode(t *testing.T) {
 			fails(t, later.Call("a__echo", nil), "mcpctl start a")
 			equal(t, "processes", len(fake.Running()), 0)
 			h.MustCtl("start", "a")
+			equal(t, "whether the first session is told of lost state", first.Call("a__echo", nil).Failed(), mode == "per-session")
 			first.Whoami("a")
 			later.Whoami("a")
 		})

@@ -160,7 +160,9 @@ func TestAPerSessionInstanceTakesUpAChangedEntryOnceItsProcessEnds(t *testing.T)
 			h.Servers(obj{"a": fake.Entry(perSession, obj{"env": obj{"V": "2"}})})
 			h.MustCtl("reload")
 			equal(t, "the running instance", c.Whoami("a").PID, pid)
-			end(h, c)
+			if end(h, c); name != "by a crash" {
+				fails(t, c.Call("a__echo", nil), "state is gone")
+			}
 			equal(t, "the variable", c.Whoami("a").Env["V"], "2")
 		})
 	}

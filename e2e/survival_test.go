@@ -22,7 +22,8 @@ func TestASessionOutlivesAKilledDaemon(t *testing.T) {
 			held := hold(c, fake, "a", "never")
 			h.Signal(h.DaemonPID(), os.Kill)
 			fails(t, c.Reply(held), "mcpmuxd", "not repeated")
-			contains(t, "the next instance's handshake", string(c.Whoami("a").Initialize), "sampling")
+			equal(t, "the session's own server", c.Whoami("a").PID, fake.Starts()[len(fake.Starts())-1])
+			contains(t, "its handshake", string(c.Whoami("a").Initialize), "sampling")
 			equal(t, "runs of the held calls", runs(fake, "hold"), round)
 			equal(t, "replies to the held call", len(c.Replies(held)), 1)
 		}

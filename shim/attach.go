@@ -52,7 +52,7 @@ func (r *Relay) keepAttached(ctx context.Context) {
 			return
 		case err != nil:
 			r.failAll(err)
-			s, err = r.await(ctx, r.needed, nil)
+			s, err = r.await(ctx, nil)
 			continue
 		}
 		began := time.Now()
@@ -63,27 +63,38 @@ func (r *Relay) keepAttached(ctx context.Context) {
 		}
 		keepsCrashing := shortLives >= maxShortLives
 		r.failLost(ctx, crashed, !keepsCrashing || r.Hello.Wrapped != nil)
+		if r.Hello.Parent != nil && ctx.Err() == nil {
+			r.Hello.Parent.Children = r.children.kept()
+		}
 		switch {
 		case ending == stream.Restart:
-			s, err = r.await(ctx, nil, time.After(successorTime))
+			s, err = r.await(ctx, time.After(successorTime))
 		case keepsCrashing && r.Hello.Wrapped != nil:
 			s, err = nil, fmt.Errorf("mcpmuxd ended %d times in a row soon after its start", shortLives)
 		case r.pending.owes() || crashed && !keepsCrashing:
 			s, err = r.attach(ctx, attachTime)
 		default:
-			s, err = r.await(ctx, r.needed, nil)
+			s, err = r.await(ctx, nil)
 		}
 	}
 }
 
-// await joins a daemon that someone else starts, until a request needs one or patience ends.
-func (r *Relay) await(ctx context.Context, needed <-chan struct{}, patience <-chan time.Time) (*stream.Stream, error) {
+// await joins a daemon that someone else starts, until patience ends or, if that is nil, a message needs one.
+func (r *Relay) await(ctx context.Context, patience <-chan time.Time) (*stream.Stream, error) {
+	needed, spoken := r.needed, r.spoken
+	if patience != nil {
+		needed, spoken = nil, nil
+	}
 	for pause := firstPause; ; pause = min(pause+pause/4, longestPause) {
 		select {
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		case <-needed:
 			if r.pending.owes() {
+				return r.attach(ctx, attachTime)
+			}
+		case <-spoken:
+			if len(r.Hello.Parent.Children) > 0 {
 				return r.attach(ctx, attachTime)
 			}
 		case <-patience:
@@ -144,20 +155,23 @@ func (r *Relay) relay(ctx context.Context, s *stream.Stream) stream.Ending {
 		r.stream = s
 		r.passOnInputEnd()
 	}()
-	ending := r.receive(s)
+	ending := r.receive(ctx, s)
 	s.Close()
 	<-resent
 	return ending
 }
 
-func (r *Relay) receive(s *stream.Stream) stream.Ending {
+func (r *Relay) receive(ctx context.Context, s *stream.Stream) stream.Ending {
 	for {
 		response, err := s.Receive()
 		if err != nil {
 			return 0
 		}
 		if len(response.ResumeState) > 0 {
-			r.Hello.ResumeState = bytes.Clone(response.ResumeState)
+			r.Hello.ResumeState, r.hasState = bytes.Clone(response.ResumeState), response.HasState
+		}
+		for _, summons := range response.Summons {
+			r.children.summon(ctx, summons)
 		}
 		if len(response.Stderr) > 0 {
 			_, _ = r.Stderr.Write(response.Stderr)

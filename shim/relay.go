@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
@@ -21,6 +22,7 @@ const (
 	initialized = "notifications/initialized"
 	cancelled   = "notifications/cancelled"
 	ping        = "ping"
+	callTool    = "tools/call"
 	listen      = "subscriptions/listen"
 )
 
@@ -32,6 +34,8 @@ type Options struct {
 	Hello *stream.Hello
 	// Dial connects to a daemon that runs, and Start also starts one if need be.
 	Dial, Start func(context.Context) (net.Conn, error)
+	// DialTether is needed if Hello.Parent is set.
+	DialTether  func(context.Context) (*net.UnixConn, error)
 	Stderr      io.Writer
 	Restriction Restriction
 }
@@ -47,13 +51,17 @@ type Stdio struct {
 // Relay serves one client.
 type Relay struct {
 	Options
-	pending *pending
-	// needed gets a value when a request waits for a daemon.
-	needed chan struct{}
+	pending  *pending
+	children children
+	// needed gets a value when a request waits for a daemon, and spoken when a child's message does.
+	needed, spoken chan struct{}
+	// hasState is the last daemon's word that the session has left state in a server.
+	hasState     bool
+	runsDirectly atomic.Bool
 	// first is the stream that Connect has opened, if any.
 	first *stream.Stream
 	// end makes Run return. The first cause counts.
-	end context.CancelCauseFunc
+	end func(cause error)
 
 	// sending keeps the client's messages in order across a change of stream. Entries are added and read only under it.
 	sending    sync.Mutex
@@ -61,6 +69,8 @@ type Relay struct {
 	direct     io.WriteCloser // the wrapped server's stdin, once the shim runs it itself
 	setup      setup
 	inputEnded bool
+	// lostState is set until the client knows that the server which the shim runs has none of its state.
+	lostState bool
 
 	writing sync.Mutex
 	output  io.Writer
@@ -73,13 +83,27 @@ func (s ExitError) Error() string { return fmt.Sprintf("exit status %d", int(s))
 
 // New does not yet look for a daemon.
 func New(options Options) *Relay {
-	return &Relay{Options: options, pending: newPending(), needed: make(chan struct{}, 1), setup: setup{}}
+	r := &Relay{Options: options, pending: newPending(), needed: make(chan struct{}, 1), spoken: make(chan struct{}, 1), setup: setup{}}
+	r.children.relay = r
+	return r
 }
 
-// Run relays until stdin has ended and no reply is owed, or the client has gone. It does not wait for a read that blocks.
+func (r *Relay) childSpoke() { nudge(r.spoken) }
+
+func nudge(waiting chan<- struct{}) {
+	select {
+	case waiting <- struct{}{}:
+	default:
+	}
+}
+
+// Run relays until stdin has ended and no reply is owed, or the client has gone, and then ends its children. It does not wait for a read that blocks.
 func (r *Relay) Run(stdio Stdio) error {
-	ctx, end := context.WithCancelCause(context.Background())
-	r.output, r.end = stdio.Out, end
+	ctx, cancel := context.WithCancelCause(context.Background())
+	r.output, r.end = stdio.Out, func(cause error) {
+		r.children.beginLeaving()
+		cancel(cause)
+	}
 	go r.keepAttached(ctx)
 	go func() {
 		err := jsonrpc.NewReader(stdio.In, jsonrpc.MaxMessageBytes).EachBorrowed(r.take, r.reject)
@@ -87,9 +111,12 @@ func (r *Relay) Run(stdio Stdio) error {
 			err = fmt.Errorf("reading stdin: %w", err)
 		}
 		r.awaitReplies(ctx, stdio.Unread())
-		end(err)
+		r.end(err)
 	}()
 	<-ctx.Done()
+	if status := r.children.leave(); status != 0 {
+		return status
+	}
 	if err := context.Cause(ctx); !errors.Is(err, context.Canceled) && !errors.Is(err, syscall.EPIPE) {
 		return err
 	}
@@ -175,7 +202,9 @@ func (r *Relay) forward(line jsonrpc.Raw, messages []message, isBatch bool) {
 	defer r.sending.Unlock()
 	switch {
 	case r.direct != nil:
-		sendLine(r.direct, line)
+		if r.sendDirectly(line) {
+			r.lostState = false
+		}
 	case r.stream != nil:
 		// An error shows on the receiving side, which deals with it.
 		if last := r.track(line, messages, isBatch); r.stream.Send(line.Bytes()) == nil {
@@ -183,10 +212,7 @@ func (r *Relay) forward(line jsonrpc.Raw, messages []message, isBatch bool) {
 		}
 	case !r.answerAlone(messages, isBatch, r.pending.hasRoom(line, len(messages))):
 		r.track(line, messages, isBatch)
-		select {
-		case r.needed <- struct{}{}:
-		default:
-		}
+		nudge(r.needed)
 	}
 }
 

@@ -91,8 +91,10 @@ func TestEverythingOnBothTransports(t *testing.T) {
 
 			server.process.Kill()
 			server.start()
-			wantText(t, c.MustCall("typed__echo", `{"message":"again"}`), "again")
-			wantText(t, c.MustCall("found__echo", `{"message":"again"}`), "again")
+			for _, tool := range []string{"typed__echo", "found__echo"} {
+				wantText(t, c.Call(tool, `{"message":"again"}`).Text(), "state is gone")
+				wantText(t, c.MustCall(tool, `{"message":"again"}`), "again")
+			}
 		})
 	}
 }

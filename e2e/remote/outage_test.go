@@ -3,6 +3,7 @@ package remote
 import (
 	"net"
 	"net/http"
+	"strings"
 	"testing"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -47,11 +48,14 @@ func TestACallFailsFastInAnOutageAndWorksRightAfterIt(t *testing.T) {
 	c.MustCall("web__echo", nil)
 
 	server.down()
-	c.Call("web__echo", nil) // It may yet be written to a connection that was open.
+	// It may yet be written to a connection that was open.
+	told := strings.Contains(c.Call("web__echo", nil).Text(), "state is gone")
 	for range 12 {
 		wantText(t, c.Call("web__echo", nil).Text(), "cannot reach "+server.address)
 	}
-	server.up()
+	if server.up(); !told {
+		wantText(t, c.Call("web__echo", nil).Text(), "state is gone")
+	}
 	wantText(t, c.MustCall("web__echo", `{"n":1}`), `{"n":1}`)
 }
 

@@ -106,6 +106,13 @@ func TestServiceLifecycle(t *testing.T) {
 		harness.Eventually(u.t, "the profile's PATH", func() bool { return strings.Contains(u.Read(u.Layout.State("login-path.json")), "tools 5") })
 		session := u.connect()
 		server := session.Whoami("docs").PID
+		own := u.Stdio(u.Command(filepath.Join(u.bin, "mcpmux"), "--", "fake"), harness.Options{})
+		own.Handshake()
+		tally := func() string {
+			own.Tools()
+			return own.MustCall("echo", `{"tally":true}`)
+		}
+		tally()
 
 		u.Servers(harness.Obj{"docs": onPath, "more": onPath})
 		u.must("systemctl", "--user", "reload", "mcpmuxd")
@@ -116,7 +123,7 @@ func TestServiceLifecycle(t *testing.T) {
 		}
 		u.Servers(harness.Obj{"docs": onPath})
 
-		for _, replace := range []func(){
+		for n, replace := range []func(){
 			func() { u.Kill(pid) },
 			func() { u.must("mcpctl", "restart") },
 			func() { u.must("systemctl", "--user", "restart", "mcpmuxd") },
@@ -129,7 +136,9 @@ func TestServiceLifecycle(t *testing.T) {
 				u.t.Errorf("server %d is alive: %v; daemon %d, want %d", server, u.Alive(server), u.DaemonPID(), pid)
 			}
 			server = next
+			u.wantIn(tally(), "#"+strconv.Itoa(n+2))
 		}
+		own.Close()
 		session.Close()
 
 		u.must("mcpctl", "stop")

@@ -25,19 +25,19 @@ func wrapping(fake *harness.Fake) harness.Options {
 	return harness.Options{Args: append([]string{"--name", "a", "--", fake.Path}, fake.Args...), Capabilities: `{"sampling":{}}`}
 }
 
-// blockDaemon puts a file where a new daemon needs a folder.
+// blockDaemon puts a folder where a new daemon needs a file.
 func blockDaemon(t *testing.T, h *harness.Home) {
-	if err := os.RemoveAll(h.Layout.State("logs")); err != nil {
+	if err := os.RemoveAll(h.Layout.State("watcher.lock")); err != nil {
 		t.Fatal(err)
 	}
-	h.Write(h.Layout.State("logs"), "")
+	h.Mkdir(h.Layout.State("watcher.lock"))
 }
 
 func TestWithoutADaemonTheShimBecomesTheCommand(t *testing.T) {
 	h := harness.New(t)
 	blockDaemon(t, h)
 	c := h.Connect(wrapping(h.Fake("a")))
-	if got := whoami(t, c); got.PID != c.PID() || got.Dir != h.Work || !strings.Contains(c.Stderr(), "directly: starting mcpmuxd") {
+	if got := whoami(t, c); got.PID != c.PID() || got.Dir != h.Work || !strings.Contains(c.Stderr(), "directly: mcpmuxd exited") {
 		t.Errorf("the shim is %d, the server %d in %s, and stderr has %q", c.PID(), got.PID, got.Dir, c.Stderr())
 	}
 
@@ -66,6 +66,37 @@ func TestWithoutADaemonNoRestrictionIsLifted(t *testing.T) {
 	}
 }
 
+func TestWithNobodyToReadTheConfigNothingRuns(t *testing.T) {
+	h := harness.New(t)
+	alone := h.Path("mcpmux")
+	h.Run(h.Command("cp", harness.Bin(t, "mcpmux"), alone))
+	if got := h.Run(h.Command(alone, "--", "echo", "ran")); got.Stdout != "ran\n" {
+		t.Errorf("without a config: %+v", got)
+	}
+	h.Servers(harness.Obj{"echo": harness.Obj{"disabled": true}})
+	if got := h.Run(h.Command(alone, "--", "echo", "ran")); got.Stdout != "" || got.Code == 0 || !strings.Contains(got.Stderr, "may restrict it") {
+		t.Errorf("with one: %+v", got)
+	}
+}
+
+func TestASessionThatLosesItsDaemonAndItsStateIsTold(t *testing.T) {
+	h := harness.New(t)
+	fake := h.Fake("a")
+	c := h.Connect(harness.Options{Args: []string{"--mode", "shared", "--", named(h, "bin/mcp-server-sequential-thinking", fake, "")}, Capabilities: `{"sampling":{}}`})
+	c.MustRequest("resources/subscribe", `{"uri":"file:///hello.txt"}`)
+	whoami(t, c)
+	daemon := h.DaemonPID()
+	blockDaemon(t, h)
+	h.Signal(daemon, os.Kill)
+	hears(t, c, "directly")
+	wantsRefusal(t, fake, c, "mcpmuxd has ended")
+	if after := whoami(t, c); !strings.Contains(string(after.Initialize), "sampling") || len(c.Replies(c.Opening.ID())) != 1 {
+		t.Errorf("the new server is %+v", after)
+	}
+	c.MustCall("update", `{"uri":"file:///hello.txt"}`)
+	c.Next("notifications/resources/updated")
+}
+
 func TestASessionThatLosesItsDaemonForGoodKeepsItsServer(t *testing.T) {
 	h := harness.New(t)
 	fake := h.Fake("a")
@@ -74,16 +105,16 @@ func TestASessionThatLosesItsDaemonForGoodKeepsItsServer(t *testing.T) {
 	before, daemon := whoami(t, c), h.DaemonPID()
 	blockDaemon(t, h)
 	h.Signal(daemon, os.Kill)
-	harness.Eventually(t, "the shim to start the server", func() bool { return strings.Contains(c.Stderr(), "directly") })
+	harness.Eventually(t, "the shim to go on by itself", func() bool { return strings.Contains(c.Stderr(), "directly") })
 
 	after := whoami(t, c)
-	if after.PID == before.PID || !strings.Contains(string(after.Initialize), "sampling") || len(c.Replies(c.Opening.ID())) != 1 {
-		t.Errorf("the new server is %+v", after)
+	if after.PID != before.PID || !strings.Contains(string(after.Initialize), "sampling") || len(c.Replies(c.Opening.ID())) != 1 {
+		t.Errorf("the server is %+v", after)
 	}
 	c.MustCall("update", `{"uri":"file:///hello.txt"}`)
 	c.Next("notifications/resources/updated")
 	c.Signal(syscall.SIGTERM)
-	if status := c.Wait(); status != 128+int(syscall.SIGTERM) {
+	if status := c.Wait(); status != -1 {
 		t.Errorf("the exit status is %d", status)
 	}
 }

@@ -13,8 +13,11 @@ import (
 
 // knownServer writes a script under the name of a server that is shared, which runs first and then the fake.
 func knownServer(h *harness.Home, folder, first string) string {
-	fake := h.Fake("a")
-	return h.Script(folder+"/mcp-server-fetch", first+"\nexec '"+fake.Path+"' '"+strings.Join(fake.Args, "' '")+"'")
+	return named(h, folder+"/mcp-server-fetch", h.Fake("a"), first)
+}
+
+func named(h *harness.Home, path string, fake *harness.Fake, first string) string {
+	return h.Script(path, first+"\nexec '"+fake.Path+"' '"+strings.Join(fake.Args, "' '")+"'")
 }
 
 func TestAServersFilesFollowItsOwnSessionsUmask(t *testing.T) {

@@ -36,7 +36,7 @@ var (
 )
 
 // ExitWait covers the time that a stopping daemon takes to drain its calls and end its servers.
-const ExitWait = 20 * time.Second
+const ExitWait = 25 * time.Second
 
 const lockName = "mcpmuxd.lock"
 

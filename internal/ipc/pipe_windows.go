@@ -84,3 +84,11 @@ func checkOwner(conn net.Conn, user *windows.SID) error {
 	}
 	return nil
 }
+
+// ServeTethers serves none, since a named pipe carries no open files.
+func ServeTethers(paths.Layout, func(*net.UnixConn)) (stop func(), err error) { return func() {}, nil }
+
+// DialTether fails.
+func DialTether(context.Context, paths.Layout) (*net.UnixConn, error) {
+	return nil, errors.ErrUnsupported
+}

@@ -21,6 +21,7 @@ import (
 
 const (
 	socketName = "mcpmuxd.sock"
+	tetherName = "tether.sock"
 	// The limit of macOS; Linux allows four more.
 	longestSocketPath = 103
 )
@@ -49,7 +50,28 @@ func listen(layout paths.Layout) (Listener, error) {
 	if err := os.Chmod(layout.StateDir, 0o700); err != nil { //nolint:gosec // A folder needs its x bit.
 		return nil, err
 	}
-	socket := layout.State(socketName)
+	return listenAt(layout.State(socketName))
+}
+
+// ServeTethers gives take each connection that a shim makes for a child, on a goroutine of its own, until stop is called. It is for the process that has called Listen.
+func ServeTethers(layout paths.Layout, take func(*net.UnixConn)) (stop func(), err error) {
+	l, err := listenAt(layout.State(tetherName))
+	if err != nil {
+		return nil, fmt.Errorf("listening in %s: %w", layout.StateDir, err)
+	}
+	go func() {
+		for conn, err := l.accept(); !errors.Is(err, net.ErrClosed); conn, err = l.accept() {
+			if err == nil {
+				go take(conn)
+			} else {
+				time.Sleep(10 * time.Millisecond) // Descriptors may come free.
+			}
+		}
+	}()
+	return func() { _ = l.Close() }, nil
+}
+
+func listenAt(socket string) (*listener, error) {
 	if err := os.Remove(socket); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
@@ -75,14 +97,23 @@ func (l *listener) Displaced() bool {
 	return errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(file, l.file)
 }
 
-func (l *listener) Accept() (net.Conn, error) {
+func (l *listener) Accept() (net.Conn, error) { return asRaw(l.accept()) }
+
+func asRaw(conn *net.UnixConn, err error) (net.Conn, error) {
+	if err != nil {
+		return nil, err
+	}
+	return rawio.Conn(conn), nil
+}
+
+func (l *listener) accept() (*net.UnixConn, error) {
 	for {
 		conn, err := l.AcceptUnix()
 		if err != nil {
 			return nil, err
 		}
 		if checkPeer(conn, os.Geteuid()) == nil {
-			return rawio.Conn(conn), nil
+			return conn, nil
 		}
 		_ = conn.Close()
 	}
@@ -98,7 +129,16 @@ func (l *listener) Close() error {
 }
 
 func dial(ctx context.Context, layout paths.Layout) (net.Conn, error) {
-	path, release, err := shorten(layout.State(socketName))
+	return asRaw(dialAt(ctx, layout.State(socketName)))
+}
+
+// DialTether connects to ServeTethers.
+func DialTether(ctx context.Context, layout paths.Layout) (*net.UnixConn, error) {
+	return dialAt(ctx, layout.State(tetherName))
+}
+
+func dialAt(ctx context.Context, socket string) (*net.UnixConn, error) {
+	path, release, err := shorten(socket)
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +161,7 @@ func dial(ctx context.Context, layout paths.Layout) (net.Conn, error) {
 	if err := checkPeer(conn, os.Geteuid()); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
-	return rawio.Conn(conn), nil
+	return conn, nil
 }
 
 // shorten gives a path to socket that fits a socket address, good until release.
@@ -141,7 +181,7 @@ func shorten(socket string) (path string, release func(), err error) {
 		release()
 		return "", nil, err
 	}
-	return filepath.Join(link, socketName), release, nil
+	return filepath.Join(link, filepath.Base(socket)), release, nil
 }
 
 func checkPeer(conn *net.UnixConn, want int) error {

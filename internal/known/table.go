@@ -39,6 +39,8 @@ type Server struct {
 	KeepsState bool `json:"keepsState"`
 	// IdleStop says that nothing is lost when the process stops between calls.
 	IdleStop bool `json:"idleStop"`
+	// LeavesPrograms says that what it starts detaches itself and is of no use without it, as a browser is.
+	LeavesPrograms bool `json:"leavesPrograms"`
 	// Variables are those that it reads, beside what any program does. A * stands for any text.
 	Variables []string `json:"variables"`
 	// ListsUseFolder says that its lists or instructions may differ from one working folder to the next.

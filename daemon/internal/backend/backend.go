@@ -38,6 +38,8 @@ type Events interface {
 	NeedsUser(cause error)
 	// Owner is the one session of a per-session server, and nil otherwise.
 	Owner() call.Peer
+	// Remember gives what the next daemon must know of a process that can outlive this one.
+	Remember(Memo)
 }
 
 // Config says how to reach a server, and what to tell it.
@@ -57,6 +59,8 @@ type Config struct {
 	Roots jsonrpc.Object
 	// ConfirmsRoots says that RootsApplied will be called.
 	ConfirmsRoots bool
+	// Memo is set if the process has had its handshake with an earlier daemon.
+	Memo *Memo
 	// Legacy says that the server is known not to answer server/discover.
 	Legacy       bool
 	Remote       bool
@@ -87,6 +91,13 @@ type Backend struct {
 	logLevel string
 	// notifiedAt is lastID as of the latest notification sent, and answeredID the highest id answered.
 	notifiedAt, answeredID int64
+
+	// lasting is set if the link is, and then these two go into the memo.
+	lasting       bool
+	idLimit       int64
+	subscriptions map[string]int64
+	// inherited are the subscriptions of the memo that no session has asked for again yet.
+	inherited map[string]int64
 }
 
 // request is a call, or a request of the gateway's own, as the server knows it. Its id doubles as its progress token.
@@ -141,8 +152,7 @@ func (b *Backend) Call(c *call.Call) {
 }
 
 func (b *Backend) send(r *request, params jsonrpc.Object) {
-	b.lastID++
-	r.id = b.lastID
+	r.id = b.nextID()
 	b.addPending(r)
 	id := jsonrpc.Int(r.id)
 	if r.progressToken = params.Get("_meta").Get("progressToken"); r.progressToken != "" {
@@ -382,6 +392,8 @@ func (b *Backend) Close() {
 	b.config.Loop.Wait(func() {
 		b.ending = true
 		for _, q := range b.questions {
+			// The process may live on.
+			b.respond(jsonrpc.Message{ID: q.id}, call.Unavailable("the server is being stopped, or handed to another daemon"))
 			b.withdraw(q)
 		}
 		for _, r := range b.calls {

@@ -32,6 +32,7 @@ type rig struct {
 func (r *rig) Finished(c *call.Call, reply call.Reply) { r.replies[c] = reply }
 func (r *rig) Owner() call.Peer                        { return r.owner }
 func (*rig) Asking(*call.Call, int)                    {}
+func (*rig) Remember(backend.Memo)                     {}
 func (*rig) AskedUnattributed()                        {}
 func (*rig) Unblocked()                                {}
 

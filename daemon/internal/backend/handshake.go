@@ -13,6 +13,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
 	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
+	"github.com/mcpmux/mcpmux/internal/tether"
 )
 
 // silenceTime is how long silence after server/discover may still be a slow start.
@@ -36,10 +37,34 @@ type Handshake struct {
 	DiscoverError jsonrpc.Raw
 }
 
+func handshakeOf(result jsonrpc.Object, modern bool, discoverError jsonrpc.Raw) Handshake {
+	h := Handshake{Result: result.Raw(), Capabilities: result.Get("capabilities"), Instructions: result.Get("instructions").Text(), DiscoverError: discoverError}
+	if modern {
+		h.Revision, h.Info = call.ModernRevision, result.Get("_meta").Get(mcp.MetaKeyServerInfo)
+		if h.Capabilities.Get("extensions", call.TasksExtension) != "" {
+			h.Tasks = call.ExtensionTasks
+		}
+		return h
+	}
+	h.Revision, h.Info = result.Get("protocolVersion").Text(), result.Get("serverInfo")
+	if h.Revision == call.ModernRevision {
+		// Whatever it calls itself, a server that answers initialize has a session.
+		h.Revision = call.LegacyRevisions[0]
+	}
+	if h.Capabilities.Get("tasks") != "" {
+		h.Tasks = call.CoreTasks
+	}
+	return h
+}
+
 // Connect starts a server and finds its era. Some legacy servers exit on
 // server/discover, fall silent, or refuse initialize after it; they get a fresh
 // start. If even that fails, legacy is the Config.Legacy for the next attempt.
 func Connect(ctx context.Context, config Config) (b *Backend, legacy bool, err error) {
+	if config.Memo != nil {
+		b, _, err = attempt(ctx, config, (*Backend).takeOver)
+		return b, !config.Memo.Modern, err
+	}
 	if !config.Legacy {
 		var started bool
 		if b, started, err = attempt(ctx, config, (*Backend).discoverFirst); err == nil {
@@ -66,10 +91,14 @@ func attempt(ctx context.Context, config Config, handshake func(*Backend, contex
 	}
 	b = &Backend{
 		config: config, owners: newOwners(), pending: map[int64]*request{}, calls: map[*call.Call]*request{}, questions: map[jsonrpc.Raw]*question{},
+		subscriptions: map[string]int64{},
 	}
 	b.drained = func() { config.Loop.Do(config.Events.Unblocked) }
 	sink := earlySink{b, make(chan struct{})}
 	b.link, err = config.Open(ctx, sink)
+	if _, b.lasting = b.link.(transport.Lasting); b.lasting {
+		b.lastID = tether.FirstLastingID
+	}
 	close(sink.linked)
 	if err != nil {
 		return nil, false, err
@@ -155,7 +184,6 @@ func (b *Backend) open(ctx context.Context, method string, params jsonrpc.Object
 		if b.modern {
 			b.Handshake.DiscoverError = r.Error
 		}
-		b.Handshake.Result, b.Handshake.Capabilities, b.Handshake.Instructions = r.Result.Raw(), r.Result.Get("capabilities"), r.Result.Get("instructions").Text()
 	})
 	return r.Result, err
 }
@@ -170,11 +198,8 @@ func (b *Backend) discover(ctx context.Context) error {
 		return refusal{fmt.Errorf("speaks only the revisions %s", versions)}
 	}
 	b.config.Loop.Wait(func() {
-		h := &b.Handshake
-		h.Revision, h.Info = call.ModernRevision, result.Get("_meta").Get(mcp.MetaKeyServerInfo)
-		if h.Capabilities.Get("extensions", call.TasksExtension) != "" {
-			h.Tasks = call.ExtensionTasks
-		}
+		b.Handshake = handshakeOf(result, true, "")
+		b.remember()
 		b.listenForChanges()
 	})
 	return nil
@@ -190,16 +215,9 @@ func (b *Backend) initialize(ctx context.Context) error {
 		return err
 	}
 	b.config.Loop.Wait(func() {
-		h := &b.Handshake
-		h.Revision, h.Info = result.Get("protocolVersion").Text(), result.Get("serverInfo")
-		if h.Revision == call.ModernRevision {
-			// Whatever it calls itself, a server that answers initialize has a session.
-			h.Revision = call.LegacyRevisions[0]
-		}
-		if h.Capabilities.Get("tasks") != "" {
-			h.Tasks = call.CoreTasks
-		}
+		b.Handshake = handshakeOf(result, false, b.Handshake.DiscoverError)
 		b.Notify(call.Initialized, jsonrpc.Object{})
+		b.remember()
 	})
 	return nil
 }

@@ -20,8 +20,20 @@ func (b *Backend) Subscribe(uri string, session call.Peer, done func(call.Reply)
 		return b.listenTo("resourceSubscriptions", jsonrpc.String(uri), b.config.Client, done).stop
 	}
 	params := jsonrpc.Object{}.With("uri", jsonrpc.String(uri))
-	b.send(&request{method: call.Subscribe, client: b.config.Client, session: session, done: done}, params)
-	return func() { b.ask(call.Unsubscribe, params, ignore) }
+	if _, inherited := b.inherit(uri); inherited {
+		done(call.Done)
+	} else {
+		b.send(&request{method: call.Subscribe, client: b.config.Client, session: session, done: func(r call.Reply) {
+			if r.Error == "" {
+				b.noteSubscription(uri, 0)
+			}
+			done(r)
+		}}, params)
+	}
+	return func() {
+		b.dropSubscription(uri)
+		b.ask(call.Unsubscribe, params, ignore)
+	}
 }
 
 // listen keeps one subscriptions/listen open on a modern server.
@@ -45,12 +57,21 @@ func (l *listen) open() {
 	l.current = &request{method: call.Listen, client: l.client, done: l.ended, acknowledged: func(filter jsonrpc.Raw) {
 		again := !l.openedAt.IsZero()
 		l.openedAt, l.isOpen = time.Now(), true
+		l.backend.noteSubscription(string(l.filter), l.current.id)
 		l.acknowledged(filter, again)
 	}}
-	l.backend.send(l.current, jsonrpc.Object{}.With("notifications", l.filter))
+	id, inherited := l.backend.inherit(string(l.filter))
+	if !inherited {
+		l.backend.send(l.current, jsonrpc.Object{}.With("notifications", l.filter))
+		return
+	}
+	l.current.id = id
+	l.backend.addPending(l.current)
+	l.current.acknowledged(l.filter)
 }
 
 func (l *listen) ended(r call.Reply) {
+	l.forget()
 	if l.openedAt.IsZero() {
 		l.refused(r)
 		return
@@ -64,7 +85,15 @@ func (l *listen) ended(r call.Reply) {
 
 func (l *listen) stop() {
 	l.reopen.Stop()
+	l.forget()
 	l.backend.abandon(l.current, "")
+}
+
+// forget spares a later listen with the same filter.
+func (l *listen) forget() {
+	if l.backend.subscriptions[string(l.filter)] == l.current.id {
+		l.backend.dropSubscription(string(l.filter))
+	}
 }
 
 // listenForChanges asks about every list that the server has, even one that it does not say may change.

@@ -225,3 +225,9 @@ func (b *Backend) Forget(session call.Peer) {
 		}
 	}
 }
+
+// SoleCaller returns the session that a log message would go to, or nil.
+func (b *Backend) SoleCaller() call.Peer {
+	session, _ := b.soleCandidate()
+	return session
+}

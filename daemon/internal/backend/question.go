@@ -10,6 +10,8 @@ import (
 // question is one that a session has been asked.
 type question struct {
 	call.Question
+	// id is a legacy server's own.
+	id      jsonrpc.Raw
 	session call.Peer
 	over    bool
 	// closed, if set, runs when it is answered or withdrawn.
@@ -87,11 +89,14 @@ func (b *Backend) question(m jsonrpc.Message, parent jsonrpc.Raw) {
 	slices.Reverse(what.Calls)
 	q := b.put(session, what, func(r call.Reply) {
 		b.roots.fromClient = b.roots.fromClient || m.Method == call.ListRoots && r.Error == ""
+		b.remember()
 		b.respond(m, r)
 	})
-	b.questions[m.ID.Key()] = q
+	q.id, b.questions[m.ID.Key()] = m.ID, q
+	b.remember()
 	q.closed = func() {
 		delete(b.questions, m.ID.Key())
+		b.remember()
 		// Later, so that the answer takes the hold over first.
 		b.config.Loop.Do(release)
 	}

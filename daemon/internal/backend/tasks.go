@@ -62,7 +62,12 @@ func (b *Backend) noSuchTask() call.Reply {
 
 // ownTask returns the task that a call names, if it is that session's. An earlier process may have used the id for another's.
 func (b *Backend) ownTask(c *call.Call) *task {
-	if t := b.owners.tasks[c.Params.Get("taskId").Text()]; t != nil && t.owner.session == c.Session {
+	id := c.Params.Get("taskId").Text()
+	if b.config.Memo != nil && id != "" && b.owners.tasks[id] == nil && !b.owners.orphans[id] {
+		// The one session of an adopted process vouches for the tasks from before.
+		b.addTask(&task{Task: &call.Task{ID: strings.Clone(id)}, owner: b.owners.of(c.Session), createdAt: time.Now()})
+	}
+	if t := b.owners.tasks[id]; t != nil && t.owner.session == c.Session {
 		return t
 	}
 	return nil

@@ -18,12 +18,17 @@ func start(t *testing.T, p *Profiles, line, root string) (args string, release f
 		launch.Env = append(launch.Env, words[0])
 	}
 	launch.Command, launch.Args = words[0], words[1:]
-	assigned, release, err := p.Assign(launch)
+	assigned, profile, err := p.Assign(launch, false)
 	if err != nil {
 		t.Fatal(err)
 	}
-	args, _, temporary := strings.Cut(strings.Join(assigned.Args, " "), "--user-data-dir="+p.dir)
-	if temporary {
+	release = func() {
+		for _, file := range profile.Holds {
+			_ = file.Close()
+		}
+	}
+	t.Cleanup(release)
+	if args, temporary := strings.CutSuffix(strings.Join(assigned.Args, " "), "--user-data-dir="+profile.Temporary); temporary {
 		return args + "TEMPORARY", release
 	}
 	if assigned != launch {
@@ -69,7 +74,7 @@ func TestWhatASecondProcessGets(t *testing.T) {
 		"docker run -i mcr.microsoft.com/playwright/mcp":                 "as written",
 		"npx -y @modelcontextprotocol/server-memory --user-data-dir=/me": "as written",
 	} {
-		p := NewProfiles(filepath.Join(home, "profiles"))
+		p := NewProfiles(t.TempDir())
 		first, _ := start(t, p, line, root)
 		if second, _ := start(t, p, line, root); first != "as written" || second != want {
 			t.Errorf("%s: the first runs %s, and the second %s; want %s", line, first, second, want)
@@ -99,23 +104,23 @@ func TestOnlyAProfileThatIsInUseIsReplaced(t *testing.T) {
 	}
 }
 
-func TestProfilesAreGivenBackAndRemoved(t *testing.T) {
-	p := NewProfiles(t.TempDir())
-	temporary := func() int {
-		entries, _ := os.ReadDir(p.dir)
-		return len(entries)
-	}
+func TestProfilesStayTakenAcrossDaemons(t *testing.T) {
+	stateDir := t.TempDir()
+	p := NewProfiles(stateDir)
 	_, endFirst := start(t, p, "playwright-mcp", "/p")
 	_, endSecond := start(t, p, "playwright-mcp", "/p")
+	start(t, p, "playwright-mcp", "/p")
 	endSecond()
-	if got, _ := start(t, p, "playwright-mcp", "/p"); got != "TEMPORARY" || temporary() != 1 {
-		t.Errorf("beside the first a third runs %s, and there are %d temporary profiles", got, temporary())
+
+	p = NewProfiles(stateDir)
+	if left, _ := os.ReadDir(filepath.Join(stateDir, "profiles")); len(left) != 1 {
+		t.Errorf("one temporary profile is in use, and the next daemon has kept %v", left)
+	}
+	if got, _ := start(t, p, "playwright-mcp", "/p"); got != "TEMPORARY" {
+		t.Errorf("beside the first, another runs %s", got)
 	}
 	endFirst()
 	if got, _ := start(t, p, "playwright-mcp", "/p"); got != "as written" {
 		t.Errorf("after the first has ended, the next runs %s", got)
-	}
-	if NewProfiles(p.dir); temporary() != 0 {
-		t.Error("the next daemon kept what was left")
 	}
 }

@@ -19,6 +19,7 @@ const (
 	Exit    Kind = "exit"
 	Stop    Kind = "stop"
 	Replace Kind = "replace"
+	Crash   Kind = "crash" // of the daemon before this one
 	Reload  Kind = "reload"
 	Attach  Kind = "attach"
 	Detach  Kind = "detach"

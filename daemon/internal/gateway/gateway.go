@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -24,16 +23,12 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/growth"
 	"github.com/mcpmux/mcpmux/daemon/internal/logs"
 	"github.com/mcpmux/mcpmux/daemon/internal/pins"
-	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	"github.com/mcpmux/mcpmux/daemon/internal/process"
 	"github.com/mcpmux/mcpmux/daemon/internal/record"
 	"github.com/mcpmux/mcpmux/daemon/internal/server"
 	"github.com/mcpmux/mcpmux/daemon/internal/session"
 	"github.com/mcpmux/mcpmux/daemon/internal/settings"
-	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/daemon/internal/transport/bridge"
-	"github.com/mcpmux/mcpmux/daemon/internal/transport/http"
-	"github.com/mcpmux/mcpmux/daemon/internal/transport/stdio"
 	"github.com/mcpmux/mcpmux/internal/secret"
 	"github.com/mcpmux/mcpmux/internal/usage"
 )
@@ -84,7 +79,7 @@ func New(options Options) (*Gateway, error) {
 		options.Log.Info(string(e.Kind), slog.String("of", e.Server+e.Session), slog.String("detail", e.Detail))
 	}}
 	g.history, g.pins = history, pins.Open(g.folder("pins"))
-	g.profiles = browser.NewProfiles(g.folder("profiles"))
+	g.profiles = browser.NewProfiles(options.StateDir)
 	g.registry = server.NewRegistry(options.Settings, &server.Services{
 		Open: g.openLink, LogFile: options.Logs.Server, Catalogs: catalog.OpenStore(g.folder("catalogs"), options.Log),
 		Pins: g.pins, History: history, Budget: &g.budget, Observe: g.observe,
@@ -102,29 +97,8 @@ func (g *Gateway) folder(name string) string {
 	return filepath.Join(g.options.StateDir, name)
 }
 
-func (g *Gateway) openLink(ctx context.Context, launch *plan.Launch, log *logs.Server, sink transport.Sink) (transport.Link, error) {
-	if launch.URL != "" {
-		return http.Open(launch, g.options.Secrets, log, sink)
-	}
-	if link := g.bridges.Open(launch, log, sink); link != nil {
-		return link, nil
-	}
-	if err := makeFolder(launch); err != nil {
-		return nil, err
-	}
-	launch, release, err := g.profiles.Assign(bridge.Audible(launch))
-	if err != nil {
-		return nil, err
-	}
-	return stdio.Open(ctx, g.supervisor, launch, log, sink, release)
-}
-
-func makeFolder(launch *plan.Launch) error {
-	if !launch.PrivateDir {
-		return nil
-	}
-	return os.MkdirAll(launch.Dir, 0o700)
-}
+// Supervisor starts the gateway's processes.
+func (g *Gateway) Supervisor() *process.Supervisor { return g.supervisor }
 
 // History is what the gateway has done lately.
 func (g *Gateway) History() *events.History { return g.history }
@@ -225,6 +199,12 @@ func (g *Gateway) Drain() {
 	g.registry.Drain(call.Unavailable("mcpmuxd stopped before the call ended; it may have run in part, and was not repeated"))
 }
 
+// HandOver leaves the sessions' own processes with their shims, for the next daemon. It comes between Drain and Close.
+func (g *Gateway) HandOver() {
+	g.supervisor.HandOver()
+	g.registry.HandOver()
+}
+
 // Close ends every session and server. After Drain, a request that it leaves unanswered has not run.
 func (g *Gateway) Close() {
 	g.mu.Lock()
@@ -235,4 +215,5 @@ func (g *Gateway) Close() {
 	}
 	g.registry.Close()
 	g.supervisor.Close()
+	g.profiles.Close()
 }

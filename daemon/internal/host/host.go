@@ -22,6 +22,7 @@ import (
 
 	"github.com/mcpmux/mcpmux/daemon/internal/budget"
 	"github.com/mcpmux/mcpmux/daemon/internal/control"
+	"github.com/mcpmux/mcpmux/daemon/internal/events"
 	"github.com/mcpmux/mcpmux/daemon/internal/frontend/http"
 	"github.com/mcpmux/mcpmux/daemon/internal/frontend/shim"
 	"github.com/mcpmux/mcpmux/daemon/internal/gateway"
@@ -76,7 +77,10 @@ type host struct {
 	stop     context.CancelFunc
 	stopping <-chan struct{}
 	closed   chan struct{}
-	restart  atomic.Bool
+	// restart and stopsServers say what Shutdown has asked for. A signal asks for neither.
+	restart, stopsServers atomic.Bool
+	// crashed is the last daemon's run, if that did not end in good order.
+	crashed *run
 	// stay is nil unless the daemon began on demand.
 	stay func()
 	kept atomic.Bool
@@ -111,6 +115,17 @@ func Run(ctx context.Context, options Options) error {
 	})
 	if err != nil {
 		return err
+	}
+	stopTethers, err := ipc.ServeTethers(options.Layout, h.gateway.Supervisor().TakeTether)
+	if err != nil {
+		h.gateway.Close()
+		return err
+	}
+	defer stopTethers()
+	crashed, ended := noteRun(options.Layout)
+	defer ended()
+	if h.crashed = crashed; crashed != nil {
+		h.gateway.History().Add(events.Event{Kind: events.Crash, Detail: fmt.Sprintf("the last mcpmuxd (pid %d) crashed or was killed", crashed.PID)})
 	}
 
 	server := grpc.NewServer(append(rpc.ServerOptions(), grpc.ChainUnaryInterceptor(oneCore().addForRequest))...)
@@ -155,6 +170,9 @@ func Run(ctx context.Context, options Options) error {
 	h.gateway.Drain()
 	h.http.Stop(h.restart.Load())
 	_ = listener.Close()
+	if !h.stopsServers.Load() {
+		h.gateway.HandOver()
+	}
 	h.gateway.Close()
 	close(h.closed)
 	impatience := time.AfterFunc(flushTime, server.Stop)
@@ -222,6 +240,7 @@ func (h *host) Reload() []string {
 
 func (h *host) Shutdown(restart bool) {
 	h.restart.Store(restart)
+	h.stopsServers.Store(!restart)
 	h.stop()
 }
 
@@ -243,6 +262,9 @@ func (h *host) Describe() *pb.Daemon {
 		Pid: int32(os.Getpid()), Version: version.Version, StartedUnixMs: h.started.UnixMilli(), Origin: string(h.options.Origin),
 		Path: strings.ToValidUTF8(h.settings.Path(), "?"), Goroutines: int32(runtime.NumGoroutine()), HeapBytes: int64(heap[0].Value.Uint64()),
 		Http: h.http.Status(),
+	}
+	if h.crashed != nil {
+		daemon.CrashedPid = int32(h.crashed.PID)
 	}
 	if h.kept.Load() {
 		daemon.Origin = string(ipc.Detached)

@@ -35,9 +35,17 @@ type Frame struct {
 // Notes are for the shim rather than the client.
 type Notes struct {
 	ResumeState []byte
+	HasStake    bool
+	Summons     []Summons
 	Stderr      string
 	// ExitStatus is not 0 if the shim is to exit.
 	ExitStatus int
+}
+
+// Summons asks the shim for the tether of a child.
+type Summons struct {
+	Token string
+	Child uint64
 }
 
 // entry is a message, the responses to a batch, or notes.
@@ -117,23 +125,32 @@ func batchEntry(responses []jsonrpc.Message) entry {
 
 // SaveState queues the resume state. A listen that lives on in it is settled.
 // A state that still waits is overwritten: each holds all of the last, and it may come early but never late.
-func (o *Outbox) SaveState(state []byte, listen jsonrpc.Raw) {
+func (o *Outbox) SaveState(state []byte, listen jsonrpc.Raw, hasStake bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.state == nil {
 		o.state = &Notes{}
 		o.add(entry{notes: o.state})
 	}
-	if o.state.ResumeState = state; listen != "" {
+	if o.state.ResumeState, o.state.HasStake = state, hasStake; listen != "" {
 		o.add(entry{notes: &Notes{}, settled: listen})
 	}
 }
 
-// ShowFailure queues what a wrapped server would have shown by itself.
-func (o *Outbox) ShowFailure(stderr string, exitStatus int) {
+// ShowStderr queues what a wrapped server would have shown by itself. A client that is far behind misses it.
+func (o *Outbox) ShowStderr(text string, exitStatus int) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.add(entry{notes: &Notes{Stderr: stderr, ExitStatus: exitStatus}, size: len(stderr)})
+	if exitStatus != 0 || o.notificationBytes < maxNotificationBytes {
+		o.add(entry{notes: &Notes{Stderr: text, ExitStatus: exitStatus}, size: len(text)})
+	}
+}
+
+// Summon implements process.Summon.
+func (o *Outbox) Summon(token string, child uint64) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.add(entry{notes: &Notes{Summons: []Summons{{token, child}}}})
 }
 
 func (o *Outbox) add(e entry) {
@@ -150,7 +167,7 @@ func (o *Outbox) add(e entry) {
 
 func (o *Outbox) count(e *entry, sign int) {
 	o.budget.CountMessages(int64(sign * e.size))
-	if isDispensable(e.message) {
+	if isDispensable(e.message) || e.notes != nil {
 		o.notificationBytes += sign * e.size
 	} else if e.size <= shortBytes {
 		o.shortBytes += sign * e.size
@@ -194,8 +211,9 @@ func (f *Frame) add(e *entry) {
 	switch {
 	case e.notes != nil:
 		if e.notes.ResumeState != nil {
-			f.ResumeState = e.notes.ResumeState
+			f.ResumeState, f.HasStake = e.notes.ResumeState, e.notes.HasStake
 		}
+		f.Summons = append(f.Summons, e.notes.Summons...)
 		f.Stderr, f.ExitStatus = f.Stderr+e.notes.Stderr, max(f.ExitStatus, e.notes.ExitStatus)
 		if e.settled != "" {
 			f.Settled = append(f.Settled, e.settled.Bytes())

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"path/filepath"
@@ -137,6 +138,9 @@ func (p *planner) newLaunch(file *config.File, entry *config.Entry, decision kno
 		Name: entry.Name, File: file.Path, Mode: decision.Mode, Known: decision.Server != nil,
 		KeepNpx: entry.KeepNpx, Watch: entry.Watch, Policy: policy(file, entry, decision),
 	}
+	// A row that lets its server stop when idle has said that nothing is lost with it.
+	row := cmp.Or(decision.Server, &known.Server{})
+	l.KeepsState = row.KeepsState || l.Mode == config.PerSession && !row.IdleStop
 	if l.Mode != config.Shared {
 		l.Root = p.root
 	}

@@ -86,6 +86,10 @@ type Launch struct {
 	Build string
 	// Known says that the server is in the table of known servers, so its stored lists need no refresh.
 	Known bool
+	// KeepsState says that a session must be told when a process that it has called is gone.
+	KeepsState bool
+	// SparesDetached lets a program that has detached itself outlive the server.
+	SparesDetached bool
 	// FollowsRoots marks a per-project server that is given the client's roots. Only sessions with equal roots may share it.
 	FollowsRoots bool
 	// Wrapped says that the command came from the shim's command line.

@@ -128,6 +128,7 @@ func (p *planner) wrappedLaunch(file *config.File, entry *config.Entry, decision
 	w := p.session.Wrapped
 	l := p.newLaunch(file, entry, decision)
 	l.File, l.Wrapped, l.Command, l.Args, l.Umask = "", true, w.Command, w.Args, p.session.Umask
+	l.SparesDetached = decision.Server == nil || !decision.Server.LeavesPrograms
 	// Without the gateway it would have been told the client's roots.
 	l.FollowsRoots = l.Mode == config.PerProject
 	l.Dir, l.WatchDir = p.host.RealDir(p.session.Dir), p.session.Dir

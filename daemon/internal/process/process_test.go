@@ -10,22 +10,17 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/pprof"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"go.uber.org/goleak"
+
+	"github.com/mcpmux/mcpmux/internal/tree"
 )
 
-func TestMain(m *testing.M) {
-	if role := os.Getenv(roleVariable); role != "" {
-		play(role)
-		return
-	}
-	goleak.VerifyTestMain(m)
-}
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func supervisor(t *testing.T, stateDir string) *Supervisor {
 	t.Helper()
@@ -67,25 +62,12 @@ func write(t *testing.T, path, content string, mode os.FileMode) {
 	}
 }
 
-func alive(pid int) bool {
-	return slices.ContainsFunc(listProcesses(), func(e entry) bool { return e.pid == pid })
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for began := time.Now(); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Since(began) > 30*time.Second {
-			t.Fatalf("never happened: %s", what)
-		}
-	}
-}
-
 func TestStopGoesNoFurtherThanNeeded(t *testing.T) {
-	for script, want := range map[string]exit{
-		`echo; cat; exit 3`:                  {3, "exited with status 3"},
-		`echo; exec sleep 100`:               {143, "was killed by signal 15 (SIGTERM)"},
-		`echo; kill -STOP $$`:                {143, "was killed by signal 15 (SIGTERM)"},
-		`trap '' TERM; echo; exec sleep 100`: {137, "was killed by signal 9 (SIGKILL)"},
+	for script, want := range map[string]tree.Exit{
+		`echo; cat; exit 3`:                  {Code: 3, Text: "exited with status 3"},
+		`echo; exec sleep 100`:               {Code: 143, Text: "was killed by signal 15 (SIGTERM)"},
+		`echo; kill -STOP $$`:                {Code: 143, Text: "was killed by signal 15 (SIGTERM)"},
+		`trap '' TERM; echo; exec sleep 100`: {Code: 137, Text: "was killed by signal 9 (SIGKILL)"},
 	} {
 		t.Run(script, func(t *testing.T) {
 			t.Parallel()
@@ -93,7 +75,7 @@ func TestStopGoesNoFurtherThanNeeded(t *testing.T) {
 			firstLine(t, p.Stdout)
 			p.Stop()
 			p.Stop()
-			if got := (exit{p.ExitCode(), p.ExitText()}); got != want {
+			if got := p.Exit(); got != want {
 				t.Errorf("got %v, want %v", got, want)
 			}
 		})
@@ -131,22 +113,6 @@ func TestStderrArrivesWholeAtASlowAndFailingWriter(t *testing.T) {
 	p.Stop()
 	if stderr.Len() != 300000 {
 		t.Errorf("got %d bytes", stderr.Len())
-	}
-}
-
-func TestRelayWaitsForNoOtherHolderOfThePipe(t *testing.T) {
-	ours, theirs, err := openStdio()
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer ours.close()
-	defer theirs.close()
-	var stderr bytes.Buffer
-	finish := relay(ours[2], &stderr)
-	_, _ = theirs[2].WriteString("last words")
-	finish()
-	if stderr.String() != "last words" {
-		t.Errorf("got %q", stderr.String())
 	}
 }
 
@@ -209,11 +175,11 @@ func TestUnreadInputIsKnown(t *testing.T) {
 	t.Parallel()
 	p := start(t, supervisor(t, ""), shell(`trap 'read line; echo' USR1; echo; while :; do sleep 0.01; done`))
 	firstLine(t, p.Stdout)
-	if _, _ = p.Stdin.WriteString("line\n"); !p.Unread() {
+	if _, _ = p.Stdin.WriteString("line\n"); !tree.Unread(p.Stdin) {
 		t.Error("a line that waits counts as read")
 	}
 	_ = syscall.Kill(p.PID(), syscall.SIGUSR1)
-	if firstLine(t, p.Stdout); p.Unread() {
+	if firstLine(t, p.Stdout); tree.Unread(p.Stdin) {
 		t.Error("a line that was read counts as waiting")
 	}
 }

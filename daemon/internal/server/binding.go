@@ -14,8 +14,13 @@ import (
 // Session is the far end of a binding.
 type Session interface {
 	call.Peer
+	ID() string
 	// Changed gives the server as it now is. It never blocks.
 	Changed(*Binding, Snapshot)
+	// Stderr passes on what a wrapped server has written there. It never blocks.
+	Stderr(text string)
+	// Stake is the same for all its bindings for one entry.
+	Stake() *Stake
 }
 
 // Terms are what a session binds with.
@@ -49,11 +54,14 @@ func (s *Server) Bind(session Session, account *budget.Account, terms Terms, pre
 	b := &Binding{Server: s, session: session, account: account, terms: terms, awaitsCalls: previous != nil, uris: map[string]bool{}}
 	s.loop.Do(func() {
 		if s.Launch != nil && s.Launch.Mode == config.PerSession {
-			s.owner = session
+			s.owner = b
 		}
 		s.join()
 		s.bindings[b] = true
 		b.publish(true)
+		if s.left != nil {
+			s.demand()
+		}
 		s.update()
 	})
 	if previous != nil {
@@ -101,6 +109,9 @@ func (b *Binding) end(successor *Binding) {
 	s := b.Server
 	b.ended, b.successor = true, successor
 	delete(s.bindings, b)
+	if s.process != nil {
+		b.session.Stake().lose(s.process, "was replaced, since its settings have changed")
+	}
 	b.handOn()
 	for uri := range b.uris {
 		b.unwatch(uri)

@@ -12,6 +12,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/instance"
 	"github.com/mcpmux/mcpmux/daemon/internal/serial"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
+	"github.com/mcpmux/mcpmux/internal/stateloss"
 )
 
 const (
@@ -216,13 +217,36 @@ func (s *Server) start(j *job) {
 		s.finish(j, refusal)
 		return
 	}
-	j.Sent, s.process.used = time.Now(), true
+	if refusal, refused := s.missesState(j); refused {
+		s.finish(j, refusal)
+		return
+	}
+	if j.Sent = time.Now(); !s.process.used {
+		s.process.used = true
+		s.process.keepNotes()
+	}
 	s.sampleMemory()
 	if j.Method == call.Subscribe {
 		s.awaitSubscription(j)
 	} else {
 		s.process.backend.Call(j.Call)
 	}
+}
+
+// missesState keeps a call from running on a process that lacks what its session takes to be there.
+func (s *Server) missesState(j *job) (refusal call.Reply, refused bool) {
+	if j.Method != call.CallTool {
+		return refusal, false
+	}
+	var loss string
+	switch loss, j.stakes = j.binding.session.Stake().admit(s.process, j.Queued); {
+	case loss == "":
+		return refusal, false
+	case j.Params.Get("task") != "":
+		// A tool's error has no place in the result that announces a task.
+		return call.Unavailable("%s", stateloss.Text(s.name, loss)), true
+	}
+	return call.Reply{Result: stateloss.Refusal(s.name, loss)}, true
 }
 
 func nameOf(j *job) string {
@@ -300,6 +324,9 @@ func (s *Server) requeue(c *call.Call) {
 	if j == nil {
 		return
 	}
+	if j.stakes {
+		j.binding.session.Stake().withdraw()
+	}
 	s.calls.queue.remove(j)
 	s.calls.queue.add(&j.binding.lane, j)
 	if j.Sent = (time.Time{}); j.binding.ended {
@@ -308,12 +335,25 @@ func (s *Server) requeue(c *call.Call) {
 	s.refuseIfNoProcessComes()
 }
 
-// failRunning ends the calls that may have reached the server.
-func (s *Server) failRunning(r call.Reply) {
+// failRunning ends the calls that may have reached a process which has gone. Their error tells of the lost state, so the next call need not.
+func (s *Server) failRunning(p *process, cause string) {
+	var told []*Stake
+	var failed []func()
 	for _, j := range s.calls.jobs {
-		if j.place == nil {
-			s.finish(j, r)
+		if j.place != nil {
+			continue
 		}
+		reply := call.Unavailable("%s: %s", s.name, cause)
+		if stake := j.binding.session.Stake(); j.Method == call.CallTool && stake.State().Process == p.id {
+			reply, told = call.Unavailable("%s: %s. %s", s.name, cause, stateloss.News), append(told, stake)
+		}
+		failed = append(failed, func() { s.finish(j, reply) })
+	}
+	for _, stake := range told {
+		stake.settle()
+	}
+	for _, fail := range failed {
+		fail()
 	}
 }
 

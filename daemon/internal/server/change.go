@@ -107,9 +107,24 @@ func (c *change) assign(lease *Lease, p plan.Plan, fresh bool) {
 		}
 	}
 	c.set(lease, p, servers)
+	for _, name := range lease.parent.Unclaimed() {
+		if !mayYetClaim(p, name) {
+			lease.parent.Dismiss(lease.parent.Claim(name))
+		}
+	}
 	if lease.assign != nil {
 		c.assigned = append(c.assigned, lease)
 	}
+}
+
+// mayYetClaim reports whether a process that a shim has kept may still be wanted. A typo in the config must not cost its state.
+func mayYetClaim(p plan.Plan, name string) bool {
+	at := slices.IndexFunc(p.Servers, func(entry plan.Server) bool { return entry.Name == name })
+	if at < 0 {
+		return len(p.Problems) > 0
+	}
+	entry := p.Servers[at]
+	return entry.Launch == nil && !entry.Disabled || isPerSession(entry) && entry.Launch.URL == ""
 }
 
 // serverFor gives a session a server for every entry, since even one that cannot run must queue or refuse its calls.
@@ -138,7 +153,7 @@ func (c *change) serverFor(lease *Lease, entry plan.Server) *Server {
 			c.lastID++
 			id = strconv.Itoa(c.lastID)
 		}
-		s := newServer(c.Registry, id, entry, launch, lease.Client)
+		s := newServer(c.Registry, id, entry, launch, lease)
 		c.byKey[key], c.members[s], c.created = s, &member{key: key}, append(c.created, s)
 	}
 	return c.byKey[key]

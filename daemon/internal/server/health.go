@@ -54,6 +54,7 @@ func (s *Server) checkIdle() {
 	if left := max(limit-time.Since(s.calls.lastUsed), p.backend.TasksNeed(limit)); left > 0 {
 		p.health.idle.Set(&s.loop, left, s.checkIdle)
 	} else {
+		p.willEnd(fmt.Sprintf("was stopped after %v without a call (idleStopMs)", limit))
 		s.instance.Handle(instance.Unneeded)
 	}
 }
@@ -79,6 +80,7 @@ func (p *process) makeGap() {
 
 func (s *Server) replace(reason string) {
 	s.services.History.Add(events.Event{Kind: events.Replace, Server: s.name, Detail: reason})
+	s.process.willEnd("was replaced, since " + reason)
 	s.instance.Handle(instance.Outdated)
 }
 

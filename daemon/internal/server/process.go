@@ -1,9 +1,12 @@
 package server
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/backend"
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
@@ -18,11 +21,23 @@ import (
 
 // process is what a server keeps for one run. It takes the backend's events.
 type process struct {
-	server  *Server
-	log     *logs.Server
-	pid     int
-	version string
-	build   string
+	server *Server
+	// id tells it from every other process, of any daemon.
+	id        string
+	startedAt time.Time
+	log       *logs.Server
+	secrets   []string
+	build     string
+	// These are set once it has been started.
+	link         transport.Link
+	pid          int
+	version      string
+	emptyProfile bool
+	memo         backend.Memo
+	// adopted is set if an earlier daemon has started it.
+	adopted bool
+	// end says why it is being ended on purpose.
+	end string
 	// backend and catalog are nil until the handshake is over.
 	backend       *backend.Backend
 	catalog       *catalog.Catalog
@@ -57,18 +72,34 @@ func (o processOwner) Configure() (backend.Config, *logs.Server) {
 	if launch.Identity == s.entry.Launch.Identity {
 		launch = s.entry.Launch
 	}
-	p := &process{server: s, log: logs.NewServer(s.services.LogFile(s.name), s.secrets), build: launch.Build, subscriptions: map[string]*subscription{}}
+	p := &process{
+		server: s, id: rand.Text(), startedAt: time.Now(), log: logs.NewServer(s.services.LogFile(s.name), s.secrets), secrets: launch.Secrets,
+		build: launch.Build, subscriptions: map[string]*subscription{},
+	}
 	s.process = p
+	opening := Opening{Launch: launch, Log: p.log, Parent: s.parent, EmptyProfile: s.owner != nil && s.owner.session.Stake().State().EmptyProfile}
+	// A shim passes on its own child's stderr.
+	if launch.Wrapped && s.parent == nil {
+		opening.Stderr = p
+	}
 	setup := backend.Config{
 		Name: s.name, Loop: &s.loop, Events: p, Budget: s.services.Budget, Note: p.log.Note, Mask: s.secrets.String,
 		Client: s.client, Roots: s.roots, Remote: launch.URL != "", StartTimeout: s.policy().StartTimeout, MaxRequestBytes: s.maxRequestBytes(),
 		Open: func(ctx context.Context, sink transport.Sink) (transport.Link, error) {
-			link, err := s.services.Open(ctx, launch, p.log, sink)
+			attempt := opening
+			attempt.Sink = sink
+			link, err := s.services.Open(ctx, &attempt)
 			if err == nil {
-				s.loop.Do(func() { p.opened(link) })
+				s.loop.Do(func() { p.opened(link, attempt.EmptyProfile) })
 			}
 			return link, err
 		},
+	}
+	if left := s.left; left != nil {
+		p.id, p.startedAt, p.secrets, p.build, p.used, p.adopted = left.Process, left.StartedAt, left.Secrets, left.Build, left.Used, true
+		opening.Kept, opening.EmptyProfile, setup.Memo, s.left = left.Kept, left.EmptyProfile, &left.Memo, nil
+		// Its shim may be suspended for any time. And if it has ended meanwhile, that is a crash and no failed start.
+		setup.StartTimeout, s.instance.ReadyAt = 0, left.StartedAt
 	}
 	command := known.Parse(launch.Command, launch.Args)
 	// mcp-remote is silent while it waits for a login, and a second start would open a second tab.
@@ -85,8 +116,8 @@ func (o processOwner) Configure() (backend.Config, *logs.Server) {
 	return setup, p.log
 }
 
-func (p *process) opened(link transport.Link) {
-	p.pid = link.PID()
+func (p *process) opened(link transport.Link, emptyProfile bool) {
+	p.link, p.pid, p.emptyProfile = link, link.PID(), emptyProfile
 	if packaged, ok := link.(transport.Packaged); ok {
 		p.version = packaged.Version()
 	}
@@ -117,8 +148,53 @@ func (o processOwner) Disconnected(cause string) {
 	o.process = nil
 	p.stopTimers()
 	o.fallBackToStored(p)
-	o.failRunning(call.Unavailable("%s: %s", o.name, cause))
+	for b := range o.bindings {
+		if !o.handedOver {
+			b.session.Stake().lose(p, cmp.Or(p.end, cause))
+		}
+	}
+	o.failRunning(p, cause)
 	o.update()
+}
+
+// willEnd notes the cause for those who have state in the process, if there is one.
+func (p *process) willEnd(cause string) {
+	if p != nil {
+		p.end = cause
+	}
+}
+
+func (p *process) keepsState() bool {
+	remote, isRemote := p.link.(transport.Remote)
+	return p.server.Launch.KeepsState && (!isRemote || remote.HasSession())
+}
+
+// Write gives a wrapped server's stderr to a session, if just one can be meant.
+func (p *process) Write(output []byte) (int, error) {
+	p.server.loop.Wait(func() {
+		if session := p.listener(); session != nil {
+			session.Stderr(string(output))
+		}
+	})
+	return len(output), nil
+}
+
+// listener is the one session that has calls at the process or, while none has, the one that waits for it.
+func (p *process) listener() Session {
+	s := p.server
+	if p.used && s.owner == nil && p.backend != nil {
+		session, _ := p.backend.SoleCaller().(Session)
+		return session
+	}
+	if lanes := &s.calls.queue.lanes; lanes.Len() == 1 {
+		return lanes.Front().Value.(*lane).head().binding.session
+	}
+	for b := range s.bindings {
+		if len(s.bindings) == 1 {
+			return b.session
+		}
+	}
+	return nil
 }
 
 func (p *process) stopTimers() {
@@ -139,8 +215,14 @@ func (o processOwner) Stepped() { o.update() }
 func (p *process) Finished(c *call.Call, r call.Reply) { p.server.answered(c, r) }
 func (p *process) Undelivered(c *call.Call)            { p.server.requeue(c) }
 func (p *process) Unblocked()                          { p.server.send() }
-func (p *process) Owner() call.Peer                    { return p.server.owner }
 func (p *process) Progressed(c *call.Call)             { p.Asking(c, 0) }
+
+func (p *process) Owner() call.Peer {
+	if p.server.owner == nil {
+		return nil
+	}
+	return p.server.owner.session
+}
 
 func (p *process) Asking(c *call.Call, change int) {
 	if j := p.server.calls.jobs[c]; j != nil {

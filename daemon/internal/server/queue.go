@@ -24,8 +24,10 @@ type job struct {
 	charged int64
 	// awaitsList is set while the server is asked whether it has a name that its list lacked.
 	awaitsList bool
-	timeout    serial.Timer
-	questions  int
+	// stakes is set on the call that has put its session's first state in the process.
+	stakes    bool
+	timeout   serial.Timer
+	questions int
 }
 
 // lane is one session's part of a queue.

@@ -52,7 +52,8 @@ func (s *Server) fetchFirstLists() {
 	if stored := s.lists.catalog; stored != nil {
 		p.catalog.DiscoverError = cmp.Or(p.catalog.DiscoverError, stored.DiscoverError)
 	}
-	if limit := s.policy().StartTimeout; limit > 0 {
+	// One that was adopted may still be busy with a call of the last daemon.
+	if limit := s.policy().StartTimeout; limit > 0 && !p.adopted {
 		p.startup.Set(&s.loop, limit, func() { s.instance.Abort(errors.New("did not list its tools in time (startTimeoutMs)")) })
 	}
 	for _, kind := range catalog.Kinds {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
+	children "github.com/mcpmux/mcpmux/daemon/internal/process"
 	"github.com/mcpmux/mcpmux/daemon/internal/serial"
 )
 
@@ -43,6 +44,8 @@ type Assigned struct {
 type Lease struct {
 	Assigned
 	caller plan.Session
+	// parent is nil unless the session has a shim that starts its own processes.
+	parent *children.Parent
 	// assign is nil for a lease that has no session. It never blocks.
 	assign func(Assigned)
 	expiry serial.Timer
@@ -108,8 +111,8 @@ func NewRegistry(planner Planner, services *Services) *Registry {
 }
 
 // Acquire gives a new session its servers: assign is called with them before it returns, and after each change.
-func (r *Registry) Acquire(caller plan.Session, assign func(Assigned)) *Lease {
-	lease := &Lease{caller: caller, assign: assign}
+func (r *Registry) Acquire(caller plan.Session, parent *children.Parent, assign func(Assigned)) *Lease {
+	lease := &Lease{caller: caller, parent: parent, assign: assign}
 	r.withPlan(caller, func(c *change, fresh plan.Plan) {
 		r.leases[lease] = true
 		c.assign(lease, fresh, true)

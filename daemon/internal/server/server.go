@@ -19,6 +19,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/logs"
 	"github.com/mcpmux/mcpmux/daemon/internal/pins"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
+	children "github.com/mcpmux/mcpmux/daemon/internal/process"
 	"github.com/mcpmux/mcpmux/daemon/internal/serial"
 	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/internal/config"
@@ -28,7 +29,7 @@ import (
 
 // Services are what all servers of a daemon share.
 type Services struct {
-	Open     func(context.Context, *plan.Launch, *logs.Server, transport.Sink) (transport.Link, error)
+	Open     func(context.Context, *Opening) (transport.Link, error)
 	LogFile  func(server string) io.Writer
 	Catalogs *catalog.Store
 	Pins     *pins.Store
@@ -38,6 +39,19 @@ type Services struct {
 	Memory func(pid int) int64
 	// Observe is told of every call that ends, before its session is. It must not block.
 	Observe func(Ended)
+}
+
+// Opening is what a link is made from.
+type Opening struct {
+	Launch *plan.Launch
+	Log    *logs.Server
+	Sink   transport.Sink
+	// Parent, unless it is nil, starts the process, or has Kept it. Stderr, unless it is nil, gets the process's beside the log.
+	Parent *children.Parent
+	Kept   *children.Kept
+	Stderr io.Writer
+	// EmptyProfile asks for a browser without the user's logins. Open sets it if the process gets one.
+	EmptyProfile bool
 }
 
 // Ended is a call that has ended, with what an observer needs to know of its server.
@@ -64,9 +78,11 @@ type Server struct {
 	roots      jsonrpc.Object
 	secrets    *redact.Redactor
 	catalogKey catalog.Key
-	status     atomic.Pointer[Status]
-	done       chan struct{}
-	loop       serial.Loop
+	// parent is the shim that starts a per-session server, or nil.
+	parent *children.Parent
+	status atomic.Pointer[Status]
+	done   chan struct{}
+	loop   serial.Loop
 
 	// The rest belongs to the loop.
 	// entry is the latest, whose policy may differ from that of Launch.
@@ -74,11 +90,14 @@ type Server struct {
 	instance instance.Instance
 	process  *process // from its start to the end of its link
 	bindings map[*Binding]bool
-	// owner is the one session of a per-session server.
-	owner     call.Peer
-	calls     calls
-	lists     lists
-	needsUser string
+	// owner is the one binding of a per-session server.
+	owner *Binding
+	// left is to be taken over at the next start, and handedOver is set once the process goes to the next daemon.
+	left       *legacy
+	handedOver bool
+	calls      calls
+	lists      lists
+	needsUser  string
 	// published is the catalog that the sessions know.
 	published *catalog.Catalog
 	// watchers counts the bindings that want each URI's updates.
@@ -90,7 +109,8 @@ type Server struct {
 	retry        serial.Timer
 }
 
-func newServer(r *Registry, id string, entry plan.Server, launch *plan.Launch, client Client) *Server {
+func newServer(r *Registry, id string, entry plan.Server, launch *plan.Launch, lease *Lease) *Server {
+	client := lease.Client
 	s := &Server{
 		ID: id, Launch: launch, name: entry.Name, registry: r, services: r.services, entry: entry, done: make(chan struct{}),
 		bindings: map[*Binding]bool{}, watchers: map[string]int{},
@@ -100,6 +120,13 @@ func newServer(r *Registry, id string, entry plan.Server, launch *plan.Launch, c
 	if launch != nil {
 		s.client, s.roots = client.declaredTo(launch)
 		s.secrets, s.instance.Policy = redact.New(launch.Secrets), s.restartPolicy()
+		if launch.Mode == config.PerSession && launch.URL == "" {
+			s.parent = lease.parent
+			s.claimKept()
+		}
+		if s.left != nil {
+			s.secrets = redact.New(slices.Concat(launch.Secrets, s.left.Secrets))
+		}
 		s.calls.queue.windowed = launch.Mode != config.PerSession
 		s.catalogKey = catalogKey(launch, *s.client)
 		// A session's own wrapped server is opened as its client would open it.
@@ -120,6 +147,7 @@ func (s *Server) begin(predecessors []*Server, stopped bool) {
 		}
 		if stopped {
 			s.instance.State = instance.State{Phase: instance.Stopped, Goal: instance.StopUntilStarted}
+			s.dismissKept()
 		}
 		s.loadCatalog()
 		s.watchFiles()
@@ -172,6 +200,12 @@ func (s *Server) Handle(e instance.Event) {
 		if s.calls.lastUsed = time.Now(); e == instance.Restart {
 			s.needsUser = ""
 		}
+		switch e {
+		case instance.Restart:
+			s.process.willEnd("was restarted with mcpctl")
+		case instance.Stop, instance.StopByName:
+			s.process.willEnd("was stopped with mcpctl")
+		}
 		s.instance.Handle(e)
 	})
 }
@@ -221,6 +255,7 @@ func (s *Server) update() {
 	s.settled = nil
 	if s.instance.Goal == instance.End && !s.hasEnded() {
 		s.watchFiles()
+		s.dismissKept()
 		close(s.done)
 	}
 }

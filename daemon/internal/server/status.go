@@ -10,6 +10,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/catalog"
 	"github.com/mcpmux/mcpmux/daemon/internal/instance"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
+	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/daemon/internal/view"
 	"github.com/mcpmux/mcpmux/internal/config"
 )
@@ -77,7 +78,7 @@ func (s *Server) currentStatus() *Status {
 		}
 	}
 	if p := s.process; p != nil {
-		status.PID, status.Version, status.StartedAt = p.pid, p.version, state.StartedAt
+		status.PID, status.Version, status.StartedAt = p.pid, p.version, p.startedAt
 		for kind := range p.lists {
 			warn(p.lists[kind].failure)
 		}
@@ -151,6 +152,9 @@ type Report struct {
 	Tools, Resources, Prompts int
 	// AllWarnings are those of the entry, the process and the lists.
 	AllWarnings []string
+	// Stakes are the ids of the sessions that have state in its process, and Lasting says that the process outlives the daemon.
+	Stakes  []string
+	Lasting bool
 }
 
 // Report is for a client with that form of tasks.
@@ -166,12 +170,23 @@ func (s Snapshot) Report(tasks call.TaskForm) Report {
 func (s *Server) Report(entry plan.Server) Report {
 	var listed *catalog.Catalog
 	var counts call.Counts
+	var stakes []string
+	var lasting bool
 	s.loop.Wait(func() {
+		if p := s.process; p != nil && s.instance.Phase != instance.Stopping {
+			_, lasting = p.link.(transport.Lasting)
+			for b := range s.bindings {
+				if b.session.Stake().State().Process == p.id {
+					stakes = append(stakes, b.session.ID())
+				}
+			}
+		}
 		listed, counts = s.lists.catalog, s.calls.counts
 		counts.InFlight = len(s.calls.jobs)
 	})
 	report := Snapshot{view.NewSource(entry, listed, s.services.Pins), s.status.Load()}.Report(call.CoreTasks)
-	report.Counts = counts
+	slices.SortFunc(stakes, compareIDs)
+	report.Counts, report.Stakes, report.Lasting = counts, stakes, lasting
 	return report
 }
 

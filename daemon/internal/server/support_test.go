@@ -31,6 +31,7 @@ type session struct {
 	lease   *server.Lease
 	account budget.Account
 	binding *server.Binding
+	stake   server.Stake
 
 	mu        sync.Mutex
 	snapshot  server.Snapshot
@@ -41,7 +42,7 @@ type session struct {
 
 func join(w *world) *session {
 	s := &session{w: w, account: budget.Account{Budget: &w.Budget}, replies: map[*call.Call][]call.Reply{}}
-	s.lease = w.Registry().Acquire(plan.Session{ID: rand.Text()}, func(assigned server.Assigned) {
+	s.lease = w.Registry().Acquire(plan.Session{ID: rand.Text()}, nil, func(assigned server.Assigned) {
 		if a := assigned.Servers[0]; s.binding == nil || s.binding.Server != a.Server {
 			s.binding = a.Server.Bind(s, &s.account, server.Terms{Entry: a.Entry}, s.binding)
 		}
@@ -71,6 +72,9 @@ func (s *session) Reply(c *call.Call, r call.Reply) {
 }
 func (s *session) Ask(q *call.Question)    { s.locked(func() { s.questions = append(s.questions, q) }) }
 func (s *session) Withdraw(*call.Question) {}
+func (s *session) ID() string              { return "" }
+func (s *session) Stderr(string)           {}
+func (s *session) Stake() *server.Stake    { return &s.stake }
 
 func (s *session) Notify(_ *call.Call, method string, _ jsonrpc.Object) {
 	s.locked(func() { s.heard = append(s.heard, method) })

@@ -146,7 +146,11 @@ func (rt *route) Reply(c *call.Call, r call.Reply) {
 		if c.Sent.IsZero() && r.Error != "" {
 			s.showFailure(false)
 		}
-		x.finish(rt.expose(x, c, r))
+		r = rt.expose(x, c, r)
+		if c.Method == call.CallTool && rt.stake.State() != rt.stake.saved {
+			s.saveState("")
+		}
+		x.finish(r)
 	})
 }
 

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
+	"github.com/mcpmux/mcpmux/daemon/internal/server"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
@@ -20,6 +22,32 @@ type resumeState struct {
 	LogLevel     string      `json:"logLevel,omitzero"`
 	Subscribed   []string    `json:"subscribed,omitzero"`
 	Listens      []*listen   `json:"listens,omitzero"`
+	// Stakes are by server.
+	Stakes map[string]server.StakeState `json:"stakes,omitempty"`
+	Tasks  []savedTask                  `json:"tasks,omitzero"`
+}
+
+// mostSavedTasks bounds the state, which is sent again for each new task.
+const mostSavedTasks = 128
+
+// savedTask is one that may outlive the daemon with its process.
+type savedTask struct {
+	Exposed string `json:"id"`
+	Server  string `json:"server"`
+	Own     string `json:"own"`
+}
+
+// stake is what the session has left in a server, with what the resume state says of that.
+type stake struct {
+	server.Stake
+	saved server.StakeState
+}
+
+func (s *Session) stakeIn(name string) *stake {
+	if s.stakes[name] == nil {
+		s.stakes[name] = &stake{}
+	}
+	return s.stakes[name]
 }
 
 var asSent = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(true))
@@ -28,16 +56,22 @@ var asSent = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.Allow
 func (s *Session) saveState(newListen jsonrpc.Raw) {
 	state := resumeState{
 		Revision: s.client.Revision, Capabilities: s.client.Capabilities, Info: s.client.Info, LogLevel: s.client.LogLevel,
-		Subscribed: slices.Sorted(maps.Keys(s.subscribed)),
+		Subscribed: slices.Sorted(maps.Keys(s.subscribed)), Stakes: map[string]server.StakeState{}, Tasks: s.lastingTasks,
+	}
+	hasStake := false
+	for name, stake := range s.stakes {
+		if stake.saved = stake.State(); stake.saved != (server.StakeState{}) {
+			state.Stakes[name], hasStake = stake.saved, hasStake || stake.saved.Process != ""
+		}
 	}
 	for _, l := range s.listens {
-		if l.unconfirmed == 0 {
+		if l.unconfirmed == 0 && !s.Options.Stateless {
 			state.Listens = append(state.Listens, l)
 		}
 	}
 	// All parts were parsed as JSON, so this cannot fail.
 	encoded, _ := json.Marshal(state, asSent)
-	s.frontend.SaveState(encoded, newListen)
+	s.frontend.SaveState(encoded, newListen, hasStake)
 }
 
 func (s *Session) resume(encoded []byte) {
@@ -57,6 +91,7 @@ func (s *Session) resume(encoded []byte) {
 	for _, l := range state.Listens {
 		s.listens[l.ID.Key()], uris = l, append(uris, l.URIs...)
 	}
+	s.resumeStakes(state)
 	s.introduce(client)
 	for _, uri := range uris {
 		if rt, own := s.findURI(uri); rt != nil {
@@ -67,6 +102,27 @@ func (s *Session) resume(encoded []byte) {
 	for _, method := range []string{call.ToolsChanged, call.PromptsChanged, call.ResourcesChanged} {
 		if !s.wraps() {
 			s.notify(nil, method, jsonrpc.Object{})
+		}
+	}
+}
+
+func (s *Session) resumeStakes(state resumeState) {
+	loss := "ended when mcpmuxd did"
+	if s.Options.Token != "" {
+		loss += ", or when this session had long been idle"
+	}
+	for name, saved := range state.Stakes {
+		saved.Loss = cmp.Or(saved.Loss, loss)
+		s.stakeIn(name).Restore(saved)
+	}
+	s.lastingTasks = state.Tasks
+	for _, saved := range state.Tasks {
+		rt := s.route(saved.Server)
+		if rt == nil {
+			continue
+		}
+		if s.tasks[saved.Exposed] = (taskRef{rt, &call.Task{ID: saved.Own}}); saved.Exposed != saved.Own {
+			rt.renameTask(saved.Own, saved.Exposed)
 		}
 	}
 }

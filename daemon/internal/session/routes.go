@@ -16,6 +16,7 @@ import (
 type route struct {
 	session *Session
 	name    string
+	stake   *stake
 
 	// The rest belongs to the session's loop.
 	binding  *server.Binding
@@ -26,7 +27,15 @@ type route struct {
 	renamedTasks map[string]string
 	// guessedRoots is set while the server has the project root in place of the client's roots.
 	guessedRoots bool
+	// heardStderr is set once the client has had the server's stderr from the daemon, and until a failed start is shown.
+	heardStderr bool
 }
+
+// ID implements server.Session.
+func (rt *route) ID() string { return rt.session.Options.Caller.ID }
+
+// Stake implements server.Session.
+func (rt *route) Stake() *server.Stake { return &rt.stake.Stake }
 
 // Changed implements server.Session.
 func (rt *route) Changed(b *server.Binding, snapshot server.Snapshot) {
@@ -55,7 +64,7 @@ func (s *Session) assign(assigned server.Assigned) {
 	for n, a := range assigned.Servers {
 		rt := old[a.Entry.Name]
 		if delete(old, a.Entry.Name); rt == nil {
-			rt = &route{session: s, name: a.Entry.Name, snapshot: server.Snapshot{Source: view.Source{Entry: a.Entry}, Status: server.StatusOf(a.Entry)}}
+			rt = &route{session: s, name: a.Entry.Name, stake: s.stakeIn(a.Entry.Name), snapshot: server.Snapshot{Source: view.Source{Entry: a.Entry}, Status: server.StatusOf(a.Entry)}}
 		}
 		s.routes[n] = rt
 		rt.bind(a)

@@ -13,6 +13,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/catalog"
 	"github.com/mcpmux/mcpmux/daemon/internal/instance"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
+	"github.com/mcpmux/mcpmux/daemon/internal/process"
 	"github.com/mcpmux/mcpmux/daemon/internal/serial"
 	"github.com/mcpmux/mcpmux/daemon/internal/server"
 	"github.com/mcpmux/mcpmux/daemon/internal/view"
@@ -26,9 +27,10 @@ type Frontend interface {
 	Send(m jsonrpc.Message, relatedRequest jsonrpc.Raw)
 	SendBatch(responses []jsonrpc.Message)
 	// SaveState gives what a later daemon needs to go on. If listen is an id, that request now lives on in the state.
-	SaveState(state []byte, listen jsonrpc.Raw)
-	// ShowFailure says why a wrapped server did not start. An exit status other than 0 ends the session with it.
-	ShowFailure(stderr string, exitStatus int)
+	// hasStake says that the session has left state in a server.
+	SaveState(state []byte, listen jsonrpc.Raw, hasStake bool)
+	// ShowStderr passes on a wrapped server's, or why it did not start. An exit status other than 0 ends the session with it.
+	ShowStderr(text string, exitStatus int)
 	// Close says that nothing more will be sent. A request that has had no response has not run.
 	Close()
 }
@@ -42,11 +44,15 @@ type Options struct {
 	Search bool
 	// ResumeState is what an earlier daemon saved.
 	ResumeState []byte
+	// Parent is nil unless the session has a shim that starts its own processes.
+	Parent *process.Parent
 	// PID and ShimVersion are for the status alone.
 	PID         int
 	ShimVersion string
 	// Token names the token of a session over HTTP.
 	Token string
+	// Stateless says that its listens end with their streams, so that no later daemon is to go on with them.
+	Stateless bool
 }
 
 // Session is one attached client. Its exported methods may be called concurrently, but by no loop.
@@ -95,7 +101,11 @@ type Session struct {
 	listens      map[jsonrpc.Raw]*listen
 	tasks        map[string]taskRef
 	pruneTasksAt int
-	links        view.Links
+	// lastingTasks are the latest of those that run in the session's own processes.
+	lastingTasks []savedTask
+	// stakes are by server, and outlast its route.
+	stakes map[string]*stake
+	links  view.Links
 	// shownFault is the last failed start of a wrapped server that the client was shown.
 	shownFault *instance.Fault
 	// answered is set once the client's input has ended, and closed when no request is left.
@@ -116,9 +126,9 @@ func Open(registry *server.Registry, memory *budget.Budget, frontend Frontend, o
 		},
 		requests: map[*request]bool{}, byID: map[jsonrpc.Raw]*request{}, byCall: map[*call.Call]*request{}, parked: map[string]*request{},
 		subscriptions: map[string]view.Target{}, subscribed: map[string]bool{}, spellings: map[view.Target]int{},
-		listens: map[jsonrpc.Raw]*listen{}, tasks: map[string]taskRef{},
+		listens: map[jsonrpc.Raw]*listen{}, tasks: map[string]taskRef{}, stakes: map[string]*stake{},
 	}
-	s.lease = registry.Acquire(options.Caller, func(assigned server.Assigned) { s.loop.Do(func() { s.assign(assigned) }) })
+	s.lease = registry.Acquire(options.Caller, options.Parent, func(assigned server.Assigned) { s.loop.Do(func() { s.assign(assigned) }) })
 	s.run(func() { s.resume(options.ResumeState) })
 	return s
 }

@@ -43,10 +43,10 @@ func (c *client) Send(m jsonrpc.Message, related jsonrpc.Raw) {
 	c.messages, c.related = append(c.messages, m), append(c.related, related)
 }
 
-func (c *client) SaveState(state []byte, _ jsonrpc.Raw) { c.state = state }
-func (c *client) ShowFailure(stderr string, status int) { c.stderr, c.exitStatus = stderr, status }
-func (*client) SendBatch([]jsonrpc.Message)             {}
-func (*client) Close()                                  {}
+func (c *client) SaveState(state []byte, _ jsonrpc.Raw, _ bool) { c.state = state }
+func (c *client) ShowStderr(stderr string, status int)          { c.stderr, c.exitStatus = stderr, status }
+func (*client) SendBatch([]jsonrpc.Message)                     {}
+func (*client) Close()                                          {}
 
 func open(w *world, modern bool) *client {
 	c, caller := &client{modern: modern}, plan.Session{ID: rand.Text()}

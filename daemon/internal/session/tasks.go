@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
+	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 	"github.com/mcpmux/mcpmux/internal/toolname"
 )
@@ -27,13 +28,21 @@ func (rt *route) adoptTask(c *call.Call, result jsonrpc.Object) jsonrpc.Object {
 	exposed := own
 	if other, taken := s.tasks[own]; taken && other.route != rt || rt.renamedTasks[own] != "" {
 		exposed = own + "-" + toolname.Hash(rt.name)
-		if rt.renamedTasks == nil {
-			rt.renamedTasks = map[string]string{}
-		}
-		rt.renamedTasks[own] = exposed
+		rt.renameTask(own, exposed)
 	}
 	s.tasks[exposed] = taskRef{rt, c.Task}
+	if s.Options.Parent != nil && rt.terms.Entry.Mode == config.PerSession {
+		s.lastingTasks = append(s.lastingTasks[max(0, len(s.lastingTasks)+1-mostSavedTasks):], savedTask{exposed, rt.name, own})
+		s.saveState("")
+	}
 	return rt.exposeTaskIDs(result)
+}
+
+func (rt *route) renameTask(own, exposed string) {
+	if rt.renamedTasks == nil {
+		rt.renamedTasks = map[string]string{}
+	}
+	rt.renamedTasks[own] = exposed
 }
 
 // pruneTasks drops the tasks that their servers have forgotten.

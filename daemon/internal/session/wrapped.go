@@ -6,6 +6,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
 	"github.com/mcpmux/mcpmux/daemon/internal/catalog"
 	"github.com/mcpmux/mcpmux/daemon/internal/instance"
+	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
@@ -86,5 +87,23 @@ func (s *Session) showFailure(fatal bool) {
 	if fatal {
 		status = max(1, s.shownFault.ExitStatus)
 	}
-	s.frontend.ShowFailure(cmp.Or(s.shownFault.Stderr, "mcpmux: "+s.routes[0].name+": "+s.shownFault.Text+"\n"), status)
+	rt, text := s.routes[0], s.shownFault.Stderr
+	if text == "" {
+		text = "mcpmux: " + rt.name + ": " + s.shownFault.Text + "\n"
+	} else if rt.heardStderr || s.Options.Parent != nil && rt.terms.Entry.Mode == config.PerSession {
+		text = ""
+	}
+	rt.heardStderr = false
+	s.frontend.ShowStderr(text, status)
+}
+
+// Stderr implements server.Session. Only the client that has the server in its own config would have got it.
+func (rt *route) Stderr(text string) {
+	s := rt.session
+	s.loop.Do(func() {
+		if s.wraps() && !s.closed {
+			rt.heardStderr = true
+			s.frontend.ShowStderr(text, 0)
+		}
+	})
 }

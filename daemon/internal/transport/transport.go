@@ -42,6 +42,20 @@ func (e *ExitError) Error() string { return e.Text }
 type Piped interface {
 	// Unread reports whether the server is known not to have read what it was sent.
 	Unread() bool
+	// Output counts the bytes of its stdout and stderr.
+	Output() int64
+}
+
+// Lasting is a Link to a process that can outlive the daemon.
+type Lasting interface {
+	// Keep leaves notes for the next daemon, ahead of all that is sent later. It never blocks.
+	Keep(notes []byte)
+}
+
+// Remote is a Link to a server that is reached by a URL.
+type Remote interface {
+	// HasSession reports whether the server has anything to keep the link's state under.
+	HasSession() bool
 }
 
 // Packaged is a Link to a server whose package a launcher has resolved.

@@ -3,7 +3,7 @@
 //
 // Its tools, with their arguments:
 //
-//	echo          text                  returns text
+//	echo          text, tally           returns text; with tally, followed by " #" and the count of such calls
 //	params                              returns the call's params as they arrived
 //	whoami                              returns name, tool, pid, cwd, args, env and the params of initialize
 //	raw           result | error | broken  responds with exactly that JSON, or with a NaN in it
@@ -13,12 +13,12 @@
 //	read_file     path                  returns the file's text
 //	progress      count, ms, bytes, late  reports progress, ms apart; with late, once more after the result
 //	log           count, level, text, bytes  sends log messages
-//	notify        method, params, count sends any notification
+//	notify        method, params, count sends any notification; with after, once that gate opens and the call has been answered
 //	ask           method, params        asks the client, and returns its whole response (legacy) or the retry's params (modern)
 //	update        uri                   announces a change to subscribers, and returns how many there are
 //	add           kind, name, silent    adds to tools, prompts or resources, and announces it
 //	remove        kind, name, silent    the reverse
-//	stdout        text                  prints a line
+//	stdout        text, after, rest     prints a line; with after, its rest follows once that gate opens
 //	stderr        text, bytes           prints a line, or that many bytes of lines
 //	crash         text, code            prints text on stderr and exits
 //	close_stdout                        closes stdout and lives on

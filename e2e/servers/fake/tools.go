@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -26,7 +27,7 @@ type call struct {
 
 // tools return their result's text.
 var tools = map[string]func(*call) string{
-	"echo":      func(c *call) string { return c.text("text") },
+	"echo":      func(c *call) string { return c.text("text") + c.tally() },
 	"params":    func(c *call) string { return c.params.Raw },
 	"hold":      func(*call) string { return "released" },
 	"sleep":     func(c *call) string { c.pause(); return "slept" },
@@ -41,10 +42,18 @@ var tools = map[string]func(*call) string{
 	"update":    func(c *call) string { return strconv.Itoa(c.update(c.text("uri"))) },
 	"add":       func(c *call) string { return c.change(true) },
 	"remove":    func(c *call) string { return c.change(false) },
-	"stdout":    func(c *call) string { c.write(c.text("text")); return "printed" },
+	"stdout":    (*call).stdout,
 	"notify": func(c *call) string {
-		for range c.count() {
-			c.notify(c.text("method"), cmp.Or(c.args.Get("params").Raw, "{}"))
+		notify := func() {
+			pass(c.text("after"), nil)
+			for range c.count() {
+				c.notify(c.text("method"), cmp.Or(c.args.Get("params").Raw, "{}"))
+			}
+		}
+		if c.text("after") == "" {
+			notify()
+		} else {
+			go notify()
 		}
 		return "notified"
 	},
@@ -86,6 +95,16 @@ func (s *server) call(r request, cancelled <-chan struct{}) {
 	}
 }
 
+var tallied atomic.Int64
+
+// tally counts the calls that have asked for it.
+func (c *call) tally() string {
+	if !c.args.Get("tally").Bool() {
+		return ""
+	}
+	return fmt.Sprint(" #", tallied.Add(1))
+}
+
 var leaked sync.Map
 
 func leak(mib int) {
@@ -119,6 +138,20 @@ func (c *call) whoami() string {
 	})
 	check(err)
 	return string(text)
+}
+
+func (c *call) stdout() string {
+	if c.text("after") == "" {
+		c.write(c.text("text"))
+		return "printed"
+	}
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	fmt.Print(c.text("text"))
+	event("half")
+	pass(c.text("after"), nil)
+	fmt.Println(c.text("rest"))
+	return "printed"
 }
 
 func (c *call) raw() string {

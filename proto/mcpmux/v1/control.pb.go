@@ -41,7 +41,9 @@ type Daemon struct {
 	// Whether it is letting calls finish before it ends.
 	Stopping bool `protobuf:"varint,8,opt,name=stopping,proto3" json:"stopping,omitempty"`
 	// Its listener for HTTP clients. It is absent unless the user config asks for one.
-	Http          *HttpListener `protobuf:"bytes,9,opt,name=http,proto3" json:"http,omitempty"`
+	Http *HttpListener `protobuf:"bytes,9,opt,name=http,proto3" json:"http,omitempty"`
+	// The process id of the daemon before it, if that one crashed or was killed.
+	CrashedPid    int32 `protobuf:"varint,10,opt,name=crashed_pid,json=crashedPid,proto3" json:"crashed_pid,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -137,6 +139,13 @@ func (x *Daemon) GetHttp() *HttpListener {
 		return x.Http
 	}
 	return nil
+}
+
+func (x *Daemon) GetCrashedPid() int32 {
+	if x != nil {
+		return x.CrashedPid
+	}
+	return 0
 }
 
 // HttpListener is where clients are served over Streamable HTTP.
@@ -256,9 +265,13 @@ type Server struct {
 	// Equal for the instances of one wrapped command line, for as long as the daemon runs.
 	CommandId string `protobuf:"bytes,29,opt,name=command_id,json=commandId,proto3" json:"command_id,omitempty"`
 	// The name to type in the caller's folder: its own, or else NAME@PROJECT or NAME@CLIENT.
-	Id            string `protobuf:"bytes,30,opt,name=id,proto3" json:"id,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Id string `protobuf:"bytes,30,opt,name=id,proto3" json:"id,omitempty"`
+	// The ids of the sessions that have left state in its process, and would lose it with that.
+	StateSessionIds []string `protobuf:"bytes,40,rep,name=state_session_ids,json=stateSessionIds,proto3" json:"state_session_ids,omitempty"`
+	// Whether its process is a shim's child, and so lives on when the daemon restarts.
+	OutlivesDaemon bool `protobuf:"varint,41,opt,name=outlives_daemon,json=outlivesDaemon,proto3" json:"outlives_daemon,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Server) Reset() {
@@ -499,6 +512,20 @@ func (x *Server) GetId() string {
 		return x.Id
 	}
 	return ""
+}
+
+func (x *Server) GetStateSessionIds() []string {
+	if x != nil {
+		return x.StateSessionIds
+	}
+	return nil
+}
+
+func (x *Server) GetOutlivesDaemon() bool {
+	if x != nil {
+		return x.OutlivesDaemon
+	}
+	return false
 }
 
 // MemorySample is one measurement of a server's process tree.
@@ -1688,7 +1715,7 @@ type WatchEventsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// When it happened, in milliseconds since 1970.
 	UnixMs int64 `protobuf:"varint,1,opt,name=unix_ms,json=unixMs,proto3" json:"unix_ms,omitempty"`
-	// One of start, ready, exit, stop, reload, attach, detach and call.
+	// One of start, ready, exit, stop, replace, crash, reload, attach, detach and call.
 	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
 	// The server concerned, if any.
 	Server string `protobuf:"bytes,3,opt,name=server,proto3" json:"server,omitempty"`
@@ -2485,7 +2512,7 @@ var File_mcpmux_v1_control_proto protoreflect.FileDescriptor
 
 const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"\n" +
-	"\x17mcpmux/v1/control.proto\x12\tmcpmux.v1\x1a\x17mcpmux/v1/session.proto\"\x90\x02\n" +
+	"\x17mcpmux/v1/control.proto\x12\tmcpmux.v1\x1a\x17mcpmux/v1/session.proto\"\xb1\x02\n" +
 	"\x06Daemon\x12\x10\n" +
 	"\x03pid\x18\x01 \x01(\x05R\x03pid\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12&\n" +
@@ -2498,10 +2525,13 @@ const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"\n" +
 	"heap_bytes\x18\a \x01(\x03R\theapBytes\x12\x1a\n" +
 	"\bstopping\x18\b \x01(\bR\bstopping\x12+\n" +
-	"\x04http\x18\t \x01(\v2\x17.mcpmux.v1.HttpListenerR\x04http\"6\n" +
+	"\x04http\x18\t \x01(\v2\x17.mcpmux.v1.HttpListenerR\x04http\x12\x1f\n" +
+	"\vcrashed_pid\x18\n" +
+	" \x01(\x05R\n" +
+	"crashedPid\"6\n" +
 	"\fHttpListener\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x14\n" +
-	"\x05error\x18\x02 \x01(\tR\x05error\"\x82\a\n" +
+	"\x05error\x18\x02 \x01(\tR\x05error\"\xd7\a\n" +
 	"\x06Server\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x12\n" +
@@ -2540,7 +2570,9 @@ const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"\x0ememory_samples\x18\x1c \x03(\v2\x17.mcpmux.v1.MemorySampleR\rmemorySamples\x12\x1d\n" +
 	"\n" +
 	"command_id\x18\x1d \x01(\tR\tcommandId\x12\x0e\n" +
-	"\x02id\x18\x1e \x01(\tR\x02id\"=\n" +
+	"\x02id\x18\x1e \x01(\tR\x02id\x12*\n" +
+	"\x11state_session_ids\x18( \x03(\tR\x0fstateSessionIds\x12'\n" +
+	"\x0foutlives_daemon\x18) \x01(\bR\x0eoutlivesDaemon\"=\n" +
 	"\fMemorySample\x12\x17\n" +
 	"\aunix_ms\x18\x01 \x01(\x03R\x06unixMs\x12\x14\n" +
 	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\"\xd4\x03\n" +

@@ -170,7 +170,9 @@ type Hello struct {
 	// FAILED_PRECONDITION, and the shim then runs the command itself.
 	Wrapped *Wrapped `protobuf:"bytes,8,opt,name=wrapped,proto3" json:"wrapped,omitempty"`
 	// The shim answers each AttachResponse.confirm.
-	Confirms      bool `protobuf:"varint,9,opt,name=confirms,proto3" json:"confirms,omitempty"`
+	Confirms bool `protobuf:"varint,9,opt,name=confirms,proto3" json:"confirms,omitempty"`
+	// Set by a shim that can start its session's own servers, as its children.
+	Parent        *Parent `protobuf:"bytes,10,opt,name=parent,proto3" json:"parent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -268,6 +270,188 @@ func (x *Hello) GetConfirms() bool {
 	return false
 }
 
+func (x *Hello) GetParent() *Parent {
+	if x != nil {
+		return x.Parent
+	}
+	return nil
+}
+
+// Parent is a shim that answers each AttachResponse.summons.
+type Parent struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its namespaces, as text. A daemon that is in others starts the servers itself.
+	Namespaces []string `protobuf:"bytes,1,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
+	// The servers that run already, oldest first.
+	Children      []*Child `protobuf:"bytes,2,rep,name=children,proto3" json:"children,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Parent) Reset() {
+	*x = Parent{}
+	mi := &file_mcpmux_v1_session_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Parent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Parent) ProtoMessage() {}
+
+func (x *Parent) ProtoReflect() protoreflect.Message {
+	mi := &file_mcpmux_v1_session_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Parent.ProtoReflect.Descriptor instead.
+func (*Parent) Descriptor() ([]byte, []int) {
+	return file_mcpmux_v1_session_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Parent) GetNamespaces() []string {
+	if x != nil {
+		return x.Namespaces
+	}
+	return nil
+}
+
+func (x *Parent) GetChildren() []*Child {
+	if x != nil {
+		return x.Children
+	}
+	return nil
+}
+
+// Child is a server's process that an earlier daemon has left with the shim.
+type Child struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Tells the shim's children apart. It is never 0.
+	Number uint64 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	// The server's name.
+	Server string `protobuf:"bytes,2,opt,name=server,proto3" json:"server,omitempty"`
+	// What that daemon has noted of it.
+	Notes         []byte `protobuf:"bytes,3,opt,name=notes,proto3" json:"notes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Child) Reset() {
+	*x = Child{}
+	mi := &file_mcpmux_v1_session_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Child) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Child) ProtoMessage() {}
+
+func (x *Child) ProtoReflect() protoreflect.Message {
+	mi := &file_mcpmux_v1_session_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Child.ProtoReflect.Descriptor instead.
+func (*Child) Descriptor() ([]byte, []int) {
+	return file_mcpmux_v1_session_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Child) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Child) GetServer() string {
+	if x != nil {
+		return x.Server
+	}
+	return ""
+}
+
+func (x *Child) GetNotes() []byte {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
+// Summons asks the shim to connect to tether.sock in the state folder. Open
+// files travel there, which gRPC cannot carry. Package tether has the format.
+type Summons struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What the shim opens the connection with.
+	Token string `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
+	// The child to take over, or 0 to start one.
+	Child         uint64 `protobuf:"varint,2,opt,name=child,proto3" json:"child,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Summons) Reset() {
+	*x = Summons{}
+	mi := &file_mcpmux_v1_session_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Summons) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Summons) ProtoMessage() {}
+
+func (x *Summons) ProtoReflect() protoreflect.Message {
+	mi := &file_mcpmux_v1_session_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Summons.ProtoReflect.Descriptor instead.
+func (*Summons) Descriptor() ([]byte, []int) {
+	return file_mcpmux_v1_session_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Summons) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+func (x *Summons) GetChild() uint64 {
+	if x != nil {
+		return x.Child
+	}
+	return 0
+}
+
 // Wrapped is the server of `mcpmux [--name NAME] [--mode MODE] -- COMMAND [ARG...]`.
 type Wrapped struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -289,7 +473,7 @@ type Wrapped struct {
 
 func (x *Wrapped) Reset() {
 	*x = Wrapped{}
-	mi := &file_mcpmux_v1_session_proto_msgTypes[2]
+	mi := &file_mcpmux_v1_session_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -301,7 +485,7 @@ func (x *Wrapped) String() string {
 func (*Wrapped) ProtoMessage() {}
 
 func (x *Wrapped) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_session_proto_msgTypes[2]
+	mi := &file_mcpmux_v1_session_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -314,7 +498,7 @@ func (x *Wrapped) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wrapped.ProtoReflect.Descriptor instead.
 func (*Wrapped) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_session_proto_rawDescGZIP(), []int{2}
+	return file_mcpmux_v1_session_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Wrapped) GetName() string {
@@ -370,7 +554,7 @@ type AttachRequest struct {
 
 func (x *AttachRequest) Reset() {
 	*x = AttachRequest{}
-	mi := &file_mcpmux_v1_session_proto_msgTypes[3]
+	mi := &file_mcpmux_v1_session_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -382,7 +566,7 @@ func (x *AttachRequest) String() string {
 func (*AttachRequest) ProtoMessage() {}
 
 func (x *AttachRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_session_proto_msgTypes[3]
+	mi := &file_mcpmux_v1_session_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -395,7 +579,7 @@ func (x *AttachRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttachRequest.ProtoReflect.Descriptor instead.
 func (*AttachRequest) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_session_proto_rawDescGZIP(), []int{3}
+	return file_mcpmux_v1_session_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *AttachRequest) GetHello() *Hello {
@@ -452,14 +636,18 @@ type AttachResponse struct {
 	ExitStatus *int32 `protobuf:"varint,8,opt,name=exit_status,json=exitStatus,proto3,oneof" json:"exit_status,omitempty"`
 	// Set in the first response if the session serves Hello.wrapped. A daemon
 	// that does not know that field leaves it unset.
-	Wrapped       bool `protobuf:"varint,9,opt,name=wrapped,proto3" json:"wrapped,omitempty"`
+	Wrapped bool `protobuf:"varint,9,opt,name=wrapped,proto3" json:"wrapped,omitempty"`
+	// The tethers that the daemon needs.
+	Summons []*Summons `protobuf:"bytes,10,rep,name=summons,proto3" json:"summons,omitempty"`
+	// Comes with resume_state if the session has left state in a server's memory.
+	HasState      bool `protobuf:"varint,11,opt,name=has_state,json=hasState,proto3" json:"has_state,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AttachResponse) Reset() {
 	*x = AttachResponse{}
-	mi := &file_mcpmux_v1_session_proto_msgTypes[4]
+	mi := &file_mcpmux_v1_session_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -471,7 +659,7 @@ func (x *AttachResponse) String() string {
 func (*AttachResponse) ProtoMessage() {}
 
 func (x *AttachResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_mcpmux_v1_session_proto_msgTypes[4]
+	mi := &file_mcpmux_v1_session_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -484,7 +672,7 @@ func (x *AttachResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttachResponse.ProtoReflect.Descriptor instead.
 func (*AttachResponse) Descriptor() ([]byte, []int) {
-	return file_mcpmux_v1_session_proto_rawDescGZIP(), []int{4}
+	return file_mcpmux_v1_session_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *AttachResponse) GetMessages() []byte {
@@ -550,6 +738,20 @@ func (x *AttachResponse) GetWrapped() bool {
 	return false
 }
 
+func (x *AttachResponse) GetSummons() []*Summons {
+	if x != nil {
+		return x.Summons
+	}
+	return nil
+}
+
+func (x *AttachResponse) GetHasState() bool {
+	if x != nil {
+		return x.HasState
+	}
+	return false
+}
+
 var File_mcpmux_v1_session_proto protoreflect.FileDescriptor
 
 const file_mcpmux_v1_session_proto_rawDesc = "" +
@@ -561,7 +763,7 @@ const file_mcpmux_v1_session_proto_rawDesc = "" +
 	"\vconfig_file\x18\x03 \x01(\fR\n" +
 	"configFile\x12\x19\n" +
 	"\x05umask\x18\x04 \x01(\rH\x00R\x05umask\x88\x01\x01B\b\n" +
-	"\x06_umask\"\x99\x02\n" +
+	"\x06_umask\"\xc4\x02\n" +
 	"\x05Hello\x12)\n" +
 	"\x06caller\x18\x01 \x01(\v2\x11.mcpmux.v1.CallerR\x06caller\x12\x10\n" +
 	"\x03pid\x18\x02 \x01(\x05R\x03pid\x12\x18\n" +
@@ -571,7 +773,21 @@ const file_mcpmux_v1_session_proto_rawDesc = "" +
 	"\x06search\x18\x06 \x01(\bR\x06search\x12!\n" +
 	"\fresume_state\x18\a \x01(\fR\vresumeState\x12,\n" +
 	"\awrapped\x18\b \x01(\v2\x12.mcpmux.v1.WrappedR\awrapped\x12\x1a\n" +
-	"\bconfirms\x18\t \x01(\bR\bconfirms\"w\n" +
+	"\bconfirms\x18\t \x01(\bR\bconfirms\x12)\n" +
+	"\x06parent\x18\n" +
+	" \x01(\v2\x11.mcpmux.v1.ParentR\x06parent\"V\n" +
+	"\x06Parent\x12\x1e\n" +
+	"\n" +
+	"namespaces\x18\x01 \x03(\tR\n" +
+	"namespaces\x12,\n" +
+	"\bchildren\x18\x02 \x03(\v2\x10.mcpmux.v1.ChildR\bchildren\"M\n" +
+	"\x05Child\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x16\n" +
+	"\x06server\x18\x02 \x01(\tR\x06server\x12\x14\n" +
+	"\x05notes\x18\x03 \x01(\fR\x05notes\"5\n" +
+	"\aSummons\x12\x14\n" +
+	"\x05token\x18\x01 \x01(\tR\x05token\x12\x14\n" +
+	"\x05child\x18\x02 \x01(\x04R\x05child\"w\n" +
 	"\aWrapped\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04mode\x18\x02 \x01(\tR\x04mode\x12\x18\n" +
@@ -583,7 +799,7 @@ const file_mcpmux_v1_session_proto_rawDesc = "" +
 	"\amessage\x18\x02 \x01(\fR\amessage\x12\x1f\n" +
 	"\vinput_ended\x18\x03 \x01(\bR\n" +
 	"inputEnded\x12\x1c\n" +
-	"\tconfirmed\x18\x04 \x01(\bR\tconfirmed\"\xc2\x02\n" +
+	"\tconfirmed\x18\x04 \x01(\bR\tconfirmed\"\x8d\x03\n" +
 	"\x0eAttachResponse\x12\x1a\n" +
 	"\bmessages\x18\x01 \x01(\fR\bmessages\x12\x1f\n" +
 	"\vsettled_ids\x18\x02 \x03(\fR\n" +
@@ -596,7 +812,10 @@ const file_mcpmux_v1_session_proto_rawDesc = "" +
 	"\x06stderr\x18\a \x01(\fR\x06stderr\x12$\n" +
 	"\vexit_status\x18\b \x01(\x05H\x00R\n" +
 	"exitStatus\x88\x01\x01\x12\x18\n" +
-	"\awrapped\x18\t \x01(\bR\awrappedB\x0e\n" +
+	"\awrapped\x18\t \x01(\bR\awrapped\x12,\n" +
+	"\asummons\x18\n" +
+	" \x03(\v2\x12.mcpmux.v1.SummonsR\asummons\x12\x1b\n" +
+	"\thas_state\x18\v \x01(\bR\bhasStateB\x0e\n" +
 	"\f_exit_status*M\n" +
 	"\bFarewell\x12\x18\n" +
 	"\x14FAREWELL_UNSPECIFIED\x10\x00\x12\x11\n" +
@@ -618,27 +837,33 @@ func file_mcpmux_v1_session_proto_rawDescGZIP() []byte {
 }
 
 var file_mcpmux_v1_session_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_mcpmux_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_mcpmux_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_mcpmux_v1_session_proto_goTypes = []any{
 	(Farewell)(0),          // 0: mcpmux.v1.Farewell
 	(*Caller)(nil),         // 1: mcpmux.v1.Caller
 	(*Hello)(nil),          // 2: mcpmux.v1.Hello
-	(*Wrapped)(nil),        // 3: mcpmux.v1.Wrapped
-	(*AttachRequest)(nil),  // 4: mcpmux.v1.AttachRequest
-	(*AttachResponse)(nil), // 5: mcpmux.v1.AttachResponse
+	(*Parent)(nil),         // 3: mcpmux.v1.Parent
+	(*Child)(nil),          // 4: mcpmux.v1.Child
+	(*Summons)(nil),        // 5: mcpmux.v1.Summons
+	(*Wrapped)(nil),        // 6: mcpmux.v1.Wrapped
+	(*AttachRequest)(nil),  // 7: mcpmux.v1.AttachRequest
+	(*AttachResponse)(nil), // 8: mcpmux.v1.AttachResponse
 }
 var file_mcpmux_v1_session_proto_depIdxs = []int32{
 	1, // 0: mcpmux.v1.Hello.caller:type_name -> mcpmux.v1.Caller
-	3, // 1: mcpmux.v1.Hello.wrapped:type_name -> mcpmux.v1.Wrapped
-	2, // 2: mcpmux.v1.AttachRequest.hello:type_name -> mcpmux.v1.Hello
-	0, // 3: mcpmux.v1.AttachResponse.farewell:type_name -> mcpmux.v1.Farewell
-	4, // 4: mcpmux.v1.SessionService.Attach:input_type -> mcpmux.v1.AttachRequest
-	5, // 5: mcpmux.v1.SessionService.Attach:output_type -> mcpmux.v1.AttachResponse
-	5, // [5:6] is the sub-list for method output_type
-	4, // [4:5] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	6, // 1: mcpmux.v1.Hello.wrapped:type_name -> mcpmux.v1.Wrapped
+	3, // 2: mcpmux.v1.Hello.parent:type_name -> mcpmux.v1.Parent
+	4, // 3: mcpmux.v1.Parent.children:type_name -> mcpmux.v1.Child
+	2, // 4: mcpmux.v1.AttachRequest.hello:type_name -> mcpmux.v1.Hello
+	0, // 5: mcpmux.v1.AttachResponse.farewell:type_name -> mcpmux.v1.Farewell
+	5, // 6: mcpmux.v1.AttachResponse.summons:type_name -> mcpmux.v1.Summons
+	7, // 7: mcpmux.v1.SessionService.Attach:input_type -> mcpmux.v1.AttachRequest
+	8, // 8: mcpmux.v1.SessionService.Attach:output_type -> mcpmux.v1.AttachResponse
+	8, // [8:9] is the sub-list for method output_type
+	7, // [7:8] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_mcpmux_v1_session_proto_init() }
@@ -647,14 +872,14 @@ func file_mcpmux_v1_session_proto_init() {
 		return
 	}
 	file_mcpmux_v1_session_proto_msgTypes[0].OneofWrappers = []any{}
-	file_mcpmux_v1_session_proto_msgTypes[4].OneofWrappers = []any{}
+	file_mcpmux_v1_session_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_mcpmux_v1_session_proto_rawDesc), len(file_mcpmux_v1_session_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   5,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

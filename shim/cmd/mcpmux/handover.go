@@ -1,11 +1,14 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 
 	"github.com/mcpmux/mcpmux/internal/handover"
 	"github.com/mcpmux/mcpmux/internal/paths"
@@ -24,16 +27,22 @@ func mcpctl(args ...string) *exec.Cmd {
 	return exec.Command(program, args...)
 }
 
-// restriction asks mcpctl what the user config withholds of a wrapped server. Without an answer the server runs.
+// restriction asks mcpctl what the user config withholds of a wrapped server. A config that cannot be read may withhold anything.
 func restriction(server *stream.Wrapped) string {
 	layout, err := paths.Find()
-	if err == nil {
-		_, err = os.Stat(layout.ConfigFile)
-	}
 	if err != nil {
+		return "" // Without a home there is no config.
+	}
+	if _, err := os.Lstat(layout.ConfigFile); errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return ""
 	}
-	answer, _ := mcpctl(append([]string{"restriction", server.Name, server.Command}, server.Args...)...).Output()
+	answer, err := mcpctl(append([]string{"restriction", server.Name, server.Command}, server.Args...)...).Output()
+	if exit, ran := errors.AsType[*exec.ExitError](err); ran && len(exit.Stderr) > 0 {
+		err = errors.New(string(bytes.TrimSpace(exit.Stderr)))
+	}
+	if err != nil {
+		return fmt.Sprintf("%s may restrict it, and mcpctl cannot tell (%v)", layout.ConfigFile, err)
+	}
 	return string(answer)
 }
 

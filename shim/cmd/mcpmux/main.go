@@ -31,7 +31,7 @@ func main() {
 	runtime.GOMAXPROCS(1)
 	err := run(os.Args[1:])
 	if status, isStatus := errors.AsType[shim.ExitError](err); isStatus {
-		os.Exit(int(status))
+		exitAs(status)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "mcpmux:", err)
@@ -43,6 +43,10 @@ func main() {
 }
 
 func run(args []string) error {
+	// Gemini CLI adds an extension's own arguments to an override that has none, so the name comes in a variable.
+	if name := os.Getenv("MCPMUX_FOLLOW"); name != "" {
+		return handOver(append([]string{"follow", name, "gemini"}, args...))
+	}
 	line, err := parse(args)
 	switch {
 	case errors.Is(err, flag.ErrHelp) || len(args) == 0 && term.IsTerminal(int(os.Stdin.Fd())):
@@ -91,8 +95,12 @@ func newRelay(hello *stream.Hello) (*shim.Relay, error) {
 	if hello.Wrapped != nil {
 		hello.Wrapped.Access = inherited.Access()
 	}
+	if runtime.GOOS != "windows" {
+		hello.Parent = &stream.Parent{Namespaces: inherited.Namespaces()}
+	}
 	return shim.New(shim.Options{
-		Hello: hello, Stderr: os.Stderr, Restriction: restriction,
+		DialTether: func(ctx context.Context) (*net.UnixConn, error) { return ipc.DialTether(ctx, layout) },
+		Hello:      hello, Stderr: os.Stderr, Restriction: restriction,
 		Dial:  func(ctx context.Context) (net.Conn, error) { return ipc.Dial(ctx, layout) },
 		Start: func(ctx context.Context) (net.Conn, error) { return autostart.Dial(ctx, layout, ipc.OnDemand) },
 	}), nil

@@ -5,9 +5,13 @@ package main
 import (
 	"errors"
 	"os"
+	"os/signal"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/mcpmux/mcpmux/shim"
 )
 
 // pollableStdio puts pipes and sockets on Go's poller, which spares a thread switch for each message.
@@ -52,4 +56,14 @@ func stdoutUnread() <-chan struct{} {
 		}
 	}()
 	return unread
+}
+
+// exitAs ends this process as its server has ended. Go turns only these three signals into a plain death.
+func exitAs(status shim.ExitError) {
+	if killer := status.Signal(); killer == syscall.SIGINT || killer == syscall.SIGTERM || killer == syscall.SIGHUP {
+		signal.Reset(killer)
+		_ = syscall.Kill(os.Getpid(), killer)
+		time.Sleep(100 * time.Millisecond) // It may be ignored.
+	}
+	os.Exit(int(status))
 }

@@ -1,6 +1,12 @@
 package main
 
-import "os"
+import (
+	"os"
+
+	"github.com/mcpmux/mcpmux/shim"
+)
+
+func exitAs(status shim.ExitError) { os.Exit(int(status)) }
 
 func pollableStdio() (stdin, stdout *os.File, restore func()) { return os.Stdin, os.Stdout, func() {} }
 

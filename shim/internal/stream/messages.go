@@ -22,6 +22,26 @@ type Hello struct {
 	ResumeState []byte
 	// Wrapped is nil unless the session is for one command.
 	Wrapped *Wrapped
+	// Parent is nil unless the shim can start the session's own servers.
+	Parent *Parent
+}
+
+// Parent is the shim as one that starts servers.
+type Parent struct {
+	Namespaces []string
+	Children   []Child
+}
+
+// Child is a server that an earlier daemon has left with the shim.
+type Child struct {
+	Number        uint64
+	Server, Notes string
+}
+
+// Summons asks for a tether.
+type Summons struct {
+	Token string
+	Child uint64
 }
 
 // Wrapped is the server of mcpmux -- COMMAND.
@@ -51,6 +71,8 @@ type Response struct {
 	Exit       bool
 	ExitStatus int
 	Wrapped    bool
+	Summons    []Summons
+	HasState   bool
 }
 
 // The fields of an AttachRequest.
@@ -86,10 +108,18 @@ func (h *Hello) encode() fields {
 	if w := h.Wrapped; w != nil {
 		hello = hello.message(8, fields{}.text(1, w.Name).text(2, w.Mode).text(3, w.Command).text(4, w.Args...).text(5, w.Access...))
 	}
+	if p := h.Parent; p != nil {
+		parent := fields{}.text(1, p.Namespaces...)
+		for _, child := range p.Children {
+			parent = parent.message(2, fields{}.integer(1, child.Number).text(2, child.Server).text(3, child.Notes))
+		}
+		hello = hello.message(10, parent)
+	}
 	return hello
 }
 
-func (r *Response) decode(wire []byte) error {
+// eachField gives take the data of each field that has a length, and else its value.
+func eachField(wire []byte, take func(number protowire.Number, data []byte, value uint64)) error {
 	for len(wire) > 0 {
 		number, kind, size := protowire.ConsumeField(wire)
 		if size < 0 {
@@ -103,7 +133,15 @@ func (r *Response) decode(wire []byte) error {
 		} else {
 			value, _ = protowire.ConsumeVarint(wire[tagSize:])
 		}
-		switch wire = wire[size:]; number {
+		take(number, data, value)
+		wire = wire[size:]
+	}
+	return nil
+}
+
+func (r *Response) decode(wire []byte) error {
+	return eachField(wire, func(number protowire.Number, data []byte, value uint64) {
+		switch number {
 		case 1:
 			r.Messages = data
 		case 2:
@@ -120,7 +158,22 @@ func (r *Response) decode(wire []byte) error {
 			r.Exit, r.ExitStatus = true, int(int32(value))
 		case 9:
 			r.Wrapped = value != 0
+		case 10:
+			r.Summons = append(r.Summons, decodeSummons(data))
+		case 11:
+			r.HasState = value != 0
 		}
-	}
-	return nil
+	})
+}
+
+func decodeSummons(wire []byte) (s Summons) {
+	_ = eachField(wire, func(number protowire.Number, data []byte, value uint64) {
+		switch number {
+		case 1:
+			s.Token = string(data)
+		case 2:
+			s.Child = value
+		}
+	})
+	return s
 }

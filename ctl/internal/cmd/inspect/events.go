@@ -118,7 +118,7 @@ func printEvent(out *ui.Printer, format string, e *pb.WatchEventsResponse) {
 	switch {
 	case detail == "":
 		out.Printf("%s\n", strings.TrimSpace(columns))
-	case e.Outcome == "error" || e.Kind == "exit":
+	case e.Outcome == "error" || e.Kind == "exit" || e.Kind == "crash":
 		out.Hanging(ui.Plain(columns), ui.Red(detail))
 	default:
 		out.Hanging(ui.Plain(columns), ui.Plain(ui.Path(detail)))

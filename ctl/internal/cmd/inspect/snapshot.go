@@ -34,6 +34,8 @@ type Daemon struct {
 	CPUTimeMs   int64  `json:"cpuTimeMs"`
 	HeapBytes   int64  `json:"heapBytes"`
 	Goroutines  int32  `json:"goroutines"`
+	// CrashedPID is that of the daemon before it, if that one crashed or was killed.
+	CrashedPID int32 `json:"crashedPid"`
 	// HTTP is nil unless the user config asks for a listener.
 	HTTP *Listener `json:"http"`
 }
@@ -139,7 +141,7 @@ func Measure(ctx context.Context, current *pb.GetStatusResponse) Snapshot {
 	now, forest, d := time.Now(), usage.Scan(ctx), current.GetDaemon()
 	own := usage.Of(ctx, d.GetPid())
 	snap := Snapshot{taken: now, Problems: current.GetProblems(), Daemon: &Daemon{
-		PID: d.GetPid(), Version: d.GetVersion(), Origin: d.GetOrigin(), Stopping: d.GetStopping(),
+		PID: d.GetPid(), Version: d.GetVersion(), Origin: d.GetOrigin(), Stopping: d.GetStopping(), CrashedPID: d.GetCrashedPid(),
 		StartedMs: d.GetStartedUnixMs(), UptimeMs: now.UnixMilli() - d.GetStartedUnixMs(),
 		MemoryBytes: own.Memory, CPUTimeMs: own.CPU.Milliseconds(), HeapBytes: d.GetHeapBytes(), Goroutines: d.GetGoroutines(),
 	}}

@@ -158,6 +158,9 @@ func statusNotes(snap Snapshot, servers []Server) []show.Note {
 	if mismatch := control.VersionMismatch(snap.Daemon.Version); mismatch != "" {
 		notes = append(notes, show.Note{About: "mcpmuxd", Text: mismatch})
 	}
+	if pid := snap.Daemon.CrashedPID; pid != 0 {
+		notes = append(notes, show.Note{About: "mcpmuxd", Text: fmt.Sprintf("the daemon before this one (pid %d) crashed or was killed; see mcpctl logs", pid)})
+	}
 	if listener := snap.Daemon.HTTP; listener != nil && listener.Error != "" {
 		notes = append(notes, show.Note{About: "http", Fault: true, Text: listener.Error})
 	}

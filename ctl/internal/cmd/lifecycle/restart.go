@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
+	"github.com/mcpmux/mcpmux/ctl/internal/stakes"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/ipc"
 	"github.com/mcpmux/mcpmux/internal/paths"
@@ -20,7 +21,7 @@ func RestartCommand() *cobra.Command {
 		Use:   "restart [SERVER...]",
 		Short: "Restart the daemon, or servers",
 		Long: `Replace the daemon, for example after an upgrade. Running calls finish, new ones
-wait, and open clients stay connected.
+wait, open clients stay connected, and each keeps its own servers running.
 
 With names, or with --config, replace only the processes of those servers.`,
 	}, restartDaemon, Restart)
@@ -47,6 +48,7 @@ func restartDaemon(ctx context.Context, c *ui.Console) error {
 
 // Restart is mcpctl restart with names.
 func Restart(ctx context.Context, c *ui.Console, caller *pb.Caller, names []string) error {
+	defer stakes.Watch(ctx, c)()
 	stop := c.Spin(activity("Restarting", names))
 	restarted, err := restartServers(ctx, caller, names)
 	if stop(); err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/cli"
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/show"
+	"github.com/mcpmux/mcpmux/ctl/internal/stakes"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/ipc"
 	"github.com/mcpmux/mcpmux/internal/paths"
@@ -51,6 +52,7 @@ func stopDaemon(ctx context.Context, c *ui.Console) error {
 
 // shutDown returns the daemon that ran, once its process has gone.
 func shutDown(ctx context.Context, c *ui.Console, restart bool) (*pb.Daemon, error) {
+	stakes.WarnOfDaemonsEnd(ctx, c, restart)
 	defer c.Spin("Stopping mcpmuxd; running calls may finish")()
 	layout, err := paths.Find()
 	if err != nil {
@@ -93,7 +95,7 @@ func awaitExit(ctx context.Context, daemon *pb.Daemon) error {
 func awaitDaemon(ctx context.Context, name string, settled func() bool) error {
 	for deadline := time.Now().Add(exitTimeout); !settled(); {
 		if time.Now().After(deadline) {
-			return fmt.Errorf("%s has not ended after %s; see mcpctl logs, or kill it: its servers end with it", name, exitTimeout)
+			return fmt.Errorf("%s has not ended after %s; see mcpctl logs, or kill it, which ends the servers that sessions share", name, exitTimeout)
 		}
 		if err := cli.Pause(ctx, 10*time.Millisecond); err != nil {
 			return err
@@ -104,6 +106,7 @@ func awaitDaemon(ctx context.Context, name string, settled func() bool) error {
 
 // Stop is mcpctl stop with names.
 func Stop(ctx context.Context, c *ui.Console, caller *pb.Caller, names []string) error {
+	defer stakes.Watch(ctx, c)()
 	stop := c.Spin(activity("Stopping", names))
 	stopped, err := stopServers(ctx, caller, names)
 	switch stop(); {

@@ -18,6 +18,7 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
+	"github.com/mcpmux/mcpmux/ctl/internal/stakes"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/trust"
@@ -125,6 +126,7 @@ func Set(ctx context.Context, c *ui.Console, dir, name string, project bool, cha
 	if err != nil {
 		return err
 	}
+	defer stakes.Watch(ctx, c)()
 	var approved bool
 	var t target
 	typed := name

@@ -184,7 +184,7 @@ func (b *bearer) expire(c *client) {
 	b.mu.Lock()
 	idle := b.clients[c.key] == c && c.users == 0 && time.Since(c.usedAt) >= idleTime
 	if idle {
-		if delete(b.clients, c.key); !c.stateless {
+		if delete(b.clients, c.key); c.hasFile.Load() {
 			b.stored[c.key] = c.usedAt
 		}
 		b.forgetExpired()

@@ -42,6 +42,7 @@ type client struct {
 	usedAt time.Time
 	expiry *time.Timer
 
+	hasFile atomic.Bool
 	unsaved atomic.Pointer[[]byte]
 	saving  sync.Mutex
 	savedAt time.Time
@@ -50,7 +51,9 @@ type client struct {
 }
 
 func newClient(b *bearer, key string, stateless, resumed bool) *client {
-	return &client{router: router{stateless: stateless, requests: map[jsonrpc.Raw]request{}}, bearer: b, key: key, resumed: resumed}
+	c := &client{router: router{stateless: stateless, requests: map[jsonrpc.Raw]request{}}, bearer: b, key: key, resumed: resumed}
+	c.hasFile.Store(!stateless || resumed)
+	return c
 }
 
 func (c *client) file() string { return c.bearer.sessionFile(c.key) }
@@ -67,9 +70,10 @@ func (c *client) attach(server string) *refusal {
 			return refuse(http.StatusNotFound, "%.300s", err.Error())
 		}
 	}
+	options.Stateless = c.stateless
 	if c.resumed {
 		state, err := statefile.Load[jsonrpc.Raw](c.file(), stateFormat)
-		if err != nil {
+		if err != nil && !c.stateless {
 			return errNoSession
 		}
 		options.ResumeState = state.Bytes()
@@ -88,19 +92,22 @@ func (c *client) detach() {
 	}
 }
 
-// SaveState implements session.Frontend. A stateless client needs nothing kept, since its listens end with their streams.
-func (c *client) SaveState(state []byte, _ jsonrpc.Raw) {
-	if !c.stateless && len(state) <= maxStateBytes {
+// SaveState implements session.Frontend. A stateless client needs nothing kept until it has left state in a server.
+func (c *client) SaveState(state []byte, _ jsonrpc.Raw, hasStake bool) {
+	if hasStake {
+		c.hasFile.Store(true)
+	}
+	if c.hasFile.Load() && len(state) <= maxStateBytes {
 		c.unsaved.Store(&state)
 	}
 }
 
-// ShowFailure implements session.Frontend. Only a wrapped server has such failures.
-func (c *client) ShowFailure(string, int) {}
+// ShowStderr implements session.Frontend. HTTP has no place for it.
+func (c *client) ShowStderr(string, int) {}
 
 // save comes before each response, so that no client has been told of a state that a crash would lose.
 func (c *client) save() {
-	if c.stateless {
+	if !c.hasFile.Load() {
 		return
 	}
 	c.saving.Lock()

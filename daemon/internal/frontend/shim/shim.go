@@ -15,6 +15,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/gateway"
 	"github.com/mcpmux/mcpmux/daemon/internal/outbox"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
+	"github.com/mcpmux/mcpmux/daemon/internal/process"
 	"github.com/mcpmux/mcpmux/daemon/internal/session"
 	"github.com/mcpmux/mcpmux/internal/inherited"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
@@ -47,9 +48,19 @@ func (service *Service) Attach(stream pb.SessionService_AttachServer) error {
 			return status.Error(codes.FailedPrecondition, err.Error())
 		}
 	}
-	l := &link{stream: stream, out: outbox.New(service.Gateway.Budget()), mayWrite: make(chan struct{}, 1)}
+	l := &link{stream: stream, out: outbox.New(service.Gateway.Budget()), mayWrite: make(chan struct{}, 1), gone: make(chan struct{})}
 	defer l.out.Discard()
-	if l.session, err = service.Gateway.Attach(l.out, optionsOf(hello)); err != nil {
+	options := optionsOf(hello)
+	// A shim in a container that shares the socket gets the servers of this side.
+	if parent := hello.GetParent(); parent != nil && slices.Equal(parent.GetNamespaces(), inherited.Namespaces()) {
+		var children []*process.Kept
+		for _, child := range parent.GetChildren() {
+			children = append(children, &process.Kept{Number: child.GetNumber(), Server: child.GetServer(), Notes: child.GetNotes()})
+		}
+		options.Parent = service.Gateway.Supervisor().NewParent(l.out.Summon, l.gone, children)
+	}
+	defer close(l.gone)
+	if l.session, err = service.Gateway.Attach(l.out, options); err != nil {
 		return status.Error(codes.Unavailable, err.Error())
 	}
 	defer service.Gateway.Detach(l.session)
@@ -96,6 +107,8 @@ type link struct {
 	out      *outbox.Outbox
 	mayWrite chan struct{}
 	hungUp   atomic.Bool
+	// gone is closed once the session has been.
+	gone chan struct{}
 }
 
 func (l *link) read(first *pb.AttachRequest) {
@@ -147,7 +160,10 @@ func (l *link) awaitConfirmation() {
 }
 
 func wireFrame(frame outbox.Frame) *rpc.Frame {
-	wire := &rpc.Frame{Rest: pb.AttachResponse{SettledIds: frame.Settled, ResumeState: frame.ResumeState, Stderr: []byte(frame.Stderr)}}
+	wire := &rpc.Frame{Rest: pb.AttachResponse{SettledIds: frame.Settled, ResumeState: frame.ResumeState, HasState: frame.HasStake, Stderr: []byte(frame.Stderr)}}
+	for _, summons := range frame.Summons {
+		wire.Rest.Summons = append(wire.Rest.Summons, &pb.Summons{Token: summons.Token, Child: summons.Child})
+	}
 	if frame.ExitStatus != 0 {
 		wire.Rest.ExitStatus = new(int32(frame.ExitStatus))
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/budget"
 	"github.com/mcpmux/mcpmux/daemon/internal/catalog"
 	"github.com/mcpmux/mcpmux/daemon/internal/events"
-	"github.com/mcpmux/mcpmux/daemon/internal/logs"
 	"github.com/mcpmux/mcpmux/daemon/internal/pins"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	"github.com/mcpmux/mcpmux/daemon/internal/server"
@@ -88,14 +87,14 @@ func (p planner) Plan(caller plan.Session) plan.Plan {
 	return plan.Plan{Servers: []plan.Server{entry}}
 }
 
-func (w *World) open(_ context.Context, _ *plan.Launch, _ *logs.Server, sink transport.Sink) (transport.Link, error) {
+func (w *World) open(_ context.Context, o *server.Opening) (transport.Link, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.Starts = append(w.Starts, time.Since(w.began))
 	if w.Missing {
 		return nil, errors.New("not found")
 	}
-	p := transporttest.Start(sink, w.Silent)
+	p := transporttest.Start(o.Sink, w.Silent)
 	w.processes = append(w.processes, p)
 	return p, nil
 }

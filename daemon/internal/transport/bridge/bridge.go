@@ -80,6 +80,8 @@ type link struct {
 	refused    atomic.Bool
 }
 
+func (l *link) HasSession() bool { return l.Link.(transport.Remote).HasSession() }
+
 func (l *link) Err() error {
 	err := l.Link.Err()
 	if errors.Is(err, transport.ErrNeedsUser) || l.refused.Load() {

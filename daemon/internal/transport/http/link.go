@@ -110,6 +110,8 @@ func (l *link) Close() {
 
 func (l *link) PID() int { return 0 }
 
+func (l *link) HasSession() bool { return l.client.hasSession() || l.sseEndpoint.Load() != nil }
+
 // end starts to end the link. A nil cause is Close.
 func (l *link) end(cause error) {
 	l.mu.Lock()

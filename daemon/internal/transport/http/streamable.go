@@ -152,7 +152,7 @@ func (l *link) listen(answered func()) {
 func (l *link) sessionGone(ctx context.Context, err error) bool {
 	refused, ok := errors.AsType[*refusal](err)
 	if !ok || refused.status != http.StatusNotFound && refused.status != http.StatusBadRequest ||
-		!l.client.hasSession() && l.sseEndpoint.Load() == nil {
+		!l.HasSession() {
 		return false
 	}
 	again, ok := errors.AsType[*refusal](l.client.send(ctx, l.newPost(jsonrpc.Message{ID: `"mcpmux-ping"`, Method: string(mcp.MethodPing)})))

@@ -5,13 +5,16 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
+	"github.com/mcpmux/mcpmux/daemon/internal/process"
 	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
+	"github.com/mcpmux/mcpmux/internal/rawio"
 )
 
 const (
@@ -22,20 +25,23 @@ const (
 
 // inputQueue feeds a server's stdin, so that one that stops reading blocks no caller.
 type inputQueue struct {
-	stdin io.Writer
+	process *process.Process
+	stdin   io.Writer
 
 	mu      sync.Mutex
 	changed sync.Cond
 	queue   []jsonrpc.Message
 	bytes   int
+	// notes wait for the shim, and go ahead of the queue.
+	notes   []byte
 	writing bool
 	closed  bool
 	// drained is set while the server's queue waits for room here.
 	drained func()
 }
 
-func newInputQueue(stdin io.Writer) *inputQueue {
-	q := &inputQueue{stdin: stdin}
+func newInputQueue(p *process.Process) *inputQueue {
+	q := &inputQueue{process: p, stdin: rawio.Wrap(p.Stdin)}
 	q.changed.L = &q.mu
 	return q
 }
@@ -55,6 +61,13 @@ func (q *inputQueue) add(m jsonrpc.Message) error {
 	q.bytes += m.Size()
 	q.changed.Broadcast()
 	return nil
+}
+
+func (q *inputQueue) keep(notes []byte) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.notes = notes
+	q.changed.Broadcast()
 }
 
 func (q *inputQueue) full(drained func()) bool {
@@ -82,15 +95,23 @@ func (q *inputQueue) withdraw(id jsonrpc.Raw) bool {
 // write runs until the queue is closed or the pipe breaks.
 func (q *inputQueue) write() error {
 	var batch []jsonrpc.Message
+	var notes []byte
+	if q.process.Torn {
+		// The server refuses that line, and does not take the next for its rest.
+		_, _ = io.WriteString(q.stdin, "\n")
+		q.process.SetTorn(false)
+	}
 	for {
-		if batch = q.take(batch[:0]); len(batch) == 0 {
+		if batch, notes = q.take(batch[:0]); notes != nil {
+			q.process.Keep(notes)
+		} else if len(batch) == 0 {
 			return transport.ErrEnded
 		}
 		var lines jsonrpc.Text
 		for _, m := range batch {
 			lines.AddLine(m)
 		}
-		if written, err := new(net.Buffers(lines.Parts())).WriteTo(q.stdin); err != nil {
+		if written, err := q.writeLines(lines.Parts()); err != nil {
 			if written == 0 {
 				q.mu.Lock()
 				q.queue = append(batch, q.queue...)
@@ -102,12 +123,29 @@ func (q *inputQueue) write() error {
 	}
 }
 
-func (q *inputQueue) take(batch []jsonrpc.Message) []jsonrpc.Message {
+// writeLines tells the shim of a write that the daemon's death could cut short. A pipe takes a small one whole or not at all.
+func (q *inputQueue) writeLines(parts net.Buffers) (int64, error) {
+	atomicBytes := 512
+	if runtime.GOOS == "linux" {
+		atomicBytes = 4096
+	}
+	mayTear := q.process.CanOutlive() && (len(parts) > 1 || len(parts) == 1 && len(parts[0]) > atomicBytes)
+	if mayTear {
+		q.process.SetTorn(true)
+	}
+	written, err := parts.WriteTo(q.stdin)
+	if mayTear && err == nil {
+		q.process.SetTorn(false)
+	}
+	return written, err
+}
+
+func (q *inputQueue) take(batch []jsonrpc.Message) (_ []jsonrpc.Message, notes []byte) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.writing = false
 	q.changed.Broadcast()
-	for len(q.queue) == 0 && !q.closed {
+	for len(q.queue) == 0 && q.notes == nil && !q.closed {
 		q.changed.Wait()
 	}
 	for size := 0; !q.closed && len(batch) < len(q.queue) && size < batchBytes; {
@@ -117,9 +155,10 @@ func (q *inputQueue) take(batch []jsonrpc.Message) []jsonrpc.Message {
 		q.bytes -= next.Size()
 	}
 	q.queue = slices.Delete(q.queue, 0, len(batch))
-	q.writing = len(batch) > 0
+	notes, q.notes = q.notes, nil
+	q.writing = len(batch) > 0 || notes != nil
 	q.announceRoom()
-	return batch
+	return batch, notes
 }
 
 func (q *inputQueue) announceRoom() {
@@ -136,7 +175,7 @@ func (q *inputQueue) flush(limit time.Duration) {
 	defer timeout.Stop()
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for (q.writing || len(q.queue) > 0) && !q.closed {
+	for (q.writing || len(q.queue) > 0 || q.notes != nil) && !q.closed {
 		q.changed.Wait()
 	}
 }

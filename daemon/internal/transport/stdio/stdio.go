@@ -3,18 +3,20 @@
 package stdio
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/logs"
-	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	"github.com/mcpmux/mcpmux/daemon/internal/process"
 	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
-	"github.com/mcpmux/mcpmux/internal/rawio"
+	"github.com/mcpmux/mcpmux/internal/tree"
 )
 
 // settleTime is how long an exit and the end of the output may lie apart and still be one event.
@@ -25,26 +27,49 @@ type pipes struct {
 	sink    transport.Sink
 	log     *logs.Server
 	input   *inputQueue
-	release func()
+	output  *output
+	// mayBeTail is set until the first line of an adopted process, whose start the last daemon may have read.
+	mayBeTail bool
 
 	ended   chan struct{}
 	err     error // set before ended is closed
 	closing sync.Once
 }
 
-// Open starts the server. It calls release once nothing of the server is left, also if it could not start.
-func Open(ctx context.Context, supervisor *process.Supervisor, launch *plan.Launch, log *logs.Server, sink transport.Sink, release func()) (transport.Link, error) {
+// lasting is the link to a shim's child.
+type lasting struct{ *pipes }
+
+func (l lasting) Keep(notes []byte) { l.input.keep(notes) }
+
+// Open starts the server. Its stderr goes to the log, and to the spec's if it has one.
+func Open(ctx context.Context, supervisor *process.Supervisor, spec process.Spec, log *logs.Server, sink transport.Sink) (transport.Link, error) {
 	log.Begin()
-	child, err := supervisor.Start(ctx, process.Spec{
-		Command: launch.Command, Args: launch.Args, Env: launch.Env, Dir: launch.Dir, Umask: launch.Umask, KeepNpx: launch.KeepNpx, Stderr: log,
-	})
+	bytes := new(atomic.Int64)
+	spec.Stderr = io.MultiWriter(log, counter{bytes}, cmp.Or(spec.Stderr, io.Discard))
+	child, err := supervisor.Start(ctx, spec)
 	if err != nil {
-		release()
 		return nil, err
 	}
-	p := &pipes{process: child, sink: sink, log: log, release: release, input: newInputQueue(rawio.Wrap(child.Stdin)), ended: make(chan struct{})}
+	return link(&pipes{process: child, sink: sink, log: log}, bytes), nil
+}
+
+// Adopt goes on with a server that an earlier daemon has left with its shim.
+func Adopt(ctx context.Context, parent *process.Parent, kept *process.Kept, log *logs.Server, sink transport.Sink) (transport.Link, error) {
+	bytes := new(atomic.Int64)
+	child, err := parent.Adopt(ctx, kept, io.MultiWriter(log, counter{bytes}))
+	if err != nil {
+		return nil, err
+	}
+	return link(&pipes{process: child, sink: sink, log: log, mayBeTail: true}, bytes), nil
+}
+
+func link(p *pipes, bytes *atomic.Int64) transport.Link {
+	p.input, p.output, p.ended = newInputQueue(p.process), newOutput(p.process.Stdout, bytes), make(chan struct{})
 	go p.run()
-	return p, nil
+	if p.process.CanOutlive() {
+		return lasting{p}
+	}
+	return p
 }
 
 func (p *pipes) Send(m jsonrpc.Message) error { return p.input.add(m) }
@@ -52,20 +77,27 @@ func (p *pipes) Full(drained func()) bool     { return p.input.full(drained) }
 func (p *pipes) Ended() <-chan struct{}       { return p.ended }
 func (p *pipes) Err() error                   { return p.err }
 func (p *pipes) PID() int                     { return p.process.PID() }
+func (p *pipes) Unread() bool                 { return tree.Unread(p.process.Stdin) }
+func (p *pipes) Output() int64                { return p.output.bytes.Load() }
+func (p *pipes) Version() string              { return p.process.Version() }
 
 func (p *pipes) Close() {
 	p.closing.Do(func() {
 		p.input.flush(settleTime)
-		p.process.Stop()
+		if p.process.IsHandedOver() {
+			p.output.stopAtLineEnd()
+			p.process.LetGo()
+		} else {
+			p.process.Stop()
+		}
+		p.input.close()
 		<-p.ended
-		p.release()
 	})
 }
 
 // run passes messages until one of the pipes or the process ends, and says which it was.
 func (p *pipes) run() {
 	defer close(p.ended)
-	started := time.Now()
 	outputEnded, inputEnded := make(chan struct{}), make(chan struct{})
 	var inputErr error
 	go func() { defer close(outputEnded); p.read() }()
@@ -79,9 +111,9 @@ func (p *pipes) run() {
 		p.err = inputErr
 	}
 	p.input.close()
-	if within(settleTime, p.process.Exited()) {
-		text := fmt.Sprintf("%s after %.1fs", p.process.ExitText(), time.Since(started).Seconds())
-		p.err = &transport.ExitError{Status: p.process.ExitCode(), Text: text}
+	if !p.output.stopping.Load() && within(settleTime, p.process.Exited()) {
+		text := fmt.Sprintf("%s after %.1fs", p.process.Exit().Text, time.Since(p.process.StartedAt()).Seconds())
+		p.err = &transport.ExitError{Status: p.process.Exit().Code, Text: text}
 	}
 	// A grandchild may hold the pipes open for ever.
 	within(settleTime, outputEnded)
@@ -104,7 +136,7 @@ func within(limit time.Duration, event <-chan struct{}) bool {
 }
 
 func (p *pipes) read() {
-	_ = jsonrpc.NewReader(rawio.Wrap(p.process.Stdout), jsonrpc.MaxMessageBytes).Each(func(line jsonrpc.Raw) {
+	_ = jsonrpc.NewReader(p.output, jsonrpc.MaxMessageBytes).Each(func(line jsonrpc.Raw) {
 		batch, ok := jsonrpc.Split(line)
 		if !ok {
 			p.receive(line)
@@ -112,6 +144,7 @@ func (p *pipes) read() {
 		for _, text := range batch {
 			p.receive(text)
 		}
+		p.mayBeTail = false
 	}, func(tooLarge jsonrpc.Rejection) {
 		p.log.Note("mcpmux", "dropped a line of stdout: "+tooLarge.Fault.Message)
 		p.reject(tooLarge)
@@ -124,8 +157,10 @@ func (p *pipes) receive(text jsonrpc.Raw) {
 		p.sink.Receive(m, "")
 		return
 	}
-	p.log.Note("stdout", string(text))
-	p.reject(jsonrpc.Reject(m, fault, text))
+	if !p.mayBeTail {
+		p.log.Note("stdout", string(text))
+		p.reject(jsonrpc.Reject(m, fault, text))
+	}
 }
 
 // reject tells whoever waits on a message that cannot be passed on.

@@ -1,9 +1,9 @@
 //go:build unix
 
-package process
+package tree
 
 import (
-	"context"
+	"bufio"
 	"fmt"
 	"io"
 	"os"
@@ -12,9 +12,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
+
+	"go.uber.org/goleak"
 )
 
 // roleVariable makes the test binary play a part in a family of processes.
@@ -22,7 +25,7 @@ const roleVariable = "PROCESS_TEST_ROLE"
 
 func roleSpec(role string) Spec {
 	self, _ := os.Executable()
-	return Spec{Command: self, Env: []string{roleVariable + "=" + role, "GORACE=atexit_sleep_ms=0"}}
+	return Spec{Path: self, Argv: []string{self}, Env: []string{roleVariable + "=" + role, "GORACE=atexit_sleep_ms=0"}}
 }
 
 // play prints the ids of the role's process and its descendants on one line.
@@ -36,7 +39,7 @@ func play(role string) {
 	}
 	beget := func(role string, inherited []string, attributes syscall.SysProcAttr) *exec.Cmd {
 		spec := roleSpec(role)
-		child := &exec.Cmd{Path: spec.Command, Env: append(inherited, spec.Env...), Stderr: os.Stderr, SysProcAttr: &attributes}
+		child := &exec.Cmd{Path: spec.Path, Env: append(inherited, spec.Env...), Stderr: os.Stderr, SysProcAttr: &attributes}
 		out, _ := child.StdoutPipe()
 		if err := child.Start(); err != nil {
 			panic(err)
@@ -46,15 +49,17 @@ func play(role string) {
 	}
 	switch role {
 	case "daemon":
-		s, _ := NewSupervisor(os.Getenv("STATE"))
-		p, _ := s.Start(context.Background(), roleSpec(os.Getenv("SERVER")))
+		g, _ := NewGuard(os.Getenv("STATE"))
+		<-g.Clean
+		ours, theirs, _ := OpenStdio()
+		_, _ = g.Start(roleSpec(os.Getenv("SERVER")), theirs)
 		pids = nil
-		adopt(p.Stdout)
-		if os.Getenv("SERVER") == "elusive" && s.guard.forks == nil {
-			s.guard.forks = &toldForks{}
-			s.guard.noteAll()
+		adopt(ours[1])
+		if os.Getenv("SERVER") == "elusive" && g.forks == nil {
+			g.forks = &toldForks{}
+			g.noteAll()
 		}
-		defer s.Close()
+		defer ours.Close()
 	case "elusive":
 		beget("stubborn", nil, syscall.SysProcAttr{Setsid: true})
 		beget("stubborn", nil, syscall.SysProcAttr{Setpgid: true})
@@ -94,17 +99,13 @@ func TestStopEndsTheWholeTreeAndNoOther(t *testing.T) {
 	for _, role := range []string{"family", "elusive"} {
 		t.Run(role, func(t *testing.T) {
 			t.Parallel()
-			s := supervisor(t, "")
+			s := guard(t, "")
 			p := start(t, s, roleSpec(role))
 			left, neighbours := readFamily(t, p.Stdout), readFamily(t, start(t, s, roleSpec(role)).Stdout)
 			before := neighbours()
-			p.Stop()
+			p.stop()
 			if len(left()) > 0 || !slices.Equal(neighbours(), before) {
 				t.Errorf("left %v; of the neighbours %v, %v run", left(), before, neighbours())
-			}
-			s.Close()
-			if len(neighbours()) > 0 {
-				t.Errorf("Close left %v", neighbours())
 			}
 		})
 	}
@@ -112,17 +113,19 @@ func TestStopEndsTheWholeTreeAndNoOther(t *testing.T) {
 
 func TestACrashedServerLeavesNothing(t *testing.T) {
 	t.Parallel()
-	p := start(t, supervisor(t, ""), roleSpec("family"))
+	p := start(t, guard(t, ""), roleSpec("family"))
 	left := readFamily(t, p.Stdout)
-	_ = syscall.Kill(p.PID(), syscall.SIGKILL)
+	_ = syscall.Kill(p.PID, syscall.SIGKILL)
+	<-p.Exited()
+	p.stop()
 	eventually(t, "the tree ends", func() bool { return len(left()) == 0 })
 }
 
-// startDaemon runs a supervisor with one server in another process.
+// startDaemon runs a guard with one server in another process.
 func startDaemon(t *testing.T, stateDir, server string) (daemon *os.Process, left func() []int) {
 	t.Helper()
 	spec := roleSpec("daemon")
-	cmd := &exec.Cmd{Path: spec.Command, Env: append(spec.Env, "SERVER="+server, "STATE="+stateDir)}
+	cmd := &exec.Cmd{Path: spec.Path, Env: append(spec.Env, "SERVER="+server, "STATE="+stateDir)}
 	out, _ := cmd.StdoutPipe()
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
@@ -134,7 +137,7 @@ func startDaemon(t *testing.T, stateDir, server string) (daemon *os.Process, lef
 // watcherOf finds the one child of the daemon that is no server.
 func watcherOf(daemon *os.Process) int {
 	for _, e := range listProcesses() {
-		if e.parent == daemon.Pid && e.mark == "" {
+		if e.parent == daemon.Pid && e.mark() == "" {
 			return e.pid
 		}
 	}
@@ -166,7 +169,7 @@ func TestASuccessorStartsOnACleanSlate(t *testing.T) {
 				_ = syscall.Kill(watcher, syscall.SIGKILL)
 			}
 			_ = daemon.Kill()
-			supervisor(t, stateDir)
+			<-guard(t, stateDir).Clean
 			if len(left()) > 0 {
 				t.Errorf("%v still run", left())
 			}
@@ -176,26 +179,95 @@ func TestASuccessorStartsOnACleanSlate(t *testing.T) {
 
 func TestAKilledWatcherIsReplaced(t *testing.T) {
 	t.Parallel()
-	s := supervisor(t, "")
+	s := guard(t, "")
 	left := readFamily(t, start(t, s, roleSpec("family")).Stdout)
-	pipe := func() *os.File {
-		s.guard.mu.Lock()
-		defer s.guard.mu.Unlock()
-		return s.guard.watcher
+	current := func() *watcher {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return s.watcher
 	}
-	first := pipe()
-	watcher := 0
-	listing, _ := exec.CommandContext(t.Context(), "ps", "-A", "-o", "pid=", "-o", "args=").Output()
-	for line := range strings.Lines(string(listing)) {
-		if strings.Contains(line, "mcpmux-watcher "+s.guard.id) {
-			watcher, _ = strconv.Atoi(strings.Fields(line)[0])
+	first := current()
+	_ = first.process.Kill()
+	eventually(t, "another watcher starts", func() bool { return current() != first })
+	_ = current().input.Close() // As the daemon's death would.
+	eventually(t, "the tree ends", func() bool { return len(left()) == 0 })
+}
+
+func TestMain(m *testing.M) {
+	if role := os.Getenv(roleVariable); role != "" {
+		play(role)
+		return
+	}
+	goleak.VerifyTestMain(m)
+}
+
+func guard(t *testing.T, stateDir string) *Guard {
+	t.Helper()
+	g, err := NewGuard(stateDir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(g.Close)
+	return g
+}
+
+type started struct {
+	*Tree
+	Stdout io.Reader
+	stop   func()
+}
+
+func start(t *testing.T, g *Guard, spec Spec) started {
+	t.Helper()
+	ours, theirs, err := OpenStdio()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer theirs.Close()
+	tree, err := g.Start(spec, theirs)
+	if err != nil {
+		t.Fatal(err)
+	}
+	stop := sync.OnceFunc(func() { tree.Stop(ours.Close, 100*time.Millisecond) })
+	t.Cleanup(stop)
+	return started{tree, ours[1], stop}
+}
+
+func firstLine(t *testing.T, from io.Reader) string {
+	t.Helper()
+	line, err := bufio.NewReader(from).ReadString('\n')
+	if err != nil {
+		t.Fatalf("read %q: %v", line, err)
+	}
+	return strings.TrimSuffix(line, "\n")
+}
+
+func alive(pid int) bool {
+	_, alive := lookUp(pid)
+	return alive
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for began := time.Now(); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Since(began) > 30*time.Second {
+			t.Fatalf("never happened: %s", what)
 		}
 	}
-	if watcher == 0 {
-		t.Fatal("no watcher")
+}
+
+func TestRelayWaitsForNoOtherHolderOfThePipe(t *testing.T) {
+	ours, theirs, err := OpenStdio()
+	if err != nil {
+		t.Fatal(err)
 	}
-	_ = syscall.Kill(watcher, syscall.SIGKILL)
-	eventually(t, "another watcher starts", func() bool { return pipe() != first })
-	_ = pipe().Close() // As the daemon's death would.
-	eventually(t, "the tree ends", func() bool { return len(left()) == 0 })
+	defer ours.Close()
+	defer theirs.Close()
+	var stderr strings.Builder
+	finish := Relay(ours[2], &stderr)
+	_, _ = theirs[2].WriteString("last words")
+	finish()
+	if stderr.String() != "last words" {
+		t.Errorf("got %q", stderr.String())
+	}
 }

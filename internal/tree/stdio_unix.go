@@ -1,6 +1,6 @@
 //go:build unix
 
-package process
+package tree
 
 import (
 	"os"
@@ -26,10 +26,10 @@ func readPending(pipe *os.File, buffer []byte) (n int) {
 	return max(n, 0)
 }
 
-// Unread reports whether the process is known not to have read all that was written to Stdin.
-func (p *Process) Unread() bool {
+// Unread reports whether a process is known not to have read all that was written to its stdin.
+func Unread(stdin *os.File) bool {
 	count := 0
-	if raw, err := p.Stdin.SyscallConn(); err == nil {
+	if raw, err := stdin.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) { count = unread(int(fd)) })
 	}
 	return count > 0

@@ -1,4 +1,4 @@
-package process
+package tree
 
 import (
 	"crypto/rand"
@@ -32,9 +32,9 @@ func pipe(weWrite bool) (ours, theirs *os.File, err error) {
 }
 
 // interrupt is a last resort: nothing leaves a job, so the pipe ends with the tree.
-func interrupt(pipe *os.File) { _ = pipe.SetReadDeadline(time.Now().Add(grace)) }
+func interrupt(pipe *os.File) { _ = pipe.SetReadDeadline(time.Now().Add(Grace)) }
 
 func readPending(*os.File, []byte) int { return 0 }
 
 // Unread is never known here.
-func (*Process) Unread() bool { return false }
+func Unread(*os.File) bool { return false }

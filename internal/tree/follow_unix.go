@@ -1,6 +1,6 @@
 //go:build unix
 
-package process
+package tree
 
 import (
 	"maps"
@@ -21,7 +21,7 @@ const followPause = 200 * time.Millisecond
 
 // follow is for a system that hides the mark of some programs. It notes the members of each
 // tree while their parents still vouch for them, and gives their process groups to the watcher.
-func (g *guard) follow(events forks) {
+func (g *Guard) follow(events forks) {
 	g.forks = events
 	g.tasks.Go(func() {
 		// A new member may have forked before its watch was set, so it brings about one more reading.
@@ -36,15 +36,15 @@ func (g *guard) follow(events forks) {
 	})
 }
 
-func (g *guard) noteAll() (grew bool) {
+func (g *Guard) noteAll() (grew bool) {
 	g.mu.Lock()
 	trees := slices.Collect(maps.Keys(g.groups))
 	g.mu.Unlock()
-	table := g.table.read()
+	table := processes.read()
 	for _, t := range trees {
 		t.mu.Lock()
 		if before := t.known; !t.ending {
-			groups := []int{t.pid}
+			groups := []int{t.PID}
 			for _, member := range t.membersIn(table) {
 				if groups = append(groups, member.group); !before[member.identity] {
 					g.forks.watch(member.pid)

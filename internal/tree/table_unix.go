@@ -1,6 +1,6 @@
 //go:build unix
 
-package process
+package tree
 
 import (
 	"bytes"
@@ -18,10 +18,13 @@ type identity struct {
 type entry struct {
 	identity
 	parent, group, session int
-	mark                   string
+	// mark reads it from the environment, once.
+	mark func() string
 }
 
-// table shares readings of the process table among trees that end together.
+// processes shares readings of the process table among trees that end together.
+var processes table
+
 type table struct {
 	mu      sync.Mutex
 	readAt  time.Time

@@ -1,33 +1,35 @@
-package process
+package tree
 
 import (
 	"io"
 	"os"
 )
 
-// stdio holds one side's ends of stdin, stdout and stderr.
-type stdio [3]*os.File
+// Stdio holds one side's ends of stdin, stdout and stderr.
+type Stdio [3]*os.File
 
-func openStdio() (ours, theirs stdio, err error) {
+// OpenStdio makes the pipes for a process. Our ends honour deadlines.
+func OpenStdio() (ours, theirs Stdio, err error) {
 	for fd := range ours {
 		if ours[fd], theirs[fd], err = pipe(fd == 0); err != nil {
-			ours.close()
-			theirs.close()
-			return stdio{}, stdio{}, err
+			ours.Close()
+			theirs.Close()
+			return Stdio{}, Stdio{}, err
 		}
 	}
 	return ours, theirs, nil
 }
 
-func (s stdio) close() {
+// Close closes all three.
+func (s Stdio) Close() {
 	for _, file := range s {
 		_ = file.Close()
 	}
 }
 
-// relay copies from a pipe, and keeps draining it if the writer fails. finish
+// Relay copies from a pipe, and keeps draining it if the writer fails. finish
 // copies what is in the pipe by then, and waits for no one who still holds it.
-func relay(from *os.File, to io.Writer) (finish func()) {
+func Relay(from *os.File, to io.Writer) (finish func()) {
 	if to == nil {
 		to = io.Discard
 	}

@@ -1,4 +1,4 @@
-package process
+package tree
 
 import (
 	"errors"
@@ -12,29 +12,30 @@ import (
 	"github.com/mcpmux/mcpmux/internal/program"
 )
 
-// guard has nothing to do here: Windows ends a job when its last handle closes.
-type guard struct{}
-
-func newGuard(string) (*guard, error) { return &guard{}, nil }
-
-func (*guard) close() {}
-
-// tree is a process in a job of its own, which its descendants cannot leave.
-type tree struct {
-	pid int
-	cmd *exec.Cmd
-	job windows.Handle
+// Guard has nothing to do here: Windows ends a job when its last handle closes.
+type Guard struct {
+	ID    string
+	Clean chan struct{}
 }
 
-func (*guard) spawn(path string, j job, files stdio) (*tree, error) {
-	cmd := &exec.Cmd{
-		Path: path, Args: append([]string{path}, j.Args...), Dir: j.Dir, Env: append([]string{}, j.Env...),
-		Stdin: files[0], Stdout: files[1], Stderr: files[2],
-		// Suspended, so that it starts nothing before it is in the job.
-		SysProcAttr: &syscall.SysProcAttr{
-			CreationFlags: windows.CREATE_SUSPENDED | windows.CREATE_NO_WINDOW | windows.CREATE_NEW_PROCESS_GROUP,
-		},
-	}
+// NewGuard cannot fail.
+func NewGuard(string) (*Guard, error) {
+	g := &Guard{Clean: make(chan struct{})}
+	close(g.Clean)
+	return g, nil
+}
+
+// Close does nothing.
+func (*Guard) Close() {}
+
+// membership is a job, which no descendant can leave.
+type membership struct{ job windows.Handle }
+
+// Start runs a tree in a job of its own.
+func (*Guard) Start(spec Spec, files Stdio) (*Tree, error) {
+	cmd := spec.command(files)
+	// Suspended, so that it starts nothing before it is in the job.
+	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_SUSPENDED | windows.CREATE_NO_WINDOW | windows.CREATE_NEW_PROCESS_GROUP}
 	if err := program.QuoteForBatchFile(cmd); err != nil {
 		return nil, err
 	}
@@ -49,7 +50,9 @@ func (*guard) spawn(path string, j job, files stdio) (*tree, error) {
 		_, _, _ = cmd.Process.Kill(), cmd.Wait(), windows.CloseHandle(job)
 		return nil, err
 	}
-	return &tree{pid: cmd.Process.Pid, cmd: cmd, job: job}, nil
+	t := &Tree{PID: cmd.Process.Pid, membership: membership{job}, exited: make(chan struct{})}
+	go func() { t.SetExit(exitOf(cmd.Process.Wait())) }()
+	return t, nil
 }
 
 // confine puts a suspended process in job, and lets it run.
@@ -85,20 +88,20 @@ func confine(cmd *exec.Cmd, job windows.Handle) error {
 	return err
 }
 
-func (t *tree) wait() exit { return exitOf(t.cmd.Process.Wait()) }
+// Note has nothing to do, since the job knows its members.
+func (*Tree) Note() {}
 
-func (*tree) note() {}
-
-// end skips TERM, which Windows does not have.
-func (t *tree) end() {
+// End skips TERM, which Windows does not have.
+func (t *Tree) End() {
 	_ = windows.TerminateJobObject(t.job, 1)
-	for began := time.Now(); t.populated() && time.Since(began) < 2*grace; {
+	for began := time.Now(); t.populated() && time.Since(began) < Grace; {
 		time.Sleep(5 * time.Millisecond)
 	}
 	_ = windows.CloseHandle(t.job)
+	t.AwaitExit(Grace)
 }
 
-func (t *tree) populated() bool {
+func (t *Tree) populated() bool {
 	var accounting struct { // JOBOBJECT_BASIC_ACCOUNTING_INFORMATION
 		_               [4]int64
 		_, _, active, _ uint32

@@ -1,6 +1,6 @@
 //go:build unix
 
-package process
+package tree
 
 import (
 	"sync"
@@ -21,24 +21,26 @@ func (f *toldForks) interrupt()    { close(f.events) }
 // The elusive server has a detached helper without a mark, which is how macOS shows a restricted program.
 func TestAHelperWhoseMarkIsHiddenEndsWithACrashedServer(t *testing.T) {
 	t.Parallel()
-	s, told := supervisor(t, ""), &toldForks{events: make(chan bool, 1)}
-	if s.guard.forks == nil {
-		s.guard.follow(told)
+	s, told := guard(t, ""), &toldForks{events: make(chan bool, 1)}
+	if s.forks == nil {
+		s.follow(told)
 	}
 	p := start(t, s, roleSpec("elusive"))
 	left := readFamily(t, p.Stdout)
 	told.events <- true
 	eventually(t, "each member is noted", func() bool {
-		p.tree.mu.Lock()
-		defer p.tree.mu.Unlock()
-		return len(p.tree.known) == len(left())
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return len(p.known) == len(left())
 	})
 	for _, pid := range left() {
-		if _, watched := told.watched.Load(pid); !watched && s.guard.forks == told {
+		if _, watched := told.watched.Load(pid); !watched && s.forks == told {
 			t.Errorf("the forks of %d are not watched", pid)
 		}
 	}
-	_ = syscall.Kill(p.PID(), syscall.SIGKILL)
+	_ = syscall.Kill(p.PID, syscall.SIGKILL)
+	<-p.Exited()
+	p.stop()
 	eventually(t, "the tree ends", func() bool { return len(left()) == 0 })
 }
 

@@ -1,0 +1,47 @@
+package gateway
+
+import (
+	"context"
+	"os"
+
+	"github.com/mcpmux/mcpmux/daemon/internal/plan"
+	"github.com/mcpmux/mcpmux/daemon/internal/process"
+	"github.com/mcpmux/mcpmux/daemon/internal/server"
+	"github.com/mcpmux/mcpmux/daemon/internal/transport"
+	"github.com/mcpmux/mcpmux/daemon/internal/transport/bridge"
+	"github.com/mcpmux/mcpmux/daemon/internal/transport/http"
+	"github.com/mcpmux/mcpmux/daemon/internal/transport/stdio"
+)
+
+// openLink chooses the transport, and sees to all that a process needs around it.
+func (g *Gateway) openLink(ctx context.Context, o *server.Opening) (transport.Link, error) {
+	if o.Kept != nil {
+		return stdio.Adopt(ctx, o.Parent, o.Kept, o.Log, o.Sink)
+	}
+	if o.Launch.URL != "" {
+		return http.Open(o.Launch, g.options.Secrets, o.Log, o.Sink)
+	}
+	if link := g.bridges.Open(o.Launch, o.Log, o.Sink); link != nil {
+		return link, nil
+	}
+	if err := makeFolder(o.Launch); err != nil {
+		return nil, err
+	}
+	launch, profile, err := g.profiles.Assign(bridge.Audible(o.Launch), o.EmptyProfile)
+	if err != nil {
+		return nil, err
+	}
+	o.EmptyProfile = profile.Temporary != ""
+	return stdio.Open(ctx, g.supervisor, process.Spec{
+		Command: launch.Command, Args: launch.Args, Env: launch.Env, Dir: launch.Dir, Umask: launch.Umask, KeepNpx: launch.KeepNpx,
+		SparesDetached: launch.SparesDetached, Holds: profile.Holds, Scratch: profile.Temporary,
+		Parent: o.Parent, Server: launch.Name, Stderr: o.Stderr,
+	}, o.Log, o.Sink)
+}
+
+func makeFolder(launch *plan.Launch) error {
+	if !launch.PrivateDir {
+		return nil
+	}
+	return os.MkdirAll(launch.Dir, 0o700)
+}
