@@ -154,7 +154,7 @@ func (e *Entry) Start(dir string, environ []string) (s Session, err error) {
 	for _, template := range e.Line.Command {
 		s.Command = append(s.Command, fill(template))
 	}
-	if e.Owner == "claude-code" {
+	if strings.HasPrefix(e.Owner, "claude-code") {
 		s.Env = append(s.Env, "CLAUDE_PROJECT_DIR="+dir)
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.Line.Env)) {

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -70,17 +71,36 @@ func Replace(path string, content []byte, mode fs.FileMode) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*.tmp")
+	draft, name, err := newDraft(filepath.Dir(path), "."+filepath.Base(path)+".*"+draftSuffix)
 	if err != nil {
 		return err
 	}
 	_, err = draft.Write(content)
-	if err = errors.Join(err, draft.Chmod(mode), draft.Sync(), draft.Close()); err == nil {
-		err = os.Rename(draft.Name(), path)
+	err = errors.Join(err, draft.Chmod(mode), draft.Sync())
+	named, errName := name()
+	if err = errors.Join(err, errName, draft.Close()); err == nil {
+		err = os.Rename(named, path)
 	}
 	if err != nil {
-		_ = os.Remove(draft.Name())
+		_ = os.Remove(named)
 		return fmt.Errorf("writing %s: %w", path, err)
 	}
 	return nil
+}
+
+const draftSuffix = ".mcpmux-tmp"
+
+func namedDraft(dir, pattern string) (draft *os.File, name func() (string, error), err error) {
+	draft, err = os.CreateTemp(dir, pattern)
+	return draft, func() (string, error) { return draft.Name(), nil }, err
+}
+
+// RemoveDrafts removes what a Replace that was killed has left of the files in a folder whose names start so. No other may be under way.
+func RemoveDrafts(dir, start string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), "."+start) && strings.HasSuffix(entry.Name(), draftSuffix) {
+			_ = os.Remove(filepath.Join(dir, entry.Name()))
+		}
+	}
 }

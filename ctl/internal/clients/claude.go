@@ -1,6 +1,7 @@
 package clients
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -57,7 +58,7 @@ func (m Machine) ClaudeProject(user *Scope, dir string) (*ClaudeProject, error) 
 		return nil, err
 	}
 	userFile, managed := join(m.claudeHome(), "settings.json"), m.claudeManagedFiles()
-	p.settings = slices.Concat([]string{userFile, join(dir, ".claude/settings.json"), join(root, ".claude/settings.local.json"), join(dir, ".claude/settings.local.json")}, managed)
+	p.settings = m.claudeSettingsIn(dir)
 	for _, file := range p.settings {
 		// A file in the project may have come with a clone, and approves nothing until the user trusts the project.
 		p.read(file, own.Trusted || file == userFile || slices.Contains(managed, file))
@@ -68,6 +69,15 @@ func (m Machine) ClaudeProject(user *Scope, dir string) (*ClaudeProject, error) 
 	}
 	p.add(own.claudeApprovals)
 	return p, nil
+}
+
+// claudeSettingsIn returns the files that apply in a folder, or with "" everywhere. A later one wins.
+func (m Machine) claudeSettingsIn(dir string) []string {
+	files := []string{join(m.claudeHome(), "settings.json")}
+	if dir != "" {
+		files = append(files, join(dir, ".claude/settings.json"), join(cmp.Or(mainCheckout(dir), dir), ".claude/settings.local.json"), join(dir, ".claude/settings.local.json"))
+	}
+	return append(files, m.claudeManagedFiles()...)
 }
 
 // read passes over a file that does not parse, as Claude Code does.
@@ -96,13 +106,18 @@ func (p *ClaudeProject) Followable(e *Entry) error {
 	if err := p.loads(e); err != nil {
 		return err
 	}
-	if shim, ok := e.Shim(); ok && shim.Follows() || holdsVariable(e.Name) || config.CheckName(e.Name) != nil {
-		return errors.New("an override cannot name it")
-	}
-	if e.Obstacle != "" {
-		return errors.New(e.Obstacle)
+	if reason := cmp.Or(Unnameable(e), e.Obstacle); reason != "" {
+		return errors.New(reason)
 	}
 	return nil
+}
+
+// Unnameable says so if no override can stand for an entry.
+func Unnameable(e *Entry) string {
+	if shim, ok := e.Shim(); ok && shim.Follows() || holdsVariable(e.Name) || config.CheckName(e.Name) != nil {
+		return "an override cannot name it"
+	}
+	return ""
 }
 
 // loads says why Claude Code passes over an entry of a .mcp.json.
@@ -137,13 +152,7 @@ func (m Machine) Follow(name string) (*Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	e.Command = expandClaude(e.Command)
-	for i, arg := range e.Args {
-		e.Args[i] = expandClaude(arg)
-	}
-	for variable, value := range e.Env {
-		e.Env[variable] = expandClaude(value)
-	}
+	e.replace(expandClaude)
 	return e, nil
 }
 

@@ -103,7 +103,8 @@ var (
 	}
 	Windsurf = &Client{
 		ID: "windsurf", Name: "Windsurf", aliases: []string{"devin"},
-		userFiles: inHome(".codeium/windsurf/mcp_config.json", ".config/devin/mcp_config.json"), key: "mcpServers", ruleFiles: Machine.windsurfRuleFiles,
+		userFiles:    inHome(".codeium/windsurf/mcp_config.json", ".config/devin/mcp_config.json"),
+		projectFiles: []string{".devin/mcp_config.json", ".devin/mcp_config.local.json"}, key: "mcpServers", ruleFiles: Machine.windsurfRuleFiles,
 	}
 	OpenCode = &Client{
 		ID: "opencode", Name: "OpenCode", references: bareReference,
@@ -116,7 +117,7 @@ var (
 	Copilot = &Client{
 		ID: "copilot", Name: "Copilot CLI", aliases: []string{"copilot-cli"}, WithholdsVariables: true, references: shellReference,
 		userFiles: func(m Machine) []string {
-			return []string{join(cmp.Or(m.Getenv("COPILOT_HOME"), join(m.Home, ".copilot")), "mcp-config.json")}
+			return []string{join(m.copilotHome(), "mcp-config.json")}
 		},
 		projectFiles: []string{claudeProjectFile, ".github/mcp.json"}, key: "mcpServers", template: `{"type":"local","command":"","args":[],"tools":["*"]}`,
 	}
@@ -129,7 +130,7 @@ var All = []*Client{
 		ID: "cline", Name: "Cline", key: "mcpServers",
 		userFiles: func(m Machine) []string {
 			data := cmp.Or(m.Getenv("CLINE_DATA_DIR"), join(cmp.Or(m.Getenv("CLINE_DIR"), join(m.Home, ".cline")), "data"))
-			return append([]string{join(data, "settings/cline_mcp_settings.json")}, m.extensionFiles("saoudrizwan.claude-dev/settings/cline_mcp_settings.json")...)
+			return append([]string{cmp.Or(m.Getenv("CLINE_MCP_SETTINGS_PATH"), join(data, "settings/cline_mcp_settings.json"))}, m.extensionFiles("saoudrizwan.claude-dev/settings/cline_mcp_settings.json")...)
 		},
 		shapes: []shape{usualShape, {inside: "transport", program: "command", args: "args", env: "env"}},
 	},
@@ -150,6 +151,9 @@ var All = []*Client{
 	{
 		ID: "goose", Name: "Goose", key: "extensions", ScreensPackages: true,
 		userFiles: func(m Machine) []string {
+			if root := m.Getenv("GOOSE_PATH_ROOT"); root != "" {
+				return []string{join(root, "config/config.yaml")}
+			}
 			return []string{join(m.bySystem(m.xdgConfig()+"/goose", m.xdgConfig()+"/goose", m.appData()+"/Block/goose/config"), "config.yaml")}
 		},
 		shapes: []shape{{program: "cmd", args: "args", env: "envs"}}, template: `{"enabled":true,"type":"stdio","name":"mcpmux","description":"","cmd":"","args":[]}`,

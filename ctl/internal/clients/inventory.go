@@ -44,8 +44,8 @@ func Inventory(layout paths.Layout, dirs ...string) (inventory.Scan, error) {
 		m.Also = append(m.Also, note.Entry.Dir)
 	}
 	scopes := m.Scopes()
-	for _, scope := range scopes {
-		if scope.Err != nil && (scope.Project == "" || slices.Contains(current, scope.Project)) {
+	for _, scope := range append(scopes, m.AgentScopes(m.Projects(scopes))...) {
+		if scope.Err != nil && scope.Agent == "" && (scope.Project == "" || slices.Contains(current, scope.Project)) {
 			scan.Faults = append(scan.Faults, scope.Err.Error())
 		}
 		for _, shim := range scope.Shims() {
@@ -62,9 +62,13 @@ func Inventory(layout paths.Layout, dirs ...string) (inventory.Scan, error) {
 // list adds a wrapped entry, or what an override stands for in its project and in each current folder of that.
 func (m Machine) list(scan *inventory.Scan, shim Shim, claudeUser *Scope, current []string) {
 	scan.Files = append(scan.Files, shim.File)
+	if shim.FollowsPlugin() {
+		m.listPlugin(scan, shim, current)
+		return
+	}
 	if !shim.Follows() {
 		listed := m.Listed(shim.Entry)
-		if shim.Client == ClaudeCode && listed.Unapproved {
+		if shim.Client == ClaudeCode && listed.Unapproved && shim.Agent == "" {
 			project, err := m.ClaudeProject(claudeUser, shim.Project)
 			if listed.Unapproved = err != nil || project.loads(shim.Entry) != nil; err == nil {
 				scan.Files = append(scan.Files, project.settings...)
@@ -84,6 +88,30 @@ func (m Machine) list(scan *inventory.Scan, shim Shim, claudeUser *Scope, curren
 			listed.Name, listed.Dir, listed.Project, listed.Unapproved = shim.Name, dir, shim.Project, false
 			scan.Entries = append(scan.Entries, listed)
 		}
+	}
+}
+
+// listPlugin adds a plugin's server as it is everywhere, and again for each current folder where it is switched the other way.
+func (m Machine) listPlugin(scan *inventory.Scan, override Shim, current []string) {
+	entries := m.PluginEntries(override.Scope)
+	at := slices.IndexFunc(entries, func(e *Entry) bool { return e.Name == override.Name })
+	if at < 0 {
+		return
+	}
+	scan.Files = append(scan.Files, entries[at].Plugin.files...)
+	var listed []inventory.Entry
+	for _, dir := range append([]string{""}, current...) {
+		e := m.Listed(entries[at])
+		_, err := m.followedPlugin(override.Scope, entries, override.Name, dir)
+		if e.Off = err != nil; dir != "" {
+			e.Dir, e.Project, scan.Files = dir, inventory.ProjectOf(dir), append(scan.Files, m.claudeSettingsIn(dir)...)
+		}
+		if dir == "" || e.Off != listed[0].Off {
+			listed = append(listed, e)
+		}
+	}
+	if len(listed) > 1 || !listed[0].Off {
+		scan.Entries = append(scan.Entries, listed...)
 	}
 }
 
@@ -154,6 +182,12 @@ func (m Machine) Listed(e *Entry) inventory.Entry {
 		if value := edit.Lookup(e.Raw, key); len(value) > len("[]") {
 			listed.Obstacle = "its " + key + " is read by " + e.Client.Name
 		}
+	}
+	if e.Plugin != nil && e.Plugin.hasSettings {
+		listed.Obstacle = "its extension has settings, which " + e.Client.Name + " keeps"
+	}
+	if e.Agent != "" {
+		listed.Owner += "/" + e.Agent
 	}
 	if e.Project != "" {
 		listed.Project = inventory.ProjectOf(e.Project)

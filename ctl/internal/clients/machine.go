@@ -111,3 +111,7 @@ func (m Machine) codexHome() string { return cmp.Or(m.Getenv("CODEX_HOME"), join
 func (m Machine) geminiHome() string {
 	return join(cmp.Or(m.Getenv("GEMINI_CLI_HOME"), m.Home), ".gemini")
 }
+
+func (m Machine) copilotHome() string {
+	return cmp.Or(m.Getenv("COPILOT_HOME"), join(m.Home, ".copilot"))
+}

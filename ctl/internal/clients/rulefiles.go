@@ -57,6 +57,11 @@ func (m Machine) windsurfRuleFiles(projects []string) []string {
 	return slices.Concat(glob(m.Home, ".codeium/windsurf/hooks.json", ".config/devin/config.json"), inProjects(projects, ".", ".windsurf/hooks.json", ".devin/*.json"))
 }
 
+func (m Machine) copilotSettingsFiles(projects []string) []string {
+	managed := m.managed("etc/github-copilot", "Library/Application Support/GitHubCopilot", "Program Files/GitHubCopilot")
+	return slices.Concat(glob(m.copilotHome(), "*settings.json", "config.json"), inProjects(projects, ".github/copilot", "settings*.json"), glob(managed, "managed-settings.json"))
+}
+
 // settingsIn returns what a settings file holds. One that does not parse holds nothing, for its client either.
 func settingsIn(file string) gjson.Result {
 	if doc, err := edit.Open(file); err == nil && filepath.Ext(file) != ".md" {
@@ -79,6 +84,8 @@ func (m Machine) CommandRules(client *Client, projects []string) (rules CommandR
 	switch client {
 	case ClaudeCode:
 		return claudeCommandRules(m.claudeSettingsFiles(projects))
+	case Copilot, VSCode:
+		return claudeCommandRules(m.copilotSettingsFiles(projects))
 	case Codex:
 		for _, file := range glob(m.codexManaged(), "requirements.toml") {
 			if settingsIn(file).Get(Codex.key).Exists() {
@@ -120,15 +127,30 @@ func (rules CommandRules) Obstacle(e *Entry) string {
 // Sandbox says so if a client runs inside a sandbox, where the shim is missing or the daemon would lead out.
 func (m Machine) Sandbox(client *Client, projects []string) string {
 	const reason = "%s has %s run in a sandbox, which mcpmux is not in"
-	if client != Gemini {
-		return ""
-	}
-	isOn := func(value string) bool { return !slices.Contains([]string{"", "0", "false"}, value) }
-	if isOn(m.Getenv("GEMINI_SANDBOX")) {
+	isOn := func(value string) bool { return !slices.Contains([]string{"", "0", "false", "off"}, value) }
+	if client == Gemini && isOn(m.Getenv("GEMINI_SANDBOX")) {
 		return fmt.Sprintf(reason, "GEMINI_SANDBOX", client.Name)
 	}
-	for _, file := range m.geminiFiles(projects, "settings.json") {
-		if sandbox := settingsIn(file).Get("tools.sandbox"); isOn(sandbox.String()) && sandbox.Get("enabled").Type != gjson.False {
+	var files []string
+	switch client {
+	case Gemini:
+		files = m.geminiFiles(projects, "settings.json")
+	case Copilot:
+		files = m.copilotSettingsFiles(projects)
+	case VSCode:
+		files = append(glob(m.appData(), "Code*/User/settings.json", "Code*/User/profiles/*/settings.json"), inProjects(projects, ".vscode", "settings.json")...)
+	}
+	for _, file := range files {
+		settings := settingsIn(file)
+		// Each has one switch for its sandbox, and one for whether servers run in it, which is on unless it is set.
+		sandbox, servers := settings.Get("sandbox.enabled"), settings.Get("sandbox.sandboxMcpServers")
+		switch client {
+		case VSCode:
+			sandbox, servers = settings.Get(gjson.Escape("chat.agent.sandbox.enabled")), settings.Get(gjson.Escape("chat.agent.sandbox.mcpServers"))
+		case Gemini:
+			sandbox, servers = settings.Get("tools.sandbox"), settings.Get("tools.sandbox.enabled")
+		}
+		if (isOn(sandbox.String()) || !sandbox.Exists() && servers.Type == gjson.True) && servers.Type != gjson.False {
 			return fmt.Sprintf(reason, ui.Path(file), client.Name)
 		}
 	}

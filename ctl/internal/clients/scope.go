@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
+	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/trust"
 )
 
@@ -24,6 +25,9 @@ type Scope struct {
 	Current bool
 	// Local marks Claude Code's list for one project, which lies in its user-level file.
 	Local bool
+	// Agent names the subagent whose file has the list, and Plugin the plugin.
+	Agent  string
+	Plugin *Plugin
 	// Doc is the file's content. It is nil if Err says why that cannot be read.
 	Doc     *edit.File
 	Err     error
@@ -32,6 +36,20 @@ type Scope struct {
 
 // InProjectFile reports whether the list is in the project's folder, so that it may have come with a clone.
 func (s *Scope) InProjectFile() bool { return s.Project != "" && !s.Local }
+
+// Origin says in a few words whose list it is.
+func (s *Scope) Origin() string {
+	origin := s.Client.ID
+	if s.Plugin != nil {
+		origin += " plugin " + s.Plugin.ID
+	} else if s.Agent != "" {
+		origin += " agent " + s.Agent
+	}
+	if s.Project != "" {
+		origin += " in " + ui.Path(s.Project)
+	}
+	return origin
+}
 
 // At returns the path of the entry of that name.
 func (s *Scope) At(name string) []string { return append(slices.Clip(s.Path), name) }
@@ -46,7 +64,7 @@ func (s *Scope) Entry(name string) *Entry {
 
 // Misplaced says so if the file has its servers where the client does not look for them.
 func (s *Scope) Misplaced() string {
-	if s.Doc == nil || s.Local || s.Doc.Kind(s.Path...) != 0 {
+	if s.Doc == nil || s.Local || s.Agent != "" || s.Doc.Kind(s.Path...) != 0 {
 		return ""
 	}
 	others := s.Doc.Names()
@@ -144,6 +162,12 @@ func openScopes(client *Client, file, project string) []*Scope {
 	case client == Copilot && filepath.Base(file) == claudeProjectFile:
 		// In any other form the file counts as Claude Code's.
 		return nil
+	case client.ID == "kiro" && has("powers", client.key):
+		powers := scope.withList("powers", client.key)
+		for _, e := range powers.Entries {
+			e.obstruct("it belongs to a power, whose entries Kiro writes anew")
+		}
+		return []*Scope{scope.withList(client.key), powers}
 	case client == OpenCode && has(client.key, "servers") && scope.Doc.Kind(client.key, "servers", "type") != '"':
 		// Its second version has the list one level down, and still reads the first one's.
 		return []*Scope{scope.withList(client.key, "servers"), scope.withList(client.key)}
@@ -170,8 +194,13 @@ func (s Scope) withList(path ...string) *Scope {
 }
 
 // currentFolders returns the current folder and, within a checkout, those above it and the repository's main checkout.
-func (m Machine) currentFolders() []string {
-	dir := edit.Resolve(m.Dir)
+func (m Machine) currentFolders() []string { return foldersOf(m.Dir) }
+
+func foldersOf(dir string) []string {
+	if dir == "" {
+		return nil
+	}
+	dir = edit.Resolve(dir)
 	folders := []string{dir}
 	for root := configfile.Checkout(dir); root != "" && dir != root; folders = append(folders, dir) {
 		dir = filepath.Dir(dir)

@@ -23,6 +23,9 @@ const ShimName = "mcpmux"
 // FollowWord is the shim's first argument in an override.
 const FollowWord = "follow"
 
+// FollowVariable takes the place of the arguments in the override of an extension's server, and holds that server's name.
+const FollowVariable = "MCPMUX_FOLLOW"
+
 // Shim is an entry of a client that starts the shim.
 type Shim struct{ *Entry }
 
@@ -50,7 +53,8 @@ func ShimsHere() (shims []Shim) {
 	if err != nil {
 		return nil
 	}
-	for _, scope := range machine.Scopes() {
+	scopes := machine.Scopes()
+	for _, scope := range append(scopes, machine.AgentScopes(machine.Projects(scopes))...) {
 		shims = append(shims, scope.Shims()...)
 	}
 	return shims
@@ -62,8 +66,10 @@ func (s Shim) Found() bool {
 	return err == nil || strings.ContainsAny(s.Command, "${~")
 }
 
-// Follows reports whether the entry is an override, which stands for the entry of its name in a tracked file.
-func (s Shim) Follows() bool { return len(s.Args) > 0 && s.Args[0] == FollowWord }
+// Follows reports whether the entry is an override, which stands for the entry of its name in a tracked file or a plugin.
+func (s Shim) Follows() bool {
+	return len(s.Args) > 0 && s.Args[0] == FollowWord || s.Env[FollowVariable] != ""
+}
 
 // Wraps reports whether the entry serves a command of the client's own, and nothing of mcpmux's config.
 func (s Shim) Wraps() bool { return slices.Contains(s.Args, "--") || s.Follows() }

@@ -53,7 +53,7 @@ type File struct {
 	changed bool
 }
 
-// Open reads a file: TOML or YAML if its name says so, otherwise JSON with comments. A missing file is empty.
+// Open reads a file: TOML, YAML or the front matter of Markdown if its name says so, otherwise JSON with comments. A missing file is empty.
 func Open(path string) (*File, error) {
 	original, err := Read(path)
 	if err != nil {
@@ -82,6 +82,8 @@ func Parse(path string, original Snapshot) (f *File, err error) {
 		f.doc, err = parseLines(path, string(text), parseTOML)
 	case ".yaml":
 		f.doc, err = parseLines(path, string(text), parseYAML)
+	case ".md":
+		f.doc, err = parseLines(path, string(text), parseFrontMatter)
 	default:
 		f.doc, err = parseJSON(path, text)
 	}

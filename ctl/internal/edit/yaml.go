@@ -38,10 +38,36 @@ var (
 )
 
 func parseYAML(path string, t lineText) (jsontext.Value, lineLayout, error) {
+	return parseReshaped(path, t, func(*yaml.Node) {})
+}
+
+// parseFrontMatter reads a subagent's list of servers, whose elements are names or mappings, as one mapping.
+func parseFrontMatter(path string, t lineText) (jsontext.Value, lineLayout, error) {
+	end := strings.Index(t.text, "\n---")
+	if !strings.HasPrefix(t.text, "---") || end < 0 {
+		return nil, nil, fmt.Errorf("%s has no front matter", path)
+	}
+	return parseReshaped(path, lineText{t.text[:end+1], t.newline}, func(root *yaml.Node) {
+		for i := 0; i+1 < len(root.Content); i += 2 {
+			if list := root.Content[i+1]; root.Content[i].Value == "mcpServers" && list.Kind == yaml.SequenceNode {
+				var members []*yaml.Node
+				for _, element := range list.Content {
+					if members = append(members, element.Content...); element.Kind == yaml.ScalarNode {
+						members = append(members, element, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"})
+					}
+				}
+				list.Kind, list.Tag, list.Content = yaml.MappingNode, "!!map", members
+			}
+		}
+	})
+}
+
+func parseReshaped(path string, t lineText, reshape func(root *yaml.Node)) (jsontext.Value, lineLayout, error) {
 	var document yaml.Node
 	var tree map[string]any
 	err := yaml.Unmarshal([]byte(t.text), &document)
 	if err == nil && len(document.Content) > 0 {
+		reshape(document.Content[0])
 		keepSpelling(&document)
 		err = document.Decode(&tree)
 	}
@@ -154,6 +180,10 @@ func (l *yamlLayout) change(parent *yamlMember, name string, old, value jsontext
 			splices = append(splices, more...)
 		}
 		return splices, nil
+	}
+	if strings.HasPrefix(strings.TrimSpace(l.text[m.start:m.end]), "- ") {
+		// A new first line would lack the dash of its list.
+		return nil, errLayout
 	}
 	var lines []string
 	if dropped, added, common := SplitCommonEnd(old, value); common > 0 && m.elements != nil {

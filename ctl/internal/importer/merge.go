@@ -48,7 +48,7 @@ func (p *importer) merge(entries []*clients.Entry) {
 		}
 	}
 	for _, e := range entries {
-		if _, isShim := e.Shim(); isShim || e.Project != "" || p.obstacle(e) != "" || p.refusal(e.Scope, e.Name, nil) != "" {
+		if _, isShim := e.Shim(); isShim || e.Project != "" || e.Agent != "" || p.obstacle(e) != "" || p.refusal(e.Scope, e.Name, nil) != "" {
 			continue
 		}
 		if reason := m.take(e); reason != "" {
@@ -99,6 +99,9 @@ func (m *merger) needsItsName(e *clients.Entry) string {
 	}
 	if namesakes := m.namesakes[namesake{e.Client, e.Name}]; len(namesakes) > 1 {
 		return ui.Path(namesakes[1].File) + " has an entry of that name too"
+	}
+	if slices.ContainsFunc(m.Machine.PluginEntries(e.Scope), func(plugin *clients.Entry) bool { return plugin.Name == e.Name || clients.Twins(e, plugin) }) {
+		return "it takes the place of a plugin's server"
 	}
 	renamed := m.gatewayOf(e.Scope).Name + "__" + e.Name
 	for _, rule := range m.rules(e.Client) {

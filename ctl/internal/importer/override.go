@@ -21,7 +21,7 @@ func (p *importer) readClaudeProject(dir string) claudeProject {
 }
 
 func (p *importer) inLinkedWorktree(e *clients.Entry) bool {
-	if e.Client != clients.ClaudeCode || !e.InProjectFile() || configfile.Checkout(e.Project) != e.Project {
+	if e.Client != clients.ClaudeCode || e.Agent != "" || !e.InProjectFile() || configfile.Checkout(e.Project) != e.Project {
 		return false
 	}
 	project := p.claudeProject(e.Project)

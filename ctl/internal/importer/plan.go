@@ -41,6 +41,8 @@ const (
 	Wrap Action = "wrap"
 	// Override leaves a tracked entry as it is, and has a private one follow it.
 	Override Action = "override"
+	// FollowPlugin leaves a plugin as it is, and has an entry of the user's follow its server.
+	FollowPlugin Action = "follow"
 	// Merge moves the entry into the user config.
 	Merge Action = "merge"
 	// Repair points an entry whose shim is gone at this one.

@@ -25,6 +25,8 @@ type importer struct {
 	// followed holds the entries of a .mcp.json that an override stands for, by the project of that and their name.
 	followed      map[[2]string]bool
 	claudeProject func(dir string) claudeProject
+	// outside holds the plugins' servers that get no override.
+	outside []*clients.Entry
 }
 
 type namesake struct {
@@ -38,7 +40,7 @@ func Import(ctx context.Context, options Options) (*Plan, error) {
 	p.claudeProject, p.namesakeObstacle = remember(p.readClaudeProject), remember(p.mergedWithAnother)
 	p.sandbox = remember(func(client *clients.Client) string { return p.Machine.Sandbox(client, p.projects) })
 	var entries []*clients.Entry
-	for _, scope := range p.scopes {
+	for _, scope := range append(slices.Clip(p.scopes), p.Machine.AgentScopes(p.projects)...) {
 		if !p.chosen(scope) {
 			continue
 		}
@@ -47,6 +49,11 @@ func Import(ctx context.Context, options Options) (*Plan, error) {
 			p.namesakes[namesake{e.Client, e.Name}] = append(p.namesakes[namesake{e.Client, e.Name}], e)
 		}
 		entries = append(entries, scope.Entries...)
+	}
+	for _, scope := range p.scopes {
+		if p.chosen(scope) && scope.Project == "" {
+			p.plugins(scope)
+		}
 	}
 	if p.Merge {
 		if p.userErr != nil {
@@ -75,6 +82,8 @@ func Import(ctx context.Context, options Options) (*Plan, error) {
 
 func (p *importer) checkFile(scope *clients.Scope) {
 	switch {
+	case scope.Err != nil && scope.Agent != "":
+		p.note("The servers of a subagent stay outside, as its file was not read: %v.", scope.Err)
 	case scope.Err != nil && (scope.Project == "" || scope.Current):
 		p.Faults = append(p.Faults, scope.Err)
 	case scope.Err != nil:
@@ -102,7 +111,7 @@ func (p *importer) plan(e *clients.Entry) {
 		reason = cmp.Or(reason, err.Error())
 	}
 	if reason == "" {
-		if reason = p.wrap(e, program); reason != "" && e.Client == clients.ClaudeCode && e.InProjectFile() {
+		if reason = p.wrap(e, program); reason != "" && e.Client == clients.ClaudeCode && e.InProjectFile() && e.Agent == "" {
 			reason = p.override(e, program, reason)
 		}
 	}
@@ -131,7 +140,7 @@ func (p *importer) obstacle(e *clients.Entry) string {
 			return fmt.Sprintf("it sets %s, by which the shim finds the daemon", variable)
 		}
 	}
-	return cmp.Or(p.namesakeObstacle(namesake{e.Client, e.Name}), p.commandRules(e.Client).Obstacle(e), p.sandbox(e.Client))
+	return cmp.Or(p.twin(e), p.namesakeObstacle(namesake{e.Client, e.Name}), p.commandRules(e.Client).Obstacle(e), p.sandbox(e.Client))
 }
 
 // mergedWithAnother says so if the shim's command could meet another entry's arguments, or the other way round.
@@ -150,7 +159,7 @@ func (p *importer) wrap(e *clients.Entry, program clients.Program) (refusal stri
 		program.Path = clients.ShimName
 	}
 	wrapped := program.Wrap(e)
-	if refusal = cmp.Or(p.refusal(e.Scope, e.Name, wrapped), p.seenByContainer(e)); refusal != "" {
+	if refusal = cmp.Or(p.refusal(e.Scope, e.Name, wrapped), p.seenByContainer(e), p.seenByCopilot(e)); refusal != "" {
 		return refusal
 	}
 	p.set(e.Doc, e.At(e.Name), wrapped)
@@ -159,6 +168,14 @@ func (p *importer) wrap(e *clients.Entry, program clients.Program) (refusal stri
 		p.note("Whoever else uses %s will need %s.", ui.Path(e.File), program.Path)
 	}
 	return ""
+}
+
+// seenByCopilot applies its rules to the file that it shares with Claude Code.
+func (p *importer) seenByCopilot(e *clients.Entry) string {
+	if filepath.Base(e.File) != ".mcp.json" {
+		return ""
+	}
+	return cmp.Or(p.commandRules(clients.Copilot).Obstacle(e), p.sandbox(clients.Copilot))
 }
 
 func (p *importer) seenByContainer(e *clients.Entry) string {

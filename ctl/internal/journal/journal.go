@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -117,6 +119,7 @@ func apply(layout paths.Layout, step Step) (string, error) {
 		return "", fmt.Errorf("making the backup: %w; nothing was changed", err)
 	}
 	for i, change := range step.Changes {
+		change.removeDrafts()
 		err := edit.Swap(change.File, change.Before, change.After)
 		if err == nil {
 			continue
@@ -129,10 +132,33 @@ func apply(layout paths.Layout, step Step) (string, error) {
 	return backup, nil
 }
 
+func (c *Change) removeDrafts() { statefile.RemoveDrafts(filepath.Split(edit.Resolve(c.File))) }
+
+// settleTime is how long a running client gets to write its own copy back over a change.
+const settleTime = 300 * time.Millisecond
+
+// Verify waits a moment, and says which changes another program has undone since Apply.
+func Verify(changes []*Change) error {
+	time.Sleep(settleTime)
+	var undone []error
+	for _, change := range changes {
+		now, err := edit.Read(change.File)
+		if err == nil && now.Same(change.After) {
+			continue
+		}
+		doc, errParse := edit.Parse(change.File, now)
+		if err != nil || errParse != nil || slices.ContainsFunc(change.Edits, func(e Edit) bool { return edit.Equal(doc.Get(e.Path...), e.Before) }) {
+			undone = append(undone, fmt.Errorf("%s was overwritten at once, so its entries are not changed; quit the client that uses it, and run this again", change.File))
+		}
+	}
+	return errors.Join(undone...)
+}
+
 func lock(layout paths.Layout) (unlock func(), err error) {
 	if unlock, err = statefile.Lock(layout.State(folder, "lock")); err != nil {
 		return nil, fmt.Errorf("locking the backups: %w", err)
 	}
+	statefile.RemoveDrafts(layout.State(folder), "")
 	return unlock, nil
 }
 

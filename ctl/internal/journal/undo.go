@@ -86,6 +86,7 @@ func undo(changes []*Change, dryRun bool) ([]Restored, error) {
 		}
 		restored, target, err := change.reverse(now)
 		if err == nil && !dryRun {
+			change.removeDrafts()
 			err = edit.Swap(change.File, now, target)
 		}
 		if err != nil {

@@ -99,6 +99,9 @@ func clientCommand(cmd *cobra.Command, options *importer.Options,
 			if _, err := journal.Apply(layout, cmd.Name(), plan.Changes); err != nil {
 				return err
 			}
+			if err := journal.Verify(plan.Changes); err != nil {
+				return err
+			}
 			outcome = say.done
 		}
 		for _, change := range plan.Changes {

@@ -158,6 +158,9 @@ func runImport(ctx context.Context, c *ui.Console, layout paths.Layout, machine 
 	if err := machine.Remember(layout, plan.Entries()); err != nil {
 		c.Warnf("mcpctl may not find these servers until a client has opened them: %v", err)
 	}
+	if err := journal.Verify(plan.Changes); err != nil {
+		return err
+	}
 	c.Out.Printf("%s Restart your clients to use them.\nBefore you uninstall mcpmux, run mcpctl import --undo. It puts everything back, from this backup:\n  %s\n",
 		ui.Green(outcome), ui.Path(backup))
 	return control.ReloadIfRunning(ctx)
@@ -217,7 +220,7 @@ func printRemainingShims(out *ui.Printer) {
 	remaining := clients.ShimsHere()
 	printSection(out, "These entries still start mcpmux; edit them before you uninstall it", len(remaining), func() {
 		for _, shim := range remaining {
-			out.Hanging(ui.Plain("  "), ui.Plainf("%s (%s): %s", shim.Name, origin(shim.Entry), ui.Path(shim.File)))
+			out.Hanging(ui.Plain("  "), ui.Plainf("%s (%s): %s", shim.Name, shim.Entry.Origin(), ui.Path(shim.File)))
 		}
 	})
 }

@@ -3,7 +3,6 @@ package connect
 import (
 	"cmp"
 
-	"github.com/mcpmux/mcpmux/ctl/internal/clients"
 	"github.com/mcpmux/mcpmux/ctl/internal/importer"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/config"
@@ -58,6 +57,7 @@ var actionHeadings = []struct {
 }{
 	{importer.Wrap, "Wrapped in place"},
 	{importer.Override, "Overridden in Claude Code's local scope, which follows the .mcp.json"},
+	{importer.FollowPlugin, "Overridden by an entry that follows the plugin"},
 	{importer.Merge, "Moved to mcpmux's config"},
 	{importer.Repair, "Pointed at this shim"},
 	{importer.Remove, "Overrides that are removed"},
@@ -69,7 +69,7 @@ func printImport(out *ui.Printer, plan *importer.Plan) {
 		table.CutLastFirst = true
 		for _, move := range plan.Moves {
 			if move.Action == section.action {
-				table.Row(ui.Plain("  "+move.Entry.Name), ui.Plain(cmp.Or(string(move.Mode), "-")), ui.Plain(origin(move.Entry)), ui.Plain(move.Why))
+				table.Row(ui.Plain("  "+move.Entry.Name), ui.Plain(cmp.Or(string(move.Mode), "-")), ui.Plain(move.Entry.Origin()), ui.Plain(move.Why))
 				rows++
 			}
 		}
@@ -83,7 +83,7 @@ func printImport(out *ui.Printer, plan *importer.Plan) {
 	printSection(out, "Good to know", len(plan.Notes), func() { printEffects(out, plan.Notes) })
 	printSection(out, "Staying outside", len(plan.Stays), func() {
 		for _, stay := range plan.Stays {
-			out.Hanging(ui.Plain("  "), ui.Plainf("%s (%s): %s", stay.Entry.Name, origin(stay.Entry), stay.Reason))
+			out.Hanging(ui.Plain("  "), ui.Plainf("%s (%s): %s", stay.Entry.Name, stay.Entry.Origin(), stay.Reason))
 		}
 	})
 }
@@ -94,13 +94,6 @@ func printSection(out *ui.Printer, heading string, lines int, printLines func())
 		printLines()
 		out.Printf("\n")
 	}
-}
-
-func origin(e *clients.Entry) string {
-	if e.Project == "" {
-		return e.Client.ID
-	}
-	return e.Client.ID + " in " + ui.Path(e.Project)
 }
 
 func printEffects(out *ui.Printer, notes []string) {

@@ -61,8 +61,8 @@ func (e *examination) checkClients(ctx context.Context) {
 				e.checkRules(machine, scopes, shim)
 			}
 		}
-		e.adviseImport(scope, moves)
 	}
+	e.adviseImport(moves)
 	if !anyEntry && len(moves) == 0 && len(e.status.GetSessions()) == 0 {
 		e.warn("clients", "no known client is set up to use mcpmux", "mcpctl connect CLIENT")
 	}

@@ -25,23 +25,29 @@ func (e *examination) planImport(ctx context.Context, machine clients.Machine) [
 		e.warn("clients", "an import would fail: "+err.Error(), "")
 		return nil
 	}
+	for _, stay := range plan.Stays {
+		if stay.Entry.Project == "" || stay.Entry.Current {
+			e.ok("clients", fmt.Sprintf("%s (%s) stays outside mcpmux: %s", stay.Entry.Name, stay.Entry.Origin(), stay.Reason))
+		}
+	}
 	return slices.DeleteFunc(plan.Moves, func(move importer.Move) bool { return move.Entry.Project != "" && !move.Entry.Current })
 }
 
-// adviseImport tells of the moves that concern one list.
-func (e *examination) adviseImport(scope *clients.Scope, moves []importer.Move) {
-	remedy, outside := "mcpctl import "+scope.Client.ID, 0
-	for _, move := range moves {
-		switch {
-		case !sameList(move.Entry.Scope, scope):
-		case move.Action == importer.Remove:
+// adviseImport tells of the moves, file by file.
+func (e *examination) adviseImport(moves []importer.Move) {
+	var outside []string
+	for i, move := range moves {
+		scope := move.Entry.Scope
+		remedy := "mcpctl import " + scope.Client.ID
+		if move.Action == importer.Remove {
 			e.warn("clients", fmt.Sprintf("%s's override %s is not needed: %s", scope.Client.Name, move.Entry.Name, move.Why), remedy)
-		case move.Mode != "":
-			outside++
+		} else if move.Mode != "" {
+			outside = append(outside, move.Entry.Name)
 		}
-	}
-	if outside > 0 {
-		e.warn("clients", fmt.Sprintf("%s has %s outside mcpmux (%s)", scope.Client.Name, ui.Count(outside, "server"), ui.Path(scope.File)), remedy)
+		if outside != nil && (i+1 == len(moves) || !sameList(moves[i+1].Entry.Scope, scope)) {
+			e.warn("clients", fmt.Sprintf("%s has %s outside mcpmux (%s): %s", scope.Client.Name, ui.Count(len(outside), "server"), ui.Path(scope.File), strings.Join(outside, ", ")), remedy)
+			outside = nil
+		}
 	}
 }
 
