@@ -24,6 +24,7 @@ type bench struct {
 	bin, catalogs string
 	npmCache      string
 	other         []string
+	otherCall     string
 	modern        bool
 	duration      time.Duration
 	idleTime      time.Duration
@@ -49,6 +50,7 @@ var cases = map[string]func(*bench) error{
 	"read":       (*bench).largeResource,
 	"links":      (*bench).manyLinks,
 	"http":       (*bench).overHTTP,
+	"shell":      (*bench).fromShell,
 	"start":      (*bench).shimStart,
 	"shim":       (*bench).shimMemory,
 	"idle":       (*bench).idle,
@@ -58,7 +60,7 @@ var cases = map[string]func(*bench) error{
 	"soak":       (*bench).soak,
 }
 
-const usualCases = "import,first,cold,call,throughput,cpu,large,request,read,links,http,start,shim,idle,burst,growth"
+const usualCases = "import,first,cold,call,throughput,cpu,large,request,read,links,http,shell,start,shim,idle,burst,growth"
 
 func main() {
 	if err := run(); err != nil {
@@ -82,6 +84,7 @@ func run() (err error) {
 	selected := flag.String("cases", usualCases, "the cases to run; also search and soak")
 	other := flag.String("other", "", "another gateway's stdio `command`, split at spaces. It runs in a folder with a .mcp-mux.json;\n"+
 		"{config} stands for that file, and {client-config} for the same servers under mcpServers")
+	flag.StringVar(&b.otherCall, "other-call", "", "another `command` that calls read_graph of the server \"memory\" in {client-config}, for the case shell")
 	network := flag.Bool("network", false, "leave the network in reach, where user namespaces are forbidden")
 	flag.Parse()
 	b.other = strings.Fields(*other)
@@ -95,7 +98,9 @@ func run() (err error) {
 	if b.npmCache, err = filepath.Abs(b.npmCache); err != nil {
 		return err
 	}
-	if !isolated() && slices.ContainsFunc(names, func(name string) bool { return name == "import" || name == "first" || name == "cold" }) {
+	if !isolated() && slices.ContainsFunc(names, func(name string) bool {
+		return name == "import" || name == "shell" || name == "first" || name == "cold"
+	}) {
 		if err := b.fillNpmCache(importedServers); err != nil {
 			return err
 		}

@@ -134,7 +134,7 @@ func (e *Entry) fit(s Session, variables map[string]string) fit {
 func (e *Entry) Start(dir string, environ []string) (s Session, err error) {
 	switch {
 	case e.Dir == "":
-	case e.AppliesIn(dir) && !Within(e.Dir, dir):
+	case !Within(e.Dir, dir) && e.AppliesIn(dir):
 		dir = config.FindProject(dir).Root // of another worktree
 	default:
 		dir = e.Dir
@@ -174,7 +174,9 @@ func (e *Entry) Start(dir string, environ []string) (s Session, err error) {
 }
 
 // AppliesIn reports whether a client that is started in dir has the entry.
-func (e *Entry) AppliesIn(dir string) bool { return e.nearness(dir, ProjectOf(dir)) > 0 }
+func (e *Entry) AppliesIn(dir string) bool {
+	return e.Project == "" || e.nearness(dir, ProjectOf(dir)) > 0
+}
 
 // nearness is 0 where the entry does not apply, and grows with the depth of its folder. inMain is ProjectOf(dir).
 func (e *Entry) nearness(dir, inMain string) int {

@@ -97,6 +97,9 @@ func (s *Server) Answers(name string) bool {
 
 // In returns the entry that counts in a folder: the nearest that applies there, or else the first.
 func (s *Server) In(dir string) *Entry {
+	if len(s.Entries) == 1 {
+		return s.Entries[0]
+	}
 	nearest, inMain := s.Entries[0], ProjectOf(dir)
 	for _, e := range s.Entries {
 		if e.nearness(dir, inMain) > nearest.nearness(dir, inMain) {

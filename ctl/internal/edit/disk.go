@@ -70,6 +70,9 @@ func Swap(path string, from, to Snapshot) error {
 
 // Resolve follows the symlinks in path, which need not lead to a file that exists.
 func Resolve(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
 	const maxLinks = 40
 	for range maxLinks {
 		if parent := filepath.Dir(path); parent != path {

@@ -80,12 +80,18 @@ func withhold(entry *plan.Server, reason string) {
 
 // Idle describes a wrapped server that no session has. What only its client has for it is no fault.
 func (s *Settings) Idle(caller plan.Session, server *inventory.Server) plan.Server {
-	session, _ := Visit(caller, server)
+	written := server.In(caller.Dir)
+	caller.Dir = cmp.Or(written.Dir, caller.Dir)
+	session, err := Visit(caller, server)
 	entry := s.wrappedAs(session, server).Servers[0]
+	if err != nil {
+		// Not even its package may be installed.
+		entry.Launch = nil
+	}
 	if session.Wrapped.Command == "" {
 		entry.Mode, entry.ModeReason, entry.Withheld = config.Mode(session.Wrapped.Mode), "", ""
 	}
-	entry.Disabled = entry.Disabled || server.In(caller.Dir).Off
+	entry.Disabled = entry.Disabled || written.Off
 	return entry
 }
 
