@@ -43,8 +43,9 @@ func Inventory(layout paths.Layout, dirs ...string) (inventory.Scan, error) {
 	for _, note := range memory.Notes {
 		m.Also = append(m.Also, note.Entry.Dir)
 	}
+	m.Also = slices.Compact(slices.Sorted(slices.Values(m.Also)))
 	scopes := m.Scopes()
-	for _, scope := range append(scopes, m.AgentScopes(m.Projects(scopes))...) {
+	for _, scope := range append(scopes, m.AgentScopes(m.Also)...) {
 		if scope.Err != nil && scope.Agent == "" && (scope.Project == "" || slices.Contains(current, scope.Project)) {
 			scan.Faults = append(scan.Faults, scope.Err.Error())
 		}

@@ -48,8 +48,13 @@ func describe(rows []server.Row) []Server {
 func (g *Gateway) Servers(caller *plan.Session) (servers []Server, problems []string) {
 	g.options.Settings.NoteSessions()
 	r := g.roster(caller)
+	here := inventory.ProjectOf(r.caller.Dir)
 	for _, s := range r.List.Servers() {
-		if caller != nil || r.rows[s] != nil {
+		switch e := s.Entries[0]; {
+		case caller == nil && r.rows[s] == nil:
+		case r.rows[s] == nil && e.Project != "" && !inventory.Within(e.Project, here):
+			servers = append(servers, r.describe(s, []server.Row{g.registry.Vacant(g.options.Settings.Elsewhere(s))})...)
+		default:
 			servers = append(servers, r.describe(s, r.rowsOf(s))...)
 		}
 	}

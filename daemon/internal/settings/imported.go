@@ -95,6 +95,25 @@ func (s *Settings) Idle(caller plan.Session, server *inventory.Server) plan.Serv
 	return entry
 }
 
+// Elsewhere is Idle without a plan, which for hundreds of other projects would take too long.
+func (s *Settings) Elsewhere(server *inventory.Server) plan.Server {
+	e, user := server.Entries[0], new(config.File)
+	if sources := s.files.source(s.layout.ConfigFile, plan.User); len(sources) > 0 {
+		user = server.Settings(sources[0].InForce)
+	}
+	session, _ := Visit(plan.Session{Dir: e.Dir}, server)
+	w, own := session.Wrapped, user.Server(server.Name)
+	if own == nil || !own.SettingsOnly() {
+		own = new(config.Entry)
+	}
+	entry := plan.Server{Name: server.Name, As: &session, Mode: config.Mode(w.Mode), Disabled: e.Off || own.Disabled || user.DisabledAt(server.Name, e.Dir) != nil}
+	if w.Command != "" {
+		decision := known.Decide(known.Entry{Origin: known.Client, Mode: cmp.Or(entry.Mode, own.Written.Mode), Command: w.Command, Args: w.Args, Env: config.Variables(session.Env)})
+		entry.Mode, entry.ModeReason = decision.Mode, decision.Reason
+	}
+	return entry
+}
+
 // Has says why a session that asks for a server would find none of that name.
 func (s *Settings) Has(session plan.Session, name string) error {
 	session.Only = []string{name}

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -126,6 +127,8 @@ func InventoryCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			// The daemon waits for this, and it ends at once.
+			debug.SetGCPercent(-1)
 			scan, err := clients.Inventory(layout, dirs...)
 			if err != nil {
 				return err
