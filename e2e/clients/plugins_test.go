@@ -107,7 +107,7 @@ func TestClaudeCodeGetsTheSameFromItsPlugins(t *testing.T) {
 	p.each(func(h *harness.Home) {
 		trusted := obj{"hasTrustDialogAccepted": true}
 		h.Write("home/.claude.json", obj{
-			"mcpServers": obj{"mine": obj{"command": p.server, "args": []string{"probe_twin"}}, "other": obj{"command": p.server, "args": []string{"probe_opt"}}},
+			"mcpServers": obj{"mine": obj{"command": p.server, "args": []string{"probe_twin"}, "env": obj{"K": "mine"}}, "other": obj{"command": p.server, "args": []string{"probe_opt"}}},
 			"projects":   obj{h.Work: trusted, h.Project("off"): trusted, h.Project("alone"): trusted.With(obj{"disabledMcpServers": []string{"mine", "plugin:pw:browser"}})},
 		})
 	})
@@ -130,6 +130,17 @@ func TestClaudeCodeGetsTheSameFromItsPlugins(t *testing.T) {
 	p.compare("where it is disabled", "off", mine, other)
 	p.wantNoFailure("off")
 	p.compare("where its twin and its other server are off", "alone", other, "mcp__plugin_pw_twin__probe_twin")
+	p.each(func(h *harness.Home) {
+		h.Write("clone/.claude/settings.json", obj{"enabledPlugins": obj{"pw@mk": false}})
+	})
+	p.compare("where a project that is not trusted disables it", "clone", mine, other)
+	p.compare("below where it is disabled", "off/sub", mine, other)
+	p.run("work", "plugin disable pw@mk --scope user")
+	p.each(func(h *harness.Home) {
+		h.Write("clone/.claude/settings.json", obj{"enabledPlugins": obj{"pw@mk": true}})
+	})
+	p.compare("where only a project that is not trusted enables it", "clone", mine, other, "mcp__plugin_pw_browser__probe_one")
+	p.run("work", "plugin enable pw@mk --scope user")
 	release("2.0.0", "probe_two")
 	p.run("work", "plugin update pw@mk")
 	p.compare("after an update", "work", mine, other, "mcp__plugin_pw_browser__probe_two")

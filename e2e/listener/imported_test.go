@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/mcpmux/mcpmux/e2e/harness"
 )
 
 func TestATokenGetsAnImportedServerOnlyByName(t *testing.T) {
@@ -33,7 +35,11 @@ func TestATokenGetsAnImportedServerOnlyByName(t *testing.T) {
 		}
 		(caller{t: t, Endpoint: other.At("memory")}).want(http.StatusNotFound, http.MethodPost, initializeLine("2025-11-25"))
 	}
-	(caller{t: t, Endpoint: all.At("nobody")}).want(http.StatusNotFound, http.MethodPost, initializeLine("2025-11-25"))
+	for _, name := range []string{"nobody", "memory@claude-code"} {
+		(caller{t: t, Endpoint: all.At(name)}).want(http.StatusNotFound, http.MethodPost, initializeLine("2025-11-25"))
+		modern := connect(t, all.At(name), harness.Modern)
+		modern.want(http.StatusNotFound, http.MethodPost, modern.line("tools/list", obj{}))
+	}
 	if strings.Contains(h.Read(h.Layout.State("access-tokens.json")), "hunter2") {
 		t.Error("the token holds a copy of the server's secret")
 	}

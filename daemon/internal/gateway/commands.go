@@ -106,6 +106,11 @@ func (g *Gateway) Run(ctx context.Context, command Command, caller plan.Session,
 	if err != nil {
 		return nil, err
 	}
+	if command == Restart && slices.ContainsFunc(rows, func(row server.Row) bool { return isWrapped(row) && row.Entry.As.Wrapped.Visiting }) {
+		// Its entry is in a client's file, which is not watched.
+		g.registry.Reload()
+		rows, _ = g.selectRows(caller, names, needs[command])
+	}
 	if command == Restart && slices.ContainsFunc(rows, server.Row.Outdated) {
 		for _, row := range rows {
 			g.registry.Replace(row.Server)

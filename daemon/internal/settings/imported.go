@@ -114,12 +114,13 @@ func (s *Settings) Elsewhere(server *inventory.Server) plan.Server {
 	return entry
 }
 
-// Has says why a session that asks for a server would find none of that name.
+// Has says why a token's session cannot have the server of a path. A wrapped one must be among those that the token names.
 func (s *Settings) Has(session plan.Session, name string) error {
+	isNamed := slices.Contains(session.Only, name)
 	session.Only = []string{name}
 	for _, entry := range s.Plan(session).Servers {
-		if entry.File == "" && entry.As == nil && !entry.Disabled {
-			return fmt.Errorf("%s: %s", name, entry.Withheld)
+		if entry.File == "" && (entry.As == nil && !entry.Disabled || !isNamed) {
+			return fmt.Errorf("this token has no server %q; it gets a wrapped one only by mcpctl token create --only", name)
 		}
 	}
 	return nil

@@ -52,6 +52,8 @@ for 30 idle minutes.`,
 			if !cmd.Flags().Changed("session") {
 				kept = os.Getenv("MCPMUX_SESSION")
 			}
+			// It would keep the call from sharing a process with those that lack it.
+			_ = os.Unsetenv("MCPMUX_SESSION")
 			c := cli.Console(cmd)
 			switch {
 			case (end || kept != "" || cmd.Flags().Changed("session")) && access.CheckName(kept) != nil:
