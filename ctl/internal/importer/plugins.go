@@ -38,7 +38,7 @@ func (p *importer) followPlugin(user *clients.Scope, e, existing *clients.Entry)
 	}
 	for _, own := range p.namesakes[namesake{e.Client, e.Name}] {
 		// Codex would mix the keys of a project's entry with the override's.
-		if shim, ok := own.Shim(); !(ok && shim.FollowsPlugin()) && (own.Scope == user || e.Client == clients.Codex) {
+		if shim, ok := own.Shim(); (!ok || !shim.FollowsPlugin()) && (own.Scope == user || e.Client == clients.Codex) {
 			return "an entry of your own has its name"
 		}
 	}

@@ -49,7 +49,7 @@ func (g *Gateway) Servers(caller *plan.Session) (servers []Server, problems []st
 	g.options.Settings.NoteSessions()
 	r := g.roster(caller)
 	here := inventory.ProjectOf(r.caller.Dir)
-	for _, s := range r.List.Servers() {
+	for _, s := range r.Servers() {
 		switch e := s.Entries[0]; {
 		case caller == nil && r.rows[s] == nil:
 		case r.rows[s] == nil && e.Project != "" && !inventory.Within(e.Project, here):

@@ -59,7 +59,7 @@ func (g *Gateway) Tools(ctx context.Context, caller plan.Session, name string, r
 		l := r.list(ctx, s)
 		return l.servers, l.tools, l.err
 	}
-	wrapped := slices.DeleteFunc(r.List.Servers(), func(s *inventory.Server) bool {
+	wrapped := slices.DeleteFunc(r.Servers(), func(s *inventory.Server) bool {
 		// Of several with one name, the folder decides.
 		applies := s.In(caller.Dir).AppliesIn(caller.Dir)
 		isOpen := (applies || r.ids[s] == s.Name) && slices.ContainsFunc(describe(r.rows[s]), hasCatalog)

@@ -220,7 +220,7 @@ func printRemainingShims(out *ui.Printer) {
 	remaining := clients.ShimsHere()
 	printSection(out, "These entries still start mcpmux; edit them before you uninstall it", len(remaining), func() {
 		for _, shim := range remaining {
-			out.Hanging(ui.Plain("  "), ui.Plainf("%s (%s): %s", shim.Name, shim.Entry.Origin(), ui.Path(shim.File)))
+			out.Hanging(ui.Plain("  "), ui.Plainf("%s (%s): %s", shim.Name, shim.Origin(), ui.Path(shim.File)))
 		}
 	})
 }

@@ -80,16 +80,17 @@ tools are not known yet.`,
 			}
 			stop()
 			servers := groupTools(listed)
-			if asJSON {
+			switch {
+			case asJSON:
 				err = c.Out.JSON(struct {
 					Servers []serverTools `json:"servers"`
 				}{servers})
-			} else if query != "" {
+			case query != "":
 				err = printFound(c, listed, query)
-			} else {
+			default:
 				printTools(c.Out, servers, len(args) == 1)
 			}
-			if err == nil && len(args) == 1 && slices.ContainsFunc(servers, serverTools.unavailable) {
+			if err == nil && len(args) == 1 && query == "" && slices.ContainsFunc(servers, serverTools.unavailable) {
 				return cli.ErrReported
 			}
 			return err
