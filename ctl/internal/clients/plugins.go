@@ -4,10 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
 	"github.com/mcpmux/mcpmux/internal/inventory"
@@ -67,6 +69,10 @@ func (p *Plugin) entries(earlier []*Entry, client *Client, file string, list jso
 		list = inner
 	}
 	p.files = append(p.files, file)
+	// Its client may reject what mcpmux would read all the same, such as a comment.
+	if content := smallFile(file); len(content) > 0 && !gjson.ValidBytes(content) {
+		return append(earlier, &Entry{Scope: &Scope{Client: client, File: file, Plugin: p}, Name: prefix + filepath.Base(file), Obstacle: "that file is not plain JSON"})
+	}
 	for _, member := range edit.Members(list) {
 		e := (&Scope{Client: client, File: file, Plugin: p}).read(prefix+member.Name, member.Value)
 		if member.Value.Kind() != '{' {

@@ -103,6 +103,13 @@ func TestPlugins(t *testing.T) {
 			files: plugin(`{"name": "pw", "userConfig": {}}`, files{claude: servers(`"mine": {"command": "pw"}`)}),
 			says:  []string{"plugin:pw:browser: its plugin has options", "stays claude-code mine: Claude Code would then also load plugin:pw:browser", "!wrap"},
 		},
+		"has a file that its client may reject": {
+			files: plugin(`{"name": "pw"}`, files{}),
+			prepare: func(s *scratch) {
+				s.write(files{"cache/pw/.mcp.json": "// mine\n" + servers(`"browser": {"command": "pw"}`)})
+			},
+			says: []string{"plugin:pw:.mcp.json: that file is not plain JSON", "!follow"},
+		},
 		"has gone": {
 			files: files{claude: servers(`"plugin:pw:browser": ` + override)}, says: []string{"remove claude-code plugin:pw:browser"},
 		},

@@ -3,12 +3,10 @@ package doctor
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/clients"
-	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
 	"github.com/mcpmux/mcpmux/ctl/internal/importer"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 )
@@ -80,8 +78,7 @@ func (e *examination) checkRules(machine clients.Machine, scopes []*clients.Scop
 	// Rules of any project can concern a server of the user config.
 	rules := machine.Rules(gateway.Client, scopes, machine.Projects(scopes))
 	only, _ := gateway.Selection()
-	dir, _ := os.Getwd()
-	for _, file := range configfile.InUse(e.layout, dir, "") {
+	for _, file := range e.usual {
 		for _, server := range file.Servers {
 			if server.Disabled || server.SettingsOnly() || !only.Serves(server.Name) {
 				continue

@@ -23,20 +23,9 @@ func readArguments(ctx context.Context, args []string, stdin io.Reader) (jsonrpc
 	}
 	text := []byte(args[0])
 	if args[0] == "-" {
-		// A read of stdin cannot be cancelled; it ends with the process.
-		done := make(chan error, 1)
-		go func() {
-			var err error
-			text, err = io.ReadAll(io.LimitReader(stdin, jsonrpc.MaxMessageBytes+1))
-			done <- err
-		}()
-		select {
-		case <-ctx.Done():
-			return "", ctx.Err()
-		case err := <-done:
-			if err != nil {
-				return "", fmt.Errorf("reading the arguments: %w", err)
-			}
+		var err error
+		if text, err = ui.Read(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(stdin, jsonrpc.MaxMessageBytes+1)) }); err != nil {
+			return "", fmt.Errorf("reading the arguments: %w", err)
 		}
 		if len(text) > jsonrpc.MaxMessageBytes {
 			return "", fmt.Errorf("the arguments are larger than a message may be (%d MiB)", jsonrpc.MaxMessageBytes>>20)
