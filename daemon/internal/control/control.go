@@ -153,7 +153,10 @@ func (c *Control) FindServer(_ context.Context, request *pb.FindServerRequest) (
 		find, name = c.Gateway.FindWrapped, by.Wrapped
 	}
 	found, err := find(Caller(request.GetCaller()), name)
-	return &pb.FindServerResponse{Name: text(found.Name), Key: text(found.Key), Wrapped: found.Wrapped, Mode: string(found.Mode), Tool: found.Tool}, statusOf(err)
+	return &pb.FindServerResponse{
+		Name: text(found.Name), Key: text(found.Key), Wrapped: found.As != nil, Mode: string(found.Mode), Tool: found.Tool,
+		LosesState: found.LosesState(),
+	}, statusOf(err)
 }
 
 // GetPinChanges implements the RPC.

@@ -12,6 +12,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/instance"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	"github.com/mcpmux/mcpmux/daemon/internal/server"
+	"github.com/mcpmux/mcpmux/daemon/internal/settings"
 	"github.com/mcpmux/mcpmux/daemon/internal/view"
 	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/inventory"
@@ -40,6 +41,11 @@ func describe(rows []server.Row) []Server {
 			status.State = instance.Stopped
 		}
 		servers[n].Report = server.Snapshot{Source: view.Source{Entry: row.Entry}, Status: status}.Report(call.NoTasks)
+	}
+	for n, row := range rows {
+		if row.Entry.Withheld == settings.Stopped {
+			servers[n].Report.State, servers[n].Report.LastError = instance.Stopped, ""
+		}
 	}
 	return servers
 }
@@ -106,8 +112,9 @@ func (g *Gateway) Run(ctx context.Context, command Command, caller plan.Session,
 	if err != nil {
 		return nil, err
 	}
-	if command == Restart && slices.ContainsFunc(rows, func(row server.Row) bool { return isWrapped(row) && row.Entry.As.Wrapped.Visiting }) {
-		// Its entry is in a client's file, which is not watched.
+	// A client's file is not watched, so a restart reads the entry of a server that was started from there.
+	isVisited := func(row server.Row) bool { return isWrapped(row) && row.Entry.As.Wrapped.Visiting }
+	if g.keepApart(caller, names, command == Stop) || command == Restart && slices.ContainsFunc(rows, isVisited) {
 		g.registry.Reload()
 		rows, _ = g.selectRows(caller, names, needs[command])
 	}
@@ -119,6 +126,9 @@ func (g *Gateway) Run(ctx context.Context, command Command, caller plan.Session,
 	}
 	named := len(names) > 0
 	for n, row := range rows {
+		if row.Entry.Withheld == settings.Stopped {
+			continue
+		}
 		if command != Stop || named {
 			rows[n].KeptDown = command == Stop
 			g.registry.KeepDown(row.Entry, command == Stop)
@@ -136,6 +146,21 @@ func (g *Gateway) Run(ctx context.Context, command Command, caller plan.Session,
 		}
 	}
 	return describe(rows), nil
+}
+
+// keepApart stops or allows the wrapped servers that share their name with another, by which the registry would stop both.
+func (g *Gateway) keepApart(caller plan.Session, names []string, down bool) (changed bool) {
+	r := g.roster(&caller)
+	for _, name := range names {
+		s, err := r.Find(name, caller.Dir)
+		if err != nil || !s.Wrapped() {
+			continue
+		}
+		if !down || slices.ContainsFunc(r.Namesakes(s.Name), func(other *inventory.Server) bool { return other != s && other.Wrapped() }) {
+			changed = g.options.Settings.KeepDown(s, down) || changed
+		}
+	}
+	return changed
 }
 
 // event keeps one command from starting a process for every session, or lazy ones that were not asked for.

@@ -63,19 +63,23 @@ func (r *roster) visit(s *inventory.Server) (plan.Session, error) {
 
 // Found is the server that a name means.
 type Found struct {
+	plan.Server
 	// Key names it in a session. It is empty for a server of the caller's own config.
-	Name, Key string
-	Wrapped   bool
-	Mode      config.Mode
+	Key string
 	// Tool is what follows the server in a tool's full name.
 	Tool string
+}
+
+// LosesState reports whether the end of a session ends a process that may keep state.
+func (f Found) LosesState() bool {
+	return f.Mode == config.PerSession && f.Launch != nil && f.Launch.KeepsState && f.Launch.URL == ""
 }
 
 // FindTool returns the server of a tool that is written SERVER__TOOL, or nothing if the name starts with none.
 func (g *Gateway) FindTool(caller plan.Session, tool string) (Found, error) {
 	for _, entry := range g.options.Settings.Plan(caller).Servers {
 		if own, ok := strings.CutPrefix(tool, entry.Name+toolname.Separator); ok {
-			return Found{Name: entry.Name, Mode: entry.Mode, Tool: own}, nil
+			return Found{Server: entry, Tool: own}, nil
 		}
 	}
 	r := g.roster(&caller)
@@ -121,5 +125,5 @@ func (g *Gateway) FindWrapped(caller plan.Session, name string) (Found, error) {
 
 func (r *roster) found(s *inventory.Server) (Found, error) {
 	_, err := r.visit(s)
-	return Found{Name: s.Name, Key: s.Key(), Wrapped: s.Wrapped(), Mode: r.rowsOf(s)[0].Entry.Mode}, err
+	return Found{Server: r.rowsOf(s)[0].Entry, Key: s.Key()}, err
 }

@@ -45,6 +45,8 @@ type Keeper struct {
 	noted   map[string]time.Time
 	pending []inventory.Session
 	timer   *time.Timer
+	// stopped holds, by their name, the keys of the servers that are stopped apart from their namesakes.
+	stopped map[string][]string
 }
 
 type scan struct {
@@ -59,7 +61,7 @@ type stamp struct{ size, modified int64 }
 
 // New returns the keeper of a daemon, which must be closed.
 func New(layout paths.Layout, log *slog.Logger) *Keeper {
-	return &Keeper{layout: layout, log: log, noted: map[string]time.Time{}}
+	return &Keeper{layout: layout, log: log, noted: map[string]time.Time{}, stopped: map[string][]string{}}
 }
 
 // Saw takes note of a client's session, soon.

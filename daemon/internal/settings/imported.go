@@ -43,13 +43,21 @@ func Visit(caller plan.Session, server *inventory.Server) (plan.Session, error) 
 	return caller, err
 }
 
-// wrapped looks at the clients' files only if the user config tells servers of the session's name apart.
+// Stopped is why a wrapped server is withheld that the user has stopped, and not its namesakes.
+const Stopped = "it was stopped by hand; mcpctl start starts it again"
+
+// KeepDown stops or allows one of several wrapped servers with a name. Plans made from now on heed that.
+func (s *Settings) KeepDown(server *inventory.Server, down bool) (changed bool) {
+	return s.keeper.SetStopped(server, down)
+}
+
+// wrapped looks at the clients' files only if servers of the session's name are to be told apart.
 func (s *Settings) wrapped(session plan.Session) plan.Plan {
 	user, shim := s.files.source(s.layout.ConfigFile, plan.User), Shim(&session)
 	if !session.Wrapped.Visiting && shim.Command[0] != "" {
 		s.keeper.Saw(shim)
 	}
-	if len(user) == 0 || !inventory.HasOwnSettings(user[0].InForce, shim.Name) {
+	if (len(user) == 0 || !inventory.HasOwnSettings(user[0].InForce, shim.Name)) && !s.keeper.HasStopped(shim.Name) {
 		return s.wrappedAs(session, nil)
 	}
 	found := s.keeper.Scan(session.Dir, session.Env)
@@ -69,6 +77,9 @@ func (s *Settings) wrappedAs(session plan.Session, server *inventory.Server) pla
 		user[0].InForce = server.Settings(user[0].InForce)
 	}
 	result := plan.MakeWrapped(s.host, user, &session, config.FindProject(session.Dir).Root)
+	if server != nil && s.keeper.IsStopped(server) {
+		withhold(&result.Servers[0], Stopped)
+	}
 	return withWatch(withoutDisabled(result, user, session.Dir), s.layout.ConfigFile)
 }
 
@@ -107,6 +118,9 @@ func (s *Settings) Elsewhere(server *inventory.Server) plan.Server {
 		own = new(config.Entry)
 	}
 	entry := plan.Server{Name: server.Name, As: &session, Mode: config.Mode(w.Mode), Disabled: e.Off || own.Disabled || user.DisabledAt(server.Name, e.Dir) != nil}
+	if s.keeper.IsStopped(server) {
+		withhold(&entry, Stopped)
+	}
 	if w.Command != "" {
 		decision := known.Decide(known.Entry{Origin: known.Client, Mode: cmp.Or(entry.Mode, own.Written.Mode), Command: w.Command, Args: w.Args, Env: config.Variables(session.Env)})
 		entry.Mode, entry.ModeReason = decision.Mode, decision.Reason

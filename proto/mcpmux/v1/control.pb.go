@@ -2017,7 +2017,9 @@ type FindServerResponse struct {
 	// One of shared, per-project and per-session.
 	Mode string `protobuf:"bytes,4,opt,name=mode,proto3" json:"mode,omitempty"`
 	// What follows the server in the tool's name.
-	Tool          string `protobuf:"bytes,5,opt,name=tool,proto3" json:"tool,omitempty"`
+	Tool string `protobuf:"bytes,5,opt,name=tool,proto3" json:"tool,omitempty"`
+	// Whether it is a process that may keep state, and that ends with its session.
+	LosesState    bool `protobuf:"varint,6,opt,name=loses_state,json=losesState,proto3" json:"loses_state,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2085,6 +2087,13 @@ func (x *FindServerResponse) GetTool() string {
 		return x.Tool
 	}
 	return ""
+}
+
+func (x *FindServerResponse) GetLosesState() bool {
+	if x != nil {
+		return x.LosesState
+	}
+	return false
 }
 
 // ListToolsResponse lists tools.
@@ -2669,13 +2678,15 @@ const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"\x06server\x18\x02 \x01(\tH\x00R\x06server\x12\x14\n" +
 	"\x04tool\x18\x03 \x01(\tH\x00R\x04tool\x12\x1a\n" +
 	"\awrapped\x18\x04 \x01(\tH\x00R\awrappedB\x04\n" +
-	"\x02by\"|\n" +
+	"\x02by\"\x9d\x01\n" +
 	"\x12FindServerResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x18\n" +
 	"\awrapped\x18\x03 \x01(\bR\awrapped\x12\x12\n" +
 	"\x04mode\x18\x04 \x01(\tR\x04mode\x12\x12\n" +
-	"\x04tool\x18\x05 \x01(\tR\x04tool\"g\n" +
+	"\x04tool\x18\x05 \x01(\tR\x04tool\x12\x1f\n" +
+	"\vloses_state\x18\x06 \x01(\bR\n" +
+	"losesState\"g\n" +
 	"\x11ListToolsResponse\x12+\n" +
 	"\aservers\x18\x01 \x03(\v2\x11.mcpmux.v1.ServerR\aservers\x12%\n" +
 	"\x05tools\x18\x02 \x03(\v2\x0f.mcpmux.v1.ToolR\x05tools\"\xae\x01\n" +

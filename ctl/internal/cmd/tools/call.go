@@ -19,7 +19,6 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/access"
-	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/ipc"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 	"github.com/mcpmux/mcpmux/internal/toolname"
@@ -149,7 +148,7 @@ func Call(ctx context.Context, r Request) (result jsonrpc.Object, err error) {
 	// The token invites progress, which keeps a long call from timing out.
 	result, err = s.request("tools/call", jsonrpc.Object{}.
 		With("name", jsonrpc.String(t.tool)).With("arguments", r.Arguments).With("_meta", jsonrpc.Object{}.With("progressToken", jsonrpc.Int(s.lastID)).Raw()))
-	if err == nil && r.Note != nil && r.Session == "" && t.Mode == string(config.PerSession) {
+	if err == nil && r.Note != nil && r.Session == "" && t.LosesState {
 		r.Note(t.Name + " has ended with this call, and any state that it had is gone. To keep it between calls, add --session NAME to each.")
 	}
 	if fault, ok := errors.AsType[*jsonrpc.Error](err); ok && fault.Code == jsonrpc.CodeInvalidParams && !strings.Contains(fault.Message, "mcpctl") {
@@ -169,7 +168,7 @@ func (r *Request) open(ctx context.Context, daemon *control.Client, t target) (s
 	if err != nil {
 		return nil, nil, err
 	}
-	if isNew && t.Mode == string(config.PerSession) {
+	if isNew && t.LosesState {
 		r.Note(fmt.Sprintf("%s was not open in the session %s, and has started afresh. It stays for 30 idle minutes, or until mcpctl call --session %[2]s --end.", t.Name, r.Session))
 	}
 	return join(ctx, conn), func() { _ = conn.Close() }, nil
