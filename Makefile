@@ -107,6 +107,16 @@ conformance: e2e/conformance/node_modules
 .tools/launchers:
 	micromamba create -q -y -p '$(CURDIR)/$@' -c conda-forge nodejs=24 pnpm=10 python=3.12 uv=0.12 mise
 
+.PHONY: launchers
+
+# The tests of launchers under each major version of npm and pnpm.
+launchers: .tools/launchers
+	set -e; for launcher in npm@9 npm@10 npm@11 npm@12 pnpm@10 pnpm@11 pnpm@12; do \
+		npm install --silent --prefix .tools/$$launcher $$launcher; \
+		case $$launcher in npm*) others='Pnpm|Uvx|Managers|/pnpm|/uvx';; *) others='/npx|/uvx';; esac; \
+		go test ./daemon/internal/launcher -skip "$$others" -launchers.path '$(CURDIR)'/.tools/$$launcher/node_modules/.bin; \
+	done
+
 .PHONY: podman
 
 # Linux only: the tests of containers on the real podman and runc as well.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/mcpmux/mcpmux/e2e/harness"
 	"github.com/mcpmux/mcpmux/e2e/servers/registry"
@@ -41,15 +42,16 @@ func TestUpgradeOfTheRealMemoryServerKeepsItsData(t *testing.T) {
 		env[name] = value
 	}
 	h.Servers(obj{"memory": obj{"command": "npx", "args": []string{"-y", name}, "env": env}, "plain": h.Fake("plain").Entry()})
-	packages.PublishNode(name, "1.0.0", "mcp-server-memory", string(script))
+	packages.PublishNode(registry.Release{Name: name, Version: "1.0.0", Program: "mcp-server-memory", Source: string(script)})
 
 	c := h.Connect(harness.Options{})
 	c.WaitTool("memory__create_entities")
 	c.MustCall("memory__create_entities", `{"entities":[{"name":"kept","entityType":"note","observations":[]}]}`)
 	wantIn(t, h.MustCtl("status", "memory"), "1.0.0")
 
-	packages.PublishNode(name, "2.0.0", "mcp-server-memory", strings.ReplaceAll(string(script), `"search_nodes"`, `"find_nodes"`))
-	if got, want := h.MustCtl("upgrade"), "memory: "+name+" 1.0.0 -> 2.0.0; restarted 1 process"; strings.Join(strings.Fields(got), " ") != want {
+	renamed := strings.ReplaceAll(string(script), `"search_nodes"`, `"find_nodes"`)
+	packages.PublishNode(registry.Release{Name: name, Version: "2.0.0", Program: "mcp-server-memory", Source: renamed, Age: 5 * time.Hour})
+	if got, want := h.MustCtl("upgrade"), "memory: "+name+" 1.0.0 -> 2.0.0, released 5h00m ago; restarted 1 process"; strings.Join(strings.Fields(got), " ") != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	c.WaitTool("memory__find_nodes")

@@ -21,6 +21,7 @@ const (
 	DefaultMaxRestarts      = 5
 	DefaultRestartBackoffMs = 1000
 	DefaultStartTimeoutMs   = 60_000
+	DefaultMinReleaseAgeMs  = 3 * 24 * 3_600_000
 	DefaultMaxRequestBytes  = 8 << 20
 )
 
@@ -32,6 +33,7 @@ type File struct {
 	Servers          []Entry        `json:"servers"`
 	IdleTimeoutMs    int            `json:"idleTimeoutMs"`
 	RequestTimeoutMs int            `json:"requestTimeoutMs"`
+	MinReleaseAgeMs  int            `json:"minReleaseAgeMs"`
 	MaxNameLength    int            `json:"maxNameLength"`
 	IgnoreEnv        []string       `json:"ignoreEnv,omitzero"`
 	Pin              bool           `json:"pin,omitzero"`
@@ -87,9 +89,11 @@ type Entry struct {
 	RequestTimeoutMs int  `json:"requestTimeoutMs"`
 	MaxRequestBytes  int  `json:"maxRequestBytes"`
 
-	MaxMemoryMb int      `json:"maxMemoryMb,omitzero"`
-	Watch       []string `json:"watch,omitempty"`
-	RecordCalls bool     `json:"recordCalls,omitzero"`
+	// MinReleaseAgeMs counts only if it is Written.
+	MinReleaseAgeMs int      `json:"minReleaseAgeMs,omitzero"`
+	MaxMemoryMb     int      `json:"maxMemoryMb,omitzero"`
+	Watch           []string `json:"watch,omitempty"`
+	RecordCalls     bool     `json:"recordCalls,omitzero"`
 
 	// Written says which keys the entry sets. Without "mode", Mode is Shared.
 	Written Written `json:"-"`
@@ -109,10 +113,18 @@ type Entry struct {
 // Written tells a key that is set from its default, which may depend on the server.
 type Written struct {
 	// Mode is empty if the entry has none.
-	Mode                                                          Mode
-	Lazy, IdleStop, StartTimeout, RequestTimeout, MaxRequestBytes bool
+	Mode                                                                         Mode
+	Lazy, IdleStop, StartTimeout, RequestTimeout, MaxRequestBytes, MinReleaseAge bool
 	// Settings says that it has a key that a wrapped server can take, and Launch one that only a command or URL can.
 	Settings, Launch bool
+}
+
+// MinReleaseAgeMsOf is the entry's own, or else the file's.
+func (f *File) MinReleaseAgeMsOf(e *Entry) int {
+	if e.Written.MinReleaseAge {
+		return e.MinReleaseAgeMs
+	}
+	return f.MinReleaseAgeMs
 }
 
 // SettingsOnly reports whether the entry is no server, and only gives settings to the wrapped servers of its name.

@@ -114,6 +114,7 @@ type reader struct {
 func newReader(path string, text []byte) *reader {
 	r := &reader{text: text, positions: map[string]int{}, file: &File{
 		Path: path, IdleTimeoutMs: DefaultIdleTimeoutMs, RequestTimeoutMs: DefaultRequestTimeoutMs, MaxNameLength: DefaultMaxNameLength,
+		MinReleaseAgeMs: DefaultMinReleaseAgeMs,
 	}}
 	for i, c := range text {
 		if c == '\n' {

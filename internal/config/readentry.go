@@ -44,6 +44,7 @@ var entryKeys = keys[Entry]{
 		"startTimeoutMs":   func(f field, e *Entry) { e.Written.StartTimeout = f.number(&e.StartTimeoutMs, 1, LongestMs) },
 		"requestTimeoutMs": func(f field, e *Entry) { e.Written.RequestTimeout = f.milliseconds(&e.RequestTimeoutMs) },
 		"maxRequestBytes":  func(f field, e *Entry) { e.Written.MaxRequestBytes = f.number(&e.MaxRequestBytes, 1, MostRequestBytes) },
+		"minReleaseAgeMs":  func(f field, e *Entry) { e.Written.MinReleaseAge = f.milliseconds(&e.MinReleaseAgeMs) },
 		"maxMemoryMb":      func(f field, e *Entry) { f.number(&e.MaxMemoryMb, 0, 1<<30) },
 		"watch":            readWatch,
 		"recordCalls":      func(f field, e *Entry) { e.RecordCalls = f.boolean() },
@@ -145,7 +146,9 @@ func (r *reader) addEntry(name string, at, body hujson.Value) {
 	entry.Fingerprint = fingerprint(struct {
 		Entry     Entry
 		IgnoreEnv []string
-	}{entry, r.file.IgnoreEnv})
+		// Sooner is left out for the default, so that an approval holds that has never heard of it.
+		Sooner int `json:",omitzero"`
+	}{entry, r.file.IgnoreEnv, DefaultMinReleaseAgeMs - r.file.MinReleaseAgeMsOf(&entry)})
 	r.readPasted(members, &entry)
 	if entry.RequestTimeoutMs == inherited {
 		entry.RequestTimeoutMs = r.file.RequestTimeoutMs

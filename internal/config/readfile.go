@@ -17,6 +17,7 @@ var fileKeys = keys[File]{
 		"$schema":          func(f field, _ *File) { f.text() },
 		"idleTimeoutMs":    func(f field, c *File) { f.milliseconds(&c.IdleTimeoutMs) },
 		"requestTimeoutMs": func(f field, c *File) { f.milliseconds(&c.RequestTimeoutMs) },
+		"minReleaseAgeMs":  func(f field, c *File) { f.milliseconds(&c.MinReleaseAgeMs) },
 		"maxNameLength":    func(f field, c *File) { f.number(&c.MaxNameLength, 16, 1024) },
 		"ignoreEnv":        func(f field, c *File) { c.IgnoreEnv = f.list(nil) },
 		"pin":              func(f field, c *File) { c.Pin = f.boolean() },

@@ -36,5 +36,25 @@ func interrupt(pipe *os.File) { _ = pipe.SetReadDeadline(time.Now().Add(Grace)) 
 
 func readPending(*os.File, []byte) int { return 0 }
 
-// Unread is never known here.
-func Unread(*os.File) bool { return false }
+// Unread reports whether a process is known not to have read all that was written to its stdin. A flush of a
+// pipe lasts until it has, or has ended. It gets a handle of its own, so that closing stdin does not wait for it.
+func Unread(stdin *os.File) bool {
+	var pipe windows.Handle
+	if raw, err := stdin.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			self := windows.CurrentProcess()
+			_ = windows.DuplicateHandle(self, windows.Handle(fd), self, &pipe, 0, false, windows.DUPLICATE_SAME_ACCESS)
+		})
+	}
+	flushed := make(chan struct{})
+	go func() {
+		defer close(flushed)
+		_, _ = windows.FlushFileBuffers(pipe), windows.CloseHandle(pipe)
+	}()
+	select {
+	case <-flushed:
+		return false
+	case <-time.After(250 * time.Millisecond):
+		return true
+	}
+}

@@ -57,10 +57,31 @@ func handshakeOf(result jsonrpc.Object, modern bool, discoverError jsonrpc.Raw) 
 	return h
 }
 
-// Connect starts a server and finds its era. Some legacy servers exit on
+// Connect starts a server. Where a new version of its package fails, another gets this same start.
+func Connect(ctx context.Context, config Config) (b *Backend, legacy bool, err error) {
+	var packaged transport.Packaged
+	open := config.Open
+	config.Open = func(ctx context.Context, sink transport.Sink) (transport.Link, error) {
+		link, err := open(ctx, sink)
+		packaged, _ = link.(transport.Packaged)
+		return link, err
+	}
+	for _, mayFallBack := range []bool{true, false} {
+		if b, legacy, err = findEra(ctx, config); packaged == nil || err != nil && ctx.Err() != nil {
+			break
+		}
+		if again := packaged.Started(ctx, err == nil); !again || !mayFallBack {
+			break
+		}
+		config.Note("mcpmux", fmt.Sprintf("starting another version: %v", err))
+	}
+	return b, legacy, err
+}
+
+// findEra starts a server and finds its era. Some legacy servers exit on
 // server/discover, fall silent, or refuse initialize after it; they get a fresh
 // start. If even that fails, legacy is the Config.Legacy for the next attempt.
-func Connect(ctx context.Context, config Config) (b *Backend, legacy bool, err error) {
+func findEra(ctx context.Context, config Config) (b *Backend, legacy bool, err error) {
 	if config.Memo != nil {
 		b, _, err = attempt(ctx, config, (*Backend).takeOver)
 		return b, !config.Memo.Modern, err

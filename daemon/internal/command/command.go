@@ -14,6 +14,9 @@ import (
 	"syscall"
 )
 
+// ErrNotFound means that a command's program does not exist.
+var ErrNotFound = errors.New("not found")
+
 // Command is a program with all that it is given.
 type Command struct {
 	// Program is looked up on the PATH in Env. A relative path starts at Dir.
@@ -47,7 +50,7 @@ func (c Command) Locate() (string, error) {
 		case errors.Is(err, fs.ErrPermission):
 			return "", fmt.Errorf("command %q is not executable; see to its permissions", within(c.Program))
 		case errors.Is(err, fs.ErrNotExist), errors.Is(err, exec.ErrNotFound):
-			return "", fmt.Errorf("command %q not found%s", within(c.Program), c.argumentsHint())
+			return "", fmt.Errorf("command %q %w%s", within(c.Program), ErrNotFound, c.argumentsHint())
 		case err != nil:
 			return "", fmt.Errorf("cannot run %q: %w", within(c.Program), cause(err))
 		}
@@ -66,7 +69,7 @@ func (c Command) Locate() (string, error) {
 	if hint == "" {
 		hint = "; install it, or give its full path"
 	}
-	return "", fmt.Errorf("command %q not found on the server's PATH%s", c.Program, hint)
+	return "", fmt.Errorf("command %q %w on the server's PATH%s", c.Program, ErrNotFound, hint)
 }
 
 func (c Command) argumentsHint() string {

@@ -14,16 +14,17 @@ type Kind string
 
 // The kinds of event.
 const (
-	Start   Kind = "start"
-	Ready   Kind = "ready"
-	Exit    Kind = "exit"
-	Stop    Kind = "stop"
-	Replace Kind = "replace"
-	Crash   Kind = "crash" // of the daemon before this one
-	Reload  Kind = "reload"
-	Attach  Kind = "attach"
-	Detach  Kind = "detach"
-	Call    Kind = "call"
+	Start    Kind = "start"
+	Ready    Kind = "ready"
+	Exit     Kind = "exit"
+	Stop     Kind = "stop"
+	Replace  Kind = "replace"
+	Crash    Kind = "crash" // of the daemon before this one
+	Fallback Kind = "fallback"
+	Reload   Kind = "reload"
+	Attach   Kind = "attach"
+	Detach   Kind = "detach"
+	Call     Kind = "call"
 )
 
 // Event is one thing that happened.

@@ -3,9 +3,7 @@ package gateway
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
 	"github.com/mcpmux/mcpmux/daemon/internal/growth"
@@ -68,6 +66,7 @@ func (g *Gateway) Servers(caller *plan.Session) (servers []Server, problems []st
 	slices.SortStableFunc(servers, func(a, b Server) int { return cmp.Compare(a.Row.Entry.Name, b.Row.Entry.Name) })
 	for n, s := range servers {
 		servers[n].Memory = g.memory.Samples(s.Row.Entry.Name, s.Report.PID)
+		servers[n].Report.AllWarnings = append(servers[n].Report.AllWarnings, g.packageNotes(s.Row.Entry.Launch)...)
 	}
 	return servers, r.problems
 }
@@ -181,8 +180,4 @@ func (c Command) event(row server.Row, named bool) instance.Event {
 		return instance.Start
 	}
 	return instance.Restart
-}
-
-func unknownServer(names ...string) error {
-	return fmt.Errorf("%w %q; see mcpctl status", inventory.ErrUnknown, strings.Join(names, ", "))
 }

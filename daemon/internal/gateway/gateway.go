@@ -87,6 +87,7 @@ func New(options Options) (*Gateway, error) {
 			return usage.Scan(context.Background()).Tree(context.Background(), int32(pid)).Memory
 		},
 	})
+	supervisor.Launchers().SetMinAge(g.minReleaseAge)
 	return g, nil
 }
 

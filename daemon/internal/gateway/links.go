@@ -2,8 +2,11 @@ package gateway
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
 
+	"github.com/mcpmux/mcpmux/daemon/internal/command"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	"github.com/mcpmux/mcpmux/daemon/internal/process"
 	"github.com/mcpmux/mcpmux/daemon/internal/server"
@@ -32,11 +35,19 @@ func (g *Gateway) openLink(ctx context.Context, o *server.Opening) (transport.Li
 		return nil, err
 	}
 	o.EmptyProfile = profile.Temporary != ""
-	return stdio.Open(ctx, g.supervisor, process.Spec{
+	link, err := stdio.Open(ctx, g.supervisor, process.Spec{
 		Command: launch.Command, Args: launch.Args, Env: launch.Env, Dir: launch.Dir, Umask: launch.Umask, KeepNpx: launch.KeepNpx,
 		SparesDetached: launch.SparesDetached, Holds: profile.Holds, Scratch: profile.Temporary,
 		Parent: o.Parent, Server: launch.Name, Stderr: o.Stderr,
+		Started: func(ctx context.Context, version string, worked bool) bool {
+			return g.started(ctx, o.Launch, version, worked)
+		},
 	}, o.Log, o.Sink)
+	if errors.Is(err, command.ErrNotFound) {
+		// No restart makes a program appear, so no call should wait for one. The second error adds no text.
+		err = fmt.Errorf("%w%.0w", err, transport.ErrNeedsUser)
+	}
+	return link, err
 }
 
 func makeFolder(launch *plan.Launch) error {

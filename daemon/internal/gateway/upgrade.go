@@ -4,12 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"time"
 
+	"github.com/mcpmux/mcpmux/daemon/internal/events"
 	"github.com/mcpmux/mcpmux/daemon/internal/instance"
 	"github.com/mcpmux/mcpmux/daemon/internal/launcher"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	"github.com/mcpmux/mcpmux/daemon/internal/server"
+	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/redact"
 )
 
@@ -22,13 +26,13 @@ type Upgrade struct {
 	Restarted int
 }
 
-// Upgrade installs new versions for the named servers, or for all, and restarts the processes that run an older one.
-func (g *Gateway) Upgrade(ctx context.Context, caller plan.Session, names []string) ([]Upgrade, error) {
+// Upgrade installs new versions for the named servers, or for all, or goes back one. It restarts the processes that run another.
+func (g *Gateway) Upgrade(ctx context.Context, caller plan.Session, names []string, undo bool) ([]Upgrade, error) {
 	rows, _ := g.registry.Rows(&caller)
 	if len(names) > 0 {
-		var unknown []string
-		if rows, unknown = g.registry.Select(caller, names, server.NoServer); len(unknown) > 0 {
-			return nil, unknownServer(unknown...)
+		var err error
+		if rows, err = g.selectRows(caller, names, server.NoServer); err != nil {
+			return nil, err
 		}
 	}
 	type group struct{ name, key string }
@@ -45,14 +49,14 @@ func (g *Gateway) Upgrade(ctx context.Context, caller plan.Session, names []stri
 	}
 	var upgrades []Upgrade
 	for _, at := range order {
-		if u := g.upgrade(ctx, groups[at]); !slices.Contains(upgrades, u) {
+		if u := g.upgrade(ctx, groups[at], undo); !slices.Contains(upgrades, u) {
 			upgrades = append(upgrades, u)
 		}
 	}
 	return upgrades, context.Cause(ctx)
 }
 
-func (g *Gateway) upgrade(ctx context.Context, rows []server.Row) Upgrade {
+func (g *Gateway) upgrade(ctx context.Context, rows []server.Row, undo bool) Upgrade {
 	entry := rows[0].Entry
 	u, launch := Upgrade{Server: entry.Name}, entry.Launch
 	if launch == nil {
@@ -61,8 +65,10 @@ func (g *Gateway) upgrade(ctx context.Context, rows []server.Row) Upgrade {
 		return u
 	}
 	err := makeFolder(launch)
-	if err == nil {
-		u.Upgrade, err = g.supervisor.Upgrade(ctx, launch.Process(), launch.KeepNpx)
+	if err == nil && undo {
+		u.Upgrade, err = g.supervisor.Launchers().Undo(ctx, launch.Process(), launch.KeepNpx)
+	} else if err == nil {
+		u.Upgrade, err = g.supervisor.Launchers().Upgrade(ctx, launch.Process(), launch.KeepNpx)
 	}
 	if errors.Is(err, launcher.ErrNoPackage) {
 		u.Unchecked = err.Error()
@@ -84,10 +90,51 @@ func (g *Gateway) upgrade(ctx context.Context, rows []server.Row) Upgrade {
 		}
 	}
 	for _, s := range restarted {
-		if s.AwaitSettled(ctx) == nil && s.Status().State != instance.Ready {
-			u.Fault = s.Status().LastError
+		if s.AwaitSettled(ctx) != nil {
+			break
+		}
+		if status := s.Status(); status.State != instance.Ready {
+			u.Fault = status.LastError
+		} else if status.Version != u.New {
+			u.Fault = fmt.Sprintf("%s failed to start, so %s still runs; see mcpctl logs %s", u.New, status.Version, config.ShellName(u.Server))
 		}
 	}
 	u.Restarted = len(restarted)
 	return u
+}
+
+// minReleaseAge is the strictest of the servers that have the package, since they share its installation.
+func (g *Gateway) minReleaseAge(key string) (age time.Duration, used bool) {
+	rows, _ := g.registry.Rows(nil)
+	for _, row := range rows {
+		if launch := row.Entry.Launch; launch != nil && launcher.PackageKey(launch.Process()) == key {
+			age, used = max(age, launch.Policy.MinReleaseAge), true
+		}
+	}
+	return age, used
+}
+
+// started takes the outcome of a start of a package's version, and reports whether another version is there to try.
+func (g *Gateway) started(ctx context.Context, launch *plan.Launch, version string, worked bool) (again bool) {
+	if worked {
+		g.supervisor.Launchers().Worked(launch.Process(), version)
+		return false
+	}
+	other := g.supervisor.Launchers().Failed(ctx, launch.Process(), version)
+	if other != "" {
+		g.history.Add(events.Event{Kind: events.Fallback, Server: launch.Name, Detail: version + " failed to start; starting " + other})
+	}
+	return other != ""
+}
+
+// packageNotes says why a server does not run its newest release.
+func (g *Gateway) packageNotes(launch *plan.Launch) []string {
+	if launch == nil || launch.KeepNpx {
+		return nil
+	}
+	notes := g.supervisor.Launchers().Notes(launch.Process(), "mcpctl upgrade "+config.ShellName(launch.Name))
+	for n, note := range notes {
+		notes[n] = redact.New(launch.Secrets).String(note)
+	}
+	return notes
 }

@@ -5,18 +5,20 @@ package launcher
 import (
 	"strings"
 	"testing"
+
+	"github.com/mcpmux/mcpmux/e2e/servers/registry"
 )
 
 const memoryServer = "@modelcontextprotocol/server-memory"
 
 // publishJournal gives a server that keeps its data as server-memory does. Each run adds its version, and prints all.
 func (g *rig) publishJournal(version string) {
-	g.registry.PublishNode(memoryServer, version, "mcp-server-memory", `#!/usr/bin/env node
+	g.registry.PublishNode(registry.Release{Name: memoryServer, Version: version, Program: "mcp-server-memory", Source: `#!/usr/bin/env node
 import fs from "fs"
 const file = new URL(process.env.MEMORY_FILE_PATH || "memory.jsonl", import.meta.url).pathname
-fs.appendFileSync(decodeURI(file), "`+version+` ")
+fs.appendFileSync(decodeURI(file), "` + version + ` ")
 console.log(fs.readFileSync(decodeURI(file), "utf8"))
-`)
+`, Age: registry.Month})
 }
 
 func (g *rig) wantJournal(resolved *Resolved, want string) {
@@ -55,7 +57,7 @@ func TestDataSurvivesAnUpgradeAtTheFirstStart(t *testing.T) {
 	g.wantJournal(&Resolved{Command: g.command}, "1.0.0")
 	g.publishJournal("2.0.0")
 	// Once npm has seen the release, it no longer finds the older version offline, and replaces it.
-	if _, err := (npx{}).newestVersion(t.Context(), g.prepare(t.Context(), g.command, false, t.Output())); err != nil {
+	if _, err := (npx{}).newest(t.Context(), g.prepare(t.Context(), g.command, false, t.Output())); err != nil {
 		t.Fatal(err)
 	}
 	g.wantJournal(g.resolve(), "1.0.0 2.0.0")

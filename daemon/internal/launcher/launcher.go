@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/command"
 	"github.com/mcpmux/mcpmux/internal/known"
@@ -21,8 +22,14 @@ import (
 type launcher interface {
 	// assess says how far the command is understood. It starts nothing.
 	assess(*request) handling
-	// resolve returns errUnresolved if the launcher gave no usable answer.
-	resolve(context.Context, *request, reach) (resolution, error)
+	// resolve finds an installation, or what the command says if that is empty. It returns errUnresolved for no usable answer.
+	resolve(context.Context, *request, installation, reach) (resolution, error)
+	// newest says what the command means in the registry now. It runs none of that release's code.
+	newest(context.Context, *request) (Release, error)
+	// ownMinAge is the user's own setting for the age of releases. Unless that is known, ours might overrule a stricter one.
+	ownMinAge(context.Context, *request) (age time.Duration, known bool)
+	// advance installs the latest step toward newest that is old enough, and changes no file of another version.
+	advance(context.Context, *request, step) (resolution, error)
 }
 
 var launchers = map[known.Launcher]launcher{known.Npx: npx{}, known.PnpmDlx: pnpm{}, known.Uvx: uvx{}}
@@ -45,12 +52,8 @@ type reach int
 const (
 	// offline finds what is installed.
 	offline reach = iota
-	// online does what the command would do.
+	// online installs what is missing.
 	online
-	// newest installs the registry's current version, and changes no file of another.
-	newest
-	// newestNow is newest even for a launcher that would stand by its last answer for a while.
-	newestNow
 )
 
 // Runner runs a command to its end, and returns its stdout.
@@ -79,7 +82,7 @@ type request struct {
 }
 
 // sourceVariable matches the variables that say where packages come from, and where they go.
-var sourceVariable = regexp.MustCompile(`(?i)^(HOME|p?npm_config_\w*(registry|cache|userconfig)\w*|UV_\w*(INDEX|FIND_LINKS|CACHE_DIR)\w*)=`)
+var sourceVariable = regexp.MustCompile(`(?i)^(HOME|p?npm_config_(tag|[^=]*(registry|cache|userconfig)\w*)|UV_\w*(INDEX|FIND_LINKS|CACHE_DIR)\w*)=`)
 
 // parse returns nil for a command that has no launcher, or whose words are not sure.
 func parse(c command.Command) *request {
@@ -113,6 +116,27 @@ func (r *request) packageOptions() []string {
 // hasOption reports whether pattern matches one of the launcher's options.
 func (r *request) hasOption(pattern *regexp.Regexp) bool {
 	return slices.ContainsFunc(r.options, pattern.MatchString)
+}
+
+// optionsWithout leaves out the options that pattern names, with their values.
+func (r *request) optionsWithout(pattern *regexp.Regexp) (kept []string) {
+	for at := 0; at < len(r.options); at++ {
+		if name, _, joined := strings.Cut(r.options[at], "="); !pattern.MatchString(name) {
+			kept = append(kept, r.options[at])
+		} else if !joined {
+			at++
+		}
+	}
+	return kept
+}
+
+// respecified puts another spec in the place of the one that an option, or else the last word, names.
+func (r *request) respecified(words []string, spec string) []string {
+	at := len(words) - 1
+	if r.parsed.Bin != "" {
+		at = slices.IndexFunc(words, func(word string) bool { return word == r.spec || strings.HasSuffix(word, "="+r.spec) })
+	}
+	return slices.Concat(words[:at], []string{strings.TrimSuffix(words[at], r.spec) + spec}, words[at+1:])
 }
 
 // matching returns the variables that pattern matches, sorted.

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/tidwall/gjson"
+	"golang.org/x/mod/semver"
 
 	"github.com/mcpmux/mcpmux/internal/known"
 )
@@ -21,6 +22,27 @@ var (
 	// ownTiming matches the options with which users say when the registry is asked, or forbid an installation.
 	ownTiming = regexp.MustCompile(`^--(no|no-install|yes=.*|offline|prefer-offline|prefer-online|prefix(=.*)?)$`)
 )
+
+// nodeVersions is the version or the range from which a step takes the highest. It is "" if the release has no date to go by.
+func (s step) nodeVersions() string {
+	switch {
+	case s.newest.Published.IsZero() && s.minAge > 0:
+		return ""
+	case s.newestIsRipe():
+		return s.newest.Version
+	}
+	return ">=" + s.from + " <=" + s.newest.Version
+}
+
+// viewedRelease reads the output of npm's or pnpm's view, which is a list if several versions match.
+func viewedRelease(view string) (release Release) {
+	for _, manifest := range gjson.Parse(view).Array() {
+		if version := manifest.Get("version").Str; semver.Compare("v"+version, "v"+release.Version) > 0 {
+			release = Release{version, manifest.Get("time." + gjson.Escape(version)).Time()}
+		}
+	}
+	return release
+}
 
 // assessNodePackage is the part of assess that npm and pnpm have in common.
 func (r *request) assessNodePackage() handling {

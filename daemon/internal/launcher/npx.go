@@ -1,21 +1,15 @@
 package launcher
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha512"
-	"errors"
-	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
-	"strings"
+	"time"
 
-	"github.com/tidwall/gjson"
+	"golang.org/x/mod/semver"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/command"
 	"github.com/mcpmux/mcpmux/internal/statefile"
@@ -34,30 +28,28 @@ var (
 	// Options with which npx runs more than once, or would not call our shell.
 	npxDoubt = regexp.MustCompile(`^(-w|--(ws|workspaces?|shell|script-shell|userconfig|globalconfig))(=|$)`)
 	// A script that is one program's name, and has no other shell syntax.
-	oneProgram    = regexp.MustCompile(`^['"]?([\w@./+][\w@./+-]*)['"]?$`)
-	npmrcShell    = regexp.MustCompile(`(?m)^[^#;\n]*script-shell`)
-	shellVariable = regexp.MustCompile(`(?i)^npm_config_script[_-]shell=`)
-	yesOption     = regexp.MustCompile(`^(-y|--yes)$`)
+	oneProgram     = regexp.MustCompile(`^['"]?([\w@./+][\w@./+-]*)['"]?$`)
+	npmrcShell     = regexp.MustCompile(`(?m)^[^#;\n]*script-shell`)
+	shellVariable  = regexp.MustCompile(`(?i)^npm_config_script[_-]shell=`)
+	yesOption      = regexp.MustCompile(`^(-y|--yes)$`)
+	inNpxCache     = regexp.MustCompile(`^.*/_npx/\w+`)
+	npmAgeOption   = regexp.MustCompile(`^--(before|min-release-age)$`)
+	npmAgeVariable = regexp.MustCompile(`^npm_config_(before|min_release_age)=`)
 )
 
 func (npx) assess(r *request) handling {
-	if !isModernNpx(r.Program) || r.picksShell() {
+	// Anything else by that name might ignore the script shell, and run the server while we only ask.
+	if !r.hasNpm("v9") || r.picksShell() {
 		return runAsWritten
 	}
 	return r.assessNodePackage()
 }
 
-// isModernNpx knows the npx of npm 9 and later. Anything else by that name
-// might ignore the script shell, and run the server while we only ask.
-func isModernNpx(path string) bool {
-	script := realPath(path)
-	if filepath.Base(script) != "npx-cli.js" {
-		return false
-	}
+// hasNpm reports that the program is npm's own npx, of that version or later.
+func (r *request) hasNpm(version string) bool {
+	script := realPath(r.Program)
 	npm := readNodePackage(filepath.Join(script, "..", ".."))
-	major, _, _ := strings.Cut(npm.version, ".")
-	number, _ := strconv.Atoi(major)
-	return npm.name == "npm" && number >= 9
+	return filepath.Base(script) == "npx-cli.js" && npm.name == "npm" && semver.Compare("v"+npm.version, version) >= 0
 }
 
 // picksShell reports that the user has a say in which shell runs the command.
@@ -71,45 +63,59 @@ func npmrcPicksShell(npmrc string) bool {
 	return npmrcShell.Match(content)
 }
 
-func (n npx) resolve(ctx context.Context, r *request, how reach) (resolution, error) {
-	switch how {
-	case newest, newestNow:
-		// npx upgrades a tag or range in place, under running servers. An exact version gets a folder of its own.
-		version, err := n.newestVersion(ctx, r)
-		if err != nil || version == r.record.Version {
-			return resolution{Version: version}, err
-		}
-		return n.ask(ctx, r, version, online)
-	case online:
-		if r.data.inPackage() {
-			if err := r.data.moveOut(n.scriptInCache(ctx, r)); err != nil {
-				return resolution{}, err
-			}
-		}
-	case offline:
-		if r.record.Exact {
-			if res, err := n.ask(ctx, r, r.record.Version, offline); err == nil {
-				return res, nil
-			}
+func (n npx) resolve(ctx context.Context, r *request, want installation, how reach) (resolution, error) {
+	if how == offline {
+		return n.ask(ctx, r, want.Version, 0, offline)
+	}
+	// The dependencies are those of the day on which it was first installed.
+	var minAge time.Duration
+	if !want.Installed.IsZero() {
+		own, _ := n.ownMinAge(ctx, r)
+		minAge = step{minAge: time.Since(want.Installed) + want.minAge(), ownMinAge: own}.addedAge()
+	}
+	if want.Version == "" && r.data.inPackage() {
+		p := readNodePackage(filepath.Join(n.folderOf(ctx, r, ""), "node_modules", r.parsed.Name))
+		if err := r.data.moveOut(p.bins[cmp.Or(r.parsed.Bin, p.defaultBin())]); err != nil {
+			return resolution{}, err
 		}
 	}
-	return n.ask(ctx, r, "", how)
+	return n.install(ctx, r, want.Version, minAge)
+}
+
+// advance names an exact version, which gets a folder of its own. npx would upgrade a tag or range in place, under running servers.
+func (n npx) advance(ctx context.Context, r *request, s step) (res resolution, err error) {
+	version := s.nodeVersions()
+	if version != "" && version != s.newest.Version {
+		version, err = n.pick(ctx, r, version, s.addedAge())
+	}
+	if err != nil || version == "" || version == s.from {
+		return res, err
+	}
+	return n.install(ctx, r, version, s.addedAge())
+}
+
+// install leaves no folder half unpacked, since npx would fail on it from then on, with us and without.
+func (n npx) install(ctx context.Context, r *request, version string, minAge time.Duration) (resolution, error) {
+	res, err := n.ask(ctx, r, version, minAge, online)
+	if err != nil && n.removeUnfinished(ctx, r, version) && ctx.Err() == nil {
+		// The folder may have been the cause, left by a daemon that was killed.
+		if res, err = n.ask(ctx, r, version, minAge, online); err != nil {
+			n.removeUnfinished(ctx, r, version)
+		}
+	}
+	return res, err
 }
 
 // ask puts version, if there is one, in the place of the tag or range that is written.
-func (npx) ask(ctx context.Context, r *request, version string, how reach) (resolution, error) {
+func (npx) ask(ctx context.Context, r *request, version string, minAge time.Duration, how reach) (resolution, error) {
 	shell, remove, err := placeNpxShell(r.stateDir)
 	if err != nil {
 		return resolution{}, errUnresolved
 	}
 	defer remove()
-	args, settings := append(slices.Clone(r.options), "--", cmp.Or(r.parsed.Bin, r.spec)), []string{"npm_config_script_shell=" + shell}
+	args, settings := slices.Concat(r.aged(minAge).options, []string{"--", cmp.Or(r.parsed.Bin, r.spec)}), []string{"npm_config_script_shell=" + shell}
 	if version != "" {
-		at := len(args) - 1
-		if r.parsed.Bin != "" {
-			at = slices.IndexFunc(args, func(arg string) bool { return arg == r.spec || strings.HasSuffix(arg, "="+r.spec) })
-		}
-		args[at] = strings.TrimSuffix(args[at], r.spec) + r.parsed.Name + "@" + version
+		args = r.respecified(args, r.parsed.Name+"@"+version)
 	}
 	if how == offline {
 		args, settings = slices.DeleteFunc(args, yesOption.MatchString), append(settings, "npm_config_offline=true", "npm_config_yes=false")
@@ -132,48 +138,16 @@ func (npx) ask(ctx context.Context, r *request, version string, how reach) (reso
 	if r.hasOption(yesOption) {
 		res.Env = append(res.Env, "npm_config_yes=true")
 	}
+	if minAge > 0 {
+		res.Env = slices.DeleteFunc(res.Env, npmAgeVariable.MatchString)
+	}
 	res.Script, res.Exact = realPath(program), version != ""
-	installed := nodePackageOf(res.Script)
-	res.Version, res.InCache = installed.version, strings.Contains(res.Script, "/_npx/")
+	installed, folder := nodePackageOf(res.Script), inNpxCache.FindString(res.Script)
+	if res.Version, res.InCache = installed.version, folder != ""; res.InCache && !exists(filepath.Join(folder, lastWritten)) {
+		return resolution{}, errUnresolved
+	}
 	res.Files = []string{program, filepath.Join(installed.folder, "package.json"), global, p.getenv("npm_config_globalconfig")}
 	return res, nil
-}
-
-// npm runs the npm that belongs to the request's npx, with the same source of packages.
-func (npx) npm(ctx context.Context, r *request, stderr io.Writer, args ...string) string {
-	c := r.Command
-	c.Program, c.Args = filepath.Join(realPath(r.Program), "..", "npm-cli.js"), args
-	for _, option := range []string{"--registry", "--cache"} {
-		for _, value := range r.parsed.OptionValues(option) {
-			c.Args = append(c.Args, option+"="+value)
-		}
-	}
-	return r.run(ctx, c, stderr)
-}
-
-// newestVersion uses npm pack, which picks a version as npx does. npm view would ignore a minimum age of releases.
-func (n npx) newestVersion(ctx context.Context, r *request) (string, error) {
-	var requests bytes.Buffer
-	packed := n.npm(ctx, r, &requests, "pack", "--dry-run", "--json", "--prefer-online", "--fetch-retries=0", "--loglevel=http",
-		"--ignore-scripts", "--workspaces=false", r.parsed.Name+"@"+cmp.Or(r.parsed.Version, "*"))
-	// npm answers from its cache when the registry does not.
-	if strings.Contains(requests.String(), "(cache stale)") {
-		return "", errors.New("the registry did not answer")
-	}
-	version := gjson.Get(packed, "@values.0.version").Str
-	if !exactSemver.MatchString(version) {
-		_, _ = io.WriteString(r.stderr, gjson.Get(packed, "error.summary").Str)
-		return "", errUnresolved
-	}
-	return version, nil
-}
-
-// scriptInCache is the script that the command as written has installed before, or "".
-func (n npx) scriptInCache(ctx context.Context, r *request) string {
-	cache := strings.TrimSpace(n.npm(ctx, r, nil, "config", "get", "cache"))
-	sum := sha512.Sum512([]byte(r.spec))
-	p := readNodePackage(filepath.Join(cache, "_npx", fmt.Sprintf("%x", sum[:8]), "node_modules", r.parsed.Name))
-	return p.bins[cmp.Or(r.parsed.Bin, p.defaultBin())]
 }
 
 // placeNpxShell prefers the state folder, since temp folders often forbid running files.

@@ -31,7 +31,8 @@ func TestNpxRunsTheSameProgramWithoutNpm(t *testing.T) {
 	g.restart(g.stateDir)
 	g.command.Env = append(g.command.Env, "KEY=another", "PATH="+g.command.Getenv("PATH")+":/another/shell")
 	remembered := g.startFromMemory("1.0.0")
-	if !remembered.Installed || !slices.Equal(remembered.Args[1:], oddArgs) || remembered.Env["NODE_COMPILE_CACHE"] == "" {
+	runsInstallScripts := !g.prepare(t.Context(), g.command, false, nil).hasNpm("v12")
+	if remembered.Installed != runsInstallScripts || !slices.Equal(remembered.Args[1:], oddArgs) || remembered.Env["NODE_COMPILE_CACHE"] == "" {
 		t.Errorf("got %+v", remembered)
 	}
 	g.sameAsWritten(remembered)

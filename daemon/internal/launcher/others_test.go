@@ -15,6 +15,7 @@ import (
 
 	"github.com/mcpmux/mcpmux/daemon/internal/command"
 	"github.com/mcpmux/mcpmux/e2e/harness"
+	"github.com/mcpmux/mcpmux/e2e/servers/registry"
 )
 
 func TestPnpmDlx(t *testing.T) {
@@ -38,15 +39,16 @@ func TestPnpmDlx(t *testing.T) {
 
 const pythonSighting = `import importlib.metadata, json, os, sys
 def main():
-    print(json.dumps({"Parent": os.getppid(), "Version": importlib.metadata.version("a-sample"), "Dir": os.getcwd(),
+    print(json.dumps({"Parent": os.getppid(), "Version": importlib.metadata.version(__name__), "Dir": os.getcwd(),
+        "Dependency": "".join(found.version for found in importlib.metadata.distributions(name="dependency")),
         "Args": sys.argv[1:], "Env": dict(os.environ)}))
 `
 
 func TestUvx(t *testing.T) {
 	g := newRig(t, "uvx", append([]string{"a-sample@latest"}, oddArgs...)...)
-	g.registry.PublishPython("a-sample", "1.0", pythonSighting)
+	g.registry.PublishPython(registry.Release{Name: "a-sample", Version: "1.0", Source: pythonSighting})
 	g.sameAsWritten(g.start("1.0"))
-	g.registry.PublishPython("a-sample", "2.0", pythonSighting)
+	g.registry.PublishPython(registry.Release{Name: "a-sample", Version: "2.0", Source: pythonSighting})
 	g.startOffline("1.0")
 	g.upgrade("1.0", "2.0")
 	g.startOffline("2.0")
@@ -82,6 +84,7 @@ func TestAnUpgradeDoesNotWaitForAnotherPackagesRegistry(t *testing.T) {
 			return ""
 		})
 		defer v.Close()
+		v.SetMinAge(func(string) (time.Duration, bool) { return 0, true })
 		v.lookUps.keepCurrent("key", uvx("unreachable"))
 		time.Sleep(lookUpDelay)
 		synctest.Wait()

@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"os"
@@ -21,6 +22,24 @@ const (
 	forgetAfter = 90 * 24 * time.Hour
 )
 
+// An installation is one version in a launcher's cache, with all that it takes to get the same dependencies again.
+type installation struct {
+	Version string `json:"version"`
+	// Exact says that the launcher was given Version in the place of the tag or range.
+	Exact bool `json:"exact"`
+	// Installed is when that was first done, and MinAgeMinutes the age that we then asked of releases.
+	Installed     time.Time `json:"installed,omitzero"`
+	MinAgeMinutes int       `json:"minAgeMinutes,omitzero"`
+	// Requirements are a Python package's dependencies, each with its version.
+	Requirements []string `json:"requirements,omitempty"`
+	// Untried says that it has yet to finish a handshake.
+	Untried bool `json:"untried,omitzero"`
+}
+
+func (i installation) minAge() time.Duration { return time.Duration(i.MinAgeMinutes) * time.Minute }
+
+func minutes(age time.Duration) int { return int((age + time.Minute - 1) / time.Minute) }
+
 // A resolution is what a launcher would run. It holds neither the server's arguments nor what the server inherits.
 type resolution struct {
 	Argv []string `json:"argv"`
@@ -29,13 +48,11 @@ type resolution struct {
 	Env        []string `json:"env"`
 	PathPrefix string   `json:"pathPrefix"`
 
-	Version string `json:"version"`
+	installation
 	// Script is the file that a Node package runs.
 	Script string `json:"script"`
 	// InCache says that the launcher has installed the package, and not the user.
 	InCache bool `json:"inCache"`
-	// Exact says that the launcher was given Version in the place of the tag or range.
-	Exact bool `json:"exact"`
 	// Lock is a file whose shared lock keeps the launcher from deleting the package.
 	Lock string `json:"lock"`
 
@@ -55,9 +72,16 @@ func (res resolution) storable() bool {
 
 // A record is what is remembered of one package from one source.
 type record struct {
-	// Version and Exact are those of the latest resolution in the launcher's cache.
-	Version  string    `json:"version"`
-	Exact    bool      `json:"exact"`
+	// The installation is the one that starts, and Previous the last one before it that worked.
+	installation
+	Previous installation `json:"previous,omitzero"`
+	// Held says that the user has gone back to this version.
+	Held bool `json:"held,omitzero"`
+	// A version that did not start is the Suspect. It is Broken once the previous one has started in its place.
+	Suspect string `json:"suspect,omitzero"`
+	Broken  string `json:"broken,omitzero"`
+	// Waiting is the newest release, if the last look-up has left it.
+	Waiting  Release   `json:"waiting,omitzero"`
 	LookedUp time.Time `json:"lookedUp,omitzero"`
 	// Resolutions has the newest first.
 	Resolutions []resolution `json:"resolutions"`
@@ -72,13 +96,19 @@ func (rec record) holding(circumstances string) (resolution, bool) {
 	return resolution{}, false
 }
 
+// add keeps what is known of an installation that has only been found again.
 func (rec *record) add(res resolution) {
-	if res.InCache {
-		rec.Version, rec.Exact = res.Version, res.Exact
+	if res.InCache && res.Version == rec.Version {
+		rec.Exact, rec.Requirements = res.Exact, res.Requirements
+	} else if res.InCache {
+		rec.installation, rec.Waiting = res.installation, Release{}
+		rec.Untried = true
 	}
 	if res.storable() {
 		res.Stamp = stamp(res.Files)
-		others := slices.DeleteFunc(rec.Resolutions, func(old resolution) bool { return old.Circumstances == res.Circumstances })
+		others := slices.DeleteFunc(rec.Resolutions, func(old resolution) bool {
+			return old.Circumstances == res.Circumstances && (old.Version == res.Version || old.Version != rec.Previous.Version)
+		})
 		rec.Resolutions = append([]resolution{res}, others[:min(len(others), mostResolutions-1)]...)
 	}
 }
@@ -90,6 +120,7 @@ func packageFile(stateDir, key, name string) string {
 
 func (v *Resolver) load(key string) record {
 	rec, _ := statefile.Load[record](packageFile(v.stateDir, key, "record.json"), recordFormat)
+	rec.Installed = cmp.Or(rec.Installed, rec.LookedUp) // Older records have only that.
 	return rec
 }
 

@@ -3,6 +3,7 @@ package launcher
 import (
 	"context"
 	"crypto/rand"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,9 +11,14 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/command"
 )
 
-// reportScript prints its folder and environment in fields that end in a zero
-// byte. A token stands around them, since a launcher may print to stdout too.
-const reportScript = `token=$MCPMUX_TOKEN; unset MCPMUX_TOKEN; printf '%s\0' "$token" "$PWD" && /usr/bin/env -0 && printf %s "$token"`
+// reportScript prints its folder and environment in fields that end in a zero byte. A token stands around them, since a
+// launcher may print to stdout too. The env of macOS 12 has no -0, so it only supplies the names, and the shell the values.
+const reportScript = `set -f -- "$MCPMUX_TOKEN"; unset MCPMUX_TOKEN; printf '%s\0' "$1" "$PWD"; IFS='
+'; for MCPMUX_LINE in $(/usr/bin/env); do set -- "$1" "${MCPMUX_LINE%%=*}"; case $2 in
+npm_*[!A-Za-z0-9_]*) printf '%s\0' "$MCPMUX_LINE";;
+""|[0-9]*|*[!A-Za-z0-9_]*) ;;
+*) eval "[ -z \"\${$2+set}\" ] || printf '%s\\0' \"$2=\$$2\"";;
+esac; done; printf %s "$1"`
 
 // reporter is the command that a launcher is given in place of the server.
 var reporter = []string{"/bin/sh", "-c", reportScript}
@@ -60,6 +66,9 @@ func (p report) programs() string {
 // resolutionOf runs argv as the launcher would have run the reporter.
 func (r *request) resolutionOf(p report, argv ...string) resolution {
 	res := resolution{Argv: argv, Dir: p.dir, Env: p.changed}
+	if program, err := os.Lstat(argv[len(argv)-1]); err == nil {
+		res.Installed = program.ModTime()
+	}
 	if prefix, kept := strings.CutSuffix(p.getenv("PATH"), r.Getenv("PATH")); kept {
 		res.PathPrefix = prefix
 		res.Env = slices.DeleteFunc(res.Env, func(entry string) bool { return variableName(entry) == "PATH" })

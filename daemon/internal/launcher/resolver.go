@@ -23,6 +23,8 @@ type Resolver struct {
 	turns   turns
 	data    dataFiles
 	lookUps *lookUps
+	// faults holds, by key, why the last look-up failed. It may show a secret, and so is not stored.
+	faults sync.Map
 }
 
 // NewResolver remembers nothing if stateDir is empty, and then asks the launcher at each start.
@@ -108,7 +110,7 @@ func (v *Resolver) find(ctx context.Context, r *request) (resolution, error) {
 	case runAsWritten:
 		return resolution{}, errUnresolved
 	case askEachStart:
-		return r.launcher.resolve(ctx, r, online)
+		return r.launcher.resolve(ctx, r, installation{}, online)
 	}
 	circumstances := r.circumstances()
 	// Of the sessions that start a server at once, one asks and the others find its answer.
@@ -121,16 +123,22 @@ func (v *Resolver) find(ctx context.Context, r *request) (resolution, error) {
 	if res, ok := r.record.holding(circumstances); ok {
 		return res, nil
 	}
-	quiet := *r
-	quiet.stderr = nil
-	res, err := r.launcher.resolve(ctx, &quiet, offline)
-	fresh := err != nil
-	if fresh {
-		if res, err = v.install(ctx, r); err != nil {
+	// Of the projects that want a new package at once, one goes ahead, and the others then find it installed.
+	if ahead := "new " + r.spec; r.record.Version == "" {
+		if done := v.turns.take(ahead); done != nil {
+			defer done()
+		} else if v.turns.awaitOther(ctx, ahead) {
+			r.record = v.load(r.key)
+		}
+	}
+	res, err := r.findInstalled(ctx)
+	fresh := false
+	if err != nil {
+		if res, fresh, err = v.install(ctx, r); err != nil {
 			return resolution{}, err
 		}
 	}
-	if res.Circumstances = circumstances; fresh || res.storable() || res.InCache && res.Version != r.record.Version {
+	if res.Circumstances = circumstances; fresh || res.storable() || res.InCache && (res.Version != r.record.Version || !r.record.Exact) {
 		_ = v.update(r.key, func(rec *record) {
 			if fresh {
 				rec.LookedUp = time.Now()
@@ -143,14 +151,48 @@ func (v *Resolver) find(ctx context.Context, r *request) (resolution, error) {
 	return res, nil
 }
 
-// install takes turns, since two npm processes that fill one folder spoil it.
-func (v *Resolver) install(ctx context.Context, r *request) (resolution, error) {
+// findInstalled asks no registry. It takes no version from the cache but the record's, if that has one.
+func (r request) findInstalled(ctx context.Context) (resolution, error) {
+	r.stderr = nil
+	// The empty one is the command as written, which may prefer a copy in the project or a global one.
+	wanted := []installation{{}}
+	if r.record.Exact {
+		wanted = []installation{r.record.installation, {}}
+	} else if r.record.Version != "" {
+		wanted = append(wanted, r.record.installation)
+	}
+	for _, want := range wanted {
+		res, err := r.launcher.resolve(ctx, &r, want, offline)
+		recorded := res.Version == r.record.Version && (want.Version != "" || !r.record.Exact)
+		if err == nil && (!res.InCache || r.record.Version == "" || recorded) {
+			return res, nil
+		}
+	}
+	return resolution{}, errUnresolved
+}
+
+// install takes turns, since two npm processes that fill one folder spoil it. fresh says that the registry chose the version.
+func (v *Resolver) install(ctx context.Context, r *request) (res resolution, fresh bool, err error) {
+	if v.turns.awaitOther(ctx, r.spec) {
+		// The other has most likely done it for us, and any number can find that at once.
+		r.record = v.load(r.key)
+		if res, err = r.findInstalled(ctx); err == nil {
+			return res, false, nil
+		}
+	}
 	done, err := v.turns.await(ctx, r.spec)
 	if err != nil {
-		return resolution{}, err
+		return resolution{}, false, err
 	}
 	defer done()
-	return r.launcher.resolve(ctx, r, online)
+	if r.record.Version != "" {
+		if res, err = r.launcher.resolve(ctx, r, r.record.installation, online); err == nil || ctx.Err() != nil {
+			return res, false, err
+		}
+	}
+	// This is a first installation, or the recorded version has been withdrawn.
+	res, err = r.launcher.resolve(ctx, r, installation{}, online)
+	return res, true, err
 }
 
 func (v *Resolver) apply(r *request, res resolution, to *Resolved) {
@@ -190,16 +232,31 @@ type turns struct {
 }
 
 func (t *turns) await(ctx context.Context, name string) (done func(), err error) {
-	mine := make(chan struct{})
-	for {
-		other, taken := t.taken.LoadOrStore(name, mine)
-		if !taken {
-			return func() { t.taken.Delete(name); close(mine) }, nil
+	for ; ctx.Err() == nil; t.awaitOther(ctx, name) {
+		if done = t.take(name); done != nil {
+			return done, nil
 		}
+	}
+	return nil, context.Cause(ctx)
+}
+
+// take returns nil if it is somebody else's turn.
+func (t *turns) take(name string) (done func()) {
+	mine := make(chan struct{})
+	if _, taken := t.taken.LoadOrStore(name, mine); taken {
+		return nil
+	}
+	return func() { t.taken.Delete(name); close(mine) }
+}
+
+// awaitOther reports whether it was somebody's turn, and returns when that is over.
+func (t *turns) awaitOther(ctx context.Context, name string) bool {
+	other, taken := t.taken.Load(name)
+	if taken {
 		select {
 		case <-other.(chan struct{}):
 		case <-ctx.Done():
-			return nil, context.Cause(ctx)
 		}
 	}
+	return taken
 }

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"flag"
 	"io"
 	"maps"
 	"os"
@@ -15,6 +16,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -28,9 +30,11 @@ type sighting struct {
 	Parent    int
 	Version   string
 	Installed bool
-	Dir       string
-	Args      []string
-	Env       map[string]string
+	// Dependency is the version of the package's dependency, if it has one.
+	Dependency string
+	Dir        string
+	Args       []string
+	Env        map[string]string
 }
 
 // direct reports that no launcher stood between the test and the program.
@@ -38,11 +42,17 @@ func (s sighting) direct() bool { return s.Parent == os.Getpid() }
 
 const nodeSighting = `#!/usr/bin/env node
 import fs from "fs"
-console.log(JSON.stringify({Parent: process.ppid, Version: JSON.parse(fs.readFileSync(new URL("../package.json", import.meta.url))).version,
+const Dependency = await import("dependency/dist/index.js").then(module => module.default, () => "")
+console.log(JSON.stringify({Dependency, Parent: process.ppid, Version: JSON.parse(fs.readFileSync(new URL("../package.json", import.meta.url))).version,
 	Installed: fs.existsSync(new URL("../installed", import.meta.url)), Dir: process.cwd(), Args: process.argv.slice(2), Env: process.env}))
 `
 
+// make launchers runs the tests under each major version of npm and pnpm.
+var otherVersions = flag.String("launchers.path", "", "a folder with the npx or pnpm to test")
+
 var oddArgs = []string{"two words", "", `it's "$HOME" *`, "line\nbreak", "-c", "--shell", "--offline", "中"}
+
+const threeDays = 3 * day
 
 // A rig is a scratch home, a registry, and a resolver that counts what it runs.
 type rig struct {
@@ -51,6 +61,8 @@ type rig struct {
 	registry *registry.Registry
 	command  command.Command
 	runs     atomic.Int32
+	// installs counts the runs of npx that may install.
+	installs atomic.Int32
 }
 
 func newRig(t *testing.T, program string, args ...string) *rig {
@@ -59,6 +71,9 @@ func newRig(t *testing.T, program string, args ...string) *rig {
 	path := filepath.Dir(harness.Node(t)) + ":/usr/bin:/bin"
 	if program != "npx" {
 		path = filepath.Dir(harness.Launcher(t, program)) + ":" + path
+	}
+	if *otherVersions != "" {
+		path = *otherVersions + ":" + filepath.Dir(harness.Launcher(t, "node")) + ":" + path
 	}
 	g.command = command.Command{Program: program, Args: args, Dir: t.TempDir(),
 		Env: append(g.registry.Env(), "PATH="+path, "HOME="+t.TempDir(), "ODD=two\nlines='é'")}
@@ -69,11 +84,14 @@ func newRig(t *testing.T, program string, args ...string) *rig {
 // restart is a new daemon, whose look-ups in the background are far off.
 func (g *rig) restart(stateDir string) {
 	g.Resolver = NewResolver(stateDir, func(ctx context.Context, c command.Command, stderr io.Writer) string {
-		g.runs.Add(1)
+		if g.runs.Add(1); slices.Contains(c.Env, "npm_config_prefer_online=true") {
+			g.installs.Add(1)
+		}
 		out, _ := output(ctx, c, stderr)
 		return out
 	})
 	g.lookUps.delay = lookUpInterval
+	g.SetMinAge(func(string) (time.Duration, bool) { return threeDays, true })
 	g.Cleanup(g.Close)
 }
 
@@ -83,13 +101,13 @@ func output(ctx context.Context, c command.Command, stderr io.Writer) (string, e
 		return "", err
 	}
 	cmd := exec.CommandContext(ctx, path, c.Args...)
-	cmd.Env, cmd.Dir, cmd.Stderr = c.Env, c.Dir, stderr
+	cmd.Env, cmd.Dir, cmd.Stderr, cmd.WaitDelay = c.Env, c.Dir, stderr, time.Second
 	out, err := cmd.Output()
 	return string(out), err
 }
 
 func (g *rig) publish(version string) {
-	g.registry.PublishNode("sample", version, "sample-bin", nodeSighting)
+	g.registry.PublishNode(registry.Release{Name: "sample", Version: version, Program: "sample-bin", Source: nodeSighting, Age: registry.Month})
 }
 
 func (g *rig) resolve() *Resolved {

@@ -2,59 +2,79 @@ package launcher
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"regexp"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/command"
 )
 
-const (
-	lookUpInterval = time.Hour
-	// lookUpDelay leaves the processor to the server that has just started.
-	lookUpDelay = 5 * time.Second
-	lookUpLimit = 10 * time.Minute
-)
-
 // ErrNoPackage means that a command has no launcher that is understood.
 var ErrNoPackage = errors.New("it is not started by npx, pnpm dlx or uvx, or runs as written")
+
+// noneOldEnough is how npm, pnpm and uv say that the age rules out every version of a package or of a dependency.
+// With --silent they say nothing.
+var noneOldEnough = regexp.MustCompile(`ETARGET|ENOVERSIONS|ERR_PNPM_NO_(MATURE_)?MATCHING_VERSION|No solution found|^$`)
+
+// Release is a version in the registry. Published is zero if the registry does not say.
+type Release struct {
+	Version   string    `json:"version"`
+	Published time.Time `json:"published,omitzero"`
+}
+
+// A step leads from the installed version toward the newest. The stricter of our age and the user's own holds.
+type step struct {
+	from              string
+	newest            Release
+	minAge, ownMinAge time.Duration
+}
+
+func (s step) newestIsRipe() bool {
+	wait := max(s.minAge, s.ownMinAge)
+	return wait == 0 || time.Since(s.newest.Published) >= wait
+}
+
+// addedAge is the age that the launcher must be given, or 0 if its own settings are to stand.
+func (s step) addedAge() time.Duration {
+	if s.ownMinAge >= s.minAge {
+		return 0
+	}
+	return s.minAge
+}
 
 // Upgrade is the outcome of a look-up.
 type Upgrade struct {
 	Package string
 	// Old is "" if the package was not installed.
 	Old, New string
+	// Published is the date of New, if that is known and has just been installed.
+	Published time.Time
+	// HeldBack is a newer version that is too young, if one is known.
+	HeldBack string
 	// Unchecked says why the registry was not asked.
 	Unchecked string
 }
 
-// Upgrade installs the version that a command's tag or range means now. Servers that run are left as they are.
+// Upgrade installs the version that a command's tag or range means now, however young. Servers that run are left as they are.
 func (v *Resolver) Upgrade(ctx context.Context, c command.Command, keepLauncher bool) (Upgrade, error) {
-	return v.lookUp(ctx, c, keepLauncher, newestNow)
+	return v.change(ctx, c, keepLauncher, func(r *request) (Upgrade, error) { return v.upgrade(ctx, r, 0, true) })
 }
 
-func (v *Resolver) lookUp(ctx context.Context, c command.Command, keepLauncher bool, how reach) (Upgrade, error) {
+// change has do change the version of a command's package, while nothing else does.
+func (v *Resolver) change(ctx context.Context, c command.Command, keepLauncher bool, do func(*request) (Upgrade, error)) (Upgrade, error) {
 	var stderr bytes.Buffer
 	r := v.prepare(ctx, c, keepLauncher, &stderr)
-	if r == nil {
+	switch {
+	case r == nil:
 		return Upgrade{}, ErrNoPackage
-	}
-	outcome, err := v.upgrade(ctx, r, how)
-	outcome.Package = strings.TrimSpace(strings.TrimPrefix(r.parsed.Summary(), string(r.parsed.Launcher)))
-	if text := strings.Join(strings.Fields(stderr.String()), " "); errors.Is(err, errUnresolved) && text != "" {
-		err = fmt.Errorf("%s failed: %s", r.parsed.Launcher, text)
-	}
-	return outcome, errors.Join(context.Cause(ctx), err)
-}
-
-func (v *Resolver) upgrade(ctx context.Context, r *request, how reach) (Upgrade, error) {
-	if r.Program == "" {
+	case r.Program == "":
 		return Upgrade{}, fmt.Errorf("%s is not on the server's PATH", r.parsed.Launcher)
-	}
-	if r.handling <= askEachStart {
+	case r.handling <= askEachStart:
 		return Upgrade{Unchecked: fmt.Sprintf("%s resolves it at each start", r.parsed.Launcher)}, nil
 	}
 	done, err := v.turns.await(ctx, "upgrade "+r.parsed.Name)
@@ -62,6 +82,21 @@ func (v *Resolver) upgrade(ctx context.Context, r *request, how reach) (Upgrade,
 		return Upgrade{}, err
 	}
 	defer done()
+	outcome, err := do(r)
+	outcome.Package = strings.TrimSpace(strings.TrimPrefix(r.parsed.Summary(), string(r.parsed.Launcher)))
+	if text := strings.Join(strings.Fields(stderr.String()), " "); errors.Is(err, errUnresolved) && text != "" {
+		err = fmt.Errorf("%s failed: %s", r.parsed.Launcher, text)
+	}
+	if err = cmp.Or(context.Cause(ctx), err); err == nil {
+		v.faults.Delete(r.key)
+	} else if !errors.Is(err, context.Canceled) && !errors.Is(err, errNoPrevious) {
+		v.faults.Store(r.key, err.Error())
+	}
+	return outcome, err
+}
+
+// upgrade takes a step. Only one that is made byHand ends a hold, or tries a broken version again.
+func (v *Resolver) upgrade(ctx context.Context, r *request, minAge time.Duration, byHand bool) (Upgrade, error) {
 	began := time.Now()
 	old, err := v.find(ctx, r)
 	if err == nil {
@@ -82,116 +117,55 @@ func (v *Resolver) upgrade(ctx context.Context, r *request, how reach) (Upgrade,
 		outcome.Unchecked = "it is installed in the project or globally"
 	case r.handling == exactVersion:
 		outcome.Unchecked = "its command names this version"
-	default:
-		res, failure := r.launcher.resolve(ctx, r, how)
-		if ctx.Err() != nil {
-			return outcome, nil
+	case byHand:
+		r.record.Broken = ""
+		fallthrough
+	case !r.record.Held:
+		err = v.takeStep(ctx, r, step{from: old.Version, minAge: minAge}, &outcome)
+	}
+	if err == nil && byHand && outcome.Old == outcome.New && len(r.record.Requirements) > 0 {
+		// uvx alone would take new dependencies for the same version, and nothing else brings those.
+		if res, failure := r.launcher.advance(ctx, r, step{}); failure == nil && res.Version == old.Version {
+			err = v.update(r.key, func(rec *record) { rec.add(res) })
 		}
-		// A failure counts as a look-up, or a registry that is down would be asked at each start.
-		err = v.update(r.key, func(rec *record) {
-			if rec.LookedUp = time.Now(); failure == nil && res.Version != old.Version {
-				res.Circumstances, outcome.New = r.circumstances(), res.Version
-				rec.add(res)
-			}
-		})
-		err = errors.Join(failure, err)
 	}
 	return outcome, err
 }
 
-// lookUps upgrades packages in the background: after a start, and while they run.
-type lookUps struct {
-	resolver *Resolver
-	ctx      context.Context
-	cancel   context.CancelFunc
-	waiting  sync.WaitGroup
-	delay    time.Duration
-
-	mu sync.Mutex
-	// packages has an entry for each key that a goroutine is looking after.
-	packages map[string]*packageInUse
-}
-
-type packageInUse struct {
-	// latest is the command of the latest start.
-	latest    command.Command
-	processes int
-	// started says that there was a start since the last look-up was due.
-	started bool
-}
-
-func newLookUps(resolver *Resolver) *lookUps {
-	l := &lookUps{resolver: resolver, delay: lookUpDelay, packages: map[string]*packageInUse{}}
-	l.ctx, l.cancel = context.WithCancel(context.Background())
-	return l
-}
-
-func (l *lookUps) close() {
-	l.mu.Lock()
-	l.cancel()
-	l.mu.Unlock()
-	l.waiting.Wait()
-}
-
-// keepCurrent notes that a process of the package runs, until release is called.
-func (l *lookUps) keepCurrent(key string, c command.Command) (release func()) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	p := l.packages[key]
-	if p == nil {
-		p = &packageInUse{}
-		if l.packages[key] = p; l.ctx.Err() == nil {
-			l.waiting.Go(func() { l.lookAfter(key, p) })
+func (v *Resolver) takeStep(ctx context.Context, r *request, s step, outcome *Upgrade) (err error) {
+	if s.newest, err = r.launcher.newest(ctx, r); err != nil {
+		return err
+	}
+	var res resolution
+	if version := s.newest.Version; version == "" || version != s.from && version != r.record.Broken {
+		var known bool
+		if s.ownMinAge, known = r.launcher.ownMinAge(ctx, r); !known && s.minAge > 0 {
+			return fmt.Errorf("%s did not tell its own minimum age of releases", r.parsed.Launcher)
+		}
+		var said bytes.Buffer
+		r.stderr = io.MultiWriter(r.stderr, &said)
+		res, err = r.launcher.advance(ctx, r, s)
+		if err != nil && (max(s.minAge, s.ownMinAge) == 0 || !noneOldEnough.MatchString(said.String())) {
+			return err
 		}
 	}
-	p.latest, p.started = c, true
-	p.processes++
-	return func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		p.processes--
-	}
-}
-
-func (l *lookUps) lookAfter(key string, p *packageInUse) {
-	// The times are the wall clock's, so that one in the future, from a clock that was set back, is due as well.
-	untilDue := func() time.Duration {
-		if left := time.Until(l.resolver.load(key).LookedUp.Add(lookUpInterval)); left <= lookUpInterval {
-			return left
-		}
-		return 0
-	}
-	for wait := l.delay; ; {
-		select {
-		case <-l.ctx.Done():
-			return
-		case <-time.After(wait):
-		}
-		if wait = untilDue(); wait > 0 {
-			continue
-		}
-		l.mu.Lock()
-		c, wanted := p.latest, p.started || p.processes > 0
-		if p.started = false; !wanted {
-			delete(l.packages, key)
-		}
-		l.mu.Unlock()
-		if !wanted {
+	return v.update(r.key, func(rec *record) {
+		if rec.Version != s.from { // A start has fallen back meanwhile.
 			return
 		}
-		l.lookUp(c)
-		wait = lookUpInterval
-	}
-}
-
-// lookUp takes turns with the others in the background, to spare the processor. Upgrade does not wait for that turn.
-func (l *lookUps) lookUp(c command.Command) {
-	done, err := l.resolver.turns.await(l.ctx, "in the background")
-	if err != nil {
-		return
-	}
-	defer done()
-	ctx, cancel := context.WithTimeout(l.ctx, lookUpLimit)
-	defer cancel()
-	_, _ = l.resolver.lookUp(ctx, c, false, newest) // The installed version goes on serving.
+		rec.LookedUp, rec.Held, rec.Broken, rec.Waiting = time.Now(), false, r.record.Broken, Release{}
+		if res.InCache && res.Version != s.from && res.Version != rec.Broken {
+			if !rec.Untried || rec.Previous.Version == "" {
+				rec.Previous = rec.installation
+			}
+			res.Circumstances, res.MinAgeMinutes = r.circumstances(), minutes(s.addedAge())
+			rec.add(res)
+			rec.Suspect, rec.Broken, outcome.New = "", "", res.Version
+		}
+		if s.newest.Version == rec.Version {
+			outcome.Published = s.newest.Published
+		} else if s.newest.Version != rec.Broken {
+			rec.Waiting, outcome.HeldBack = s.newest, s.newest.Version
+		}
+	})
 }

@@ -209,6 +209,7 @@ func policy(file *config.File, entry *config.Entry, decision known.Decision) Pol
 		RequestTimeout:  milliseconds(entry.RequestTimeoutMs),
 		MaxRequestBytes: entry.MaxRequestBytes,
 		MaxMemoryBytes:  int64(entry.MaxMemoryMb) * config.Megabyte,
+		MinReleaseAge:   milliseconds(file.MinReleaseAgeMsOf(entry)),
 		RecordCalls:     entry.RecordCalls,
 	}
 }

@@ -153,6 +153,8 @@ type Policy struct {
 	MaxRequestBytes int
 	// MaxMemoryBytes caps the memory of the process tree; 0 is no cap.
 	MaxMemoryBytes int64
+	// MinReleaseAge is how old a release must be to replace a version that works.
+	MinReleaseAge time.Duration
 	// RecordCalls keeps arguments and results in the record of calls.
 	RecordCalls bool
 }

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -43,6 +44,11 @@ func (p *Process) PID() int { return p.tree.PID }
 
 // Version is that of the package that a launcher has resolved, or "".
 func (p *Process) Version() string { return p.job.Version }
+
+// Started takes the outcome of its handshake, and reports whether another version is there to try.
+func (p *Process) Started(ctx context.Context, worked bool) (again bool) {
+	return p.job.Version != "" && p.job.spec.Started != nil && p.job.spec.Started(ctx, p.job.Version, worked)
+}
 
 // StartedAt is just before its start, by whichever daemon.
 func (p *Process) StartedAt() time.Time { return p.job.StartedAt }

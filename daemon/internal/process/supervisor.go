@@ -32,6 +32,8 @@ type Spec struct {
 	Stderr io.Writer
 	// KeepNpx runs a launcher such as npx as it is written, so that it stays beside the server.
 	KeepNpx bool
+	// Started takes the outcome of the handshake of a package's version. It may be nil.
+	Started func(ctx context.Context, version string, worked bool) (again bool)
 	// SparesDetached lets a program that has detached itself outlive the server.
 	SparesDetached bool
 	// Holds stay open for as long as the process runs, and the folder Scratch is removed after it. Start takes both over.
@@ -87,10 +89,8 @@ func (s *Supervisor) Start(ctx context.Context, spec Spec) (*Process, error) {
 	return p, err
 }
 
-// Upgrade installs the version that a command's tag or range means now, for the next start.
-func (s *Supervisor) Upgrade(ctx context.Context, c command.Command, keepNpx bool) (launcher.Upgrade, error) {
-	return s.launchers.Upgrade(ctx, c, keepNpx)
-}
+// Launchers knows the packages that commands name, and changes their versions.
+func (s *Supervisor) Launchers() *launcher.Resolver { return s.launchers }
 
 // start cleans up after the job, unless it fails.
 func (s *Supervisor) start(ctx context.Context, j job) (*Process, error) {

@@ -3,6 +3,7 @@
 package transport
 
 import (
+	"context"
 	"errors"
 
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
@@ -62,6 +63,8 @@ type Remote interface {
 type Packaged interface {
 	// Version is the package's, or "".
 	Version() string
+	// Started takes the outcome of the handshake, and reports whether another version is there to try. It may block.
+	Started(ctx context.Context, worked bool) (again bool)
 }
 
 // A Sink takes what arrives on a Link. Its methods never block, and may be called concurrently.

@@ -5,16 +5,19 @@ import (
 	"archive/tar"
 	"archive/zip"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"crypto/sha1"
 	"fmt"
-	"io/fs"
 	"net/http"
 	"net/http/httptest"
+	"path"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"github.com/go-json-experiment/json"
 )
@@ -26,24 +29,52 @@ type Registry struct {
 
 	mu       sync.Mutex
 	pages    map[string][]byte
-	versions map[string]map[string]manifest
+	packages map[string]*packument
 	down     bool
-	requests int
+	asked    []string
+	// held is closed when downloads may go on. It is nil if none is held.
+	held chan struct{}
+}
+
+// Release is one version of a package.
+type Release struct {
+	Name, Version string
+	// Program is the name of a Node package's program. Source is its module, or the Python module with main in it.
+	Program, Source string
+	// Age is how long ago it was published.
+	Age time.Duration
+	// Tag is "latest" if it is empty.
+	Tag string
+	// Needs names a dependency, in any version.
+	Needs string
+}
+
+// Month is an age at which no release has to wait.
+const Month = 30 * 24 * time.Hour
+
+func (r Release) published() string { return time.Now().Add(-r.Age).UTC().Format(time.RFC3339Nano) }
+
+type packument struct {
+	Name     string              `json:"name"`
+	Tags     map[string]string   `json:"dist-tags"`
+	Versions map[string]manifest `json:"versions"`
+	Time     map[string]string   `json:"time"`
 }
 
 type manifest struct {
 	Name             string            `json:"name"`
 	Version          string            `json:"version"`
 	Type             string            `json:"type"`
-	Bin              map[string]string `json:"bin"`
-	Scripts          map[string]string `json:"scripts"`
+	Bin              map[string]string `json:"bin,omitempty"`
+	Scripts          map[string]string `json:"scripts,omitempty"`
+	Dependencies     map[string]string `json:"dependencies,omitempty"`
 	HasInstallScript bool              `json:"hasInstallScript"`
 	Dist             map[string]string `json:"dist,omitempty"`
 }
 
 // New starts a registry that ends with the test.
 func New(tb testing.TB) *Registry {
-	r := &Registry{tb: tb, pages: map[string][]byte{}, versions: map[string]map[string]manifest{}}
+	r := &Registry{tb: tb, pages: map[string][]byte{}, packages: map[string]*packument{}}
 	server := httptest.NewServer(http.HandlerFunc(r.serve))
 	tb.Cleanup(server.Close)
 	r.url = server.URL
@@ -52,11 +83,12 @@ func New(tb testing.TB) *Registry {
 
 func (r *Registry) serve(w http.ResponseWriter, request *http.Request) {
 	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.requests++
+	r.asked = append(r.asked, request.URL.Path)
 	page, ok := r.pages[request.URL.Path]
+	down, held := r.down, r.held
+	r.mu.Unlock()
 	switch {
-	case r.down:
+	case down:
 		panic(http.ErrAbortHandler)
 	case !ok:
 		http.NotFound(w, request)
@@ -64,6 +96,15 @@ func (r *Registry) serve(w http.ResponseWriter, request *http.Request) {
 		w.Header().Set("Cache-Control", "public, max-age=300")
 		if page[0] == '{' {
 			w.Header().Set("Content-Type", "application/json")
+		}
+		if held != nil && strings.HasSuffix(request.URL.Path, ".tgz") {
+			_, _ = w.Write(page[:len(page)-heldBytes])
+			page = page[len(page)-heldBytes:]
+			_ = http.NewResponseController(w).Flush()
+			select {
+			case <-held:
+			case <-request.Context().Done():
+			}
 		}
 		_, _ = w.Write(page)
 	}
@@ -84,11 +125,31 @@ func (r *Registry) SetDown(down bool) {
 	r.down = down
 }
 
-// Requests counts all that was asked, answered or not.
-func (r *Registry) Requests() int {
+// URL is where the Node packages are.
+func (r *Registry) URL() string { return r.url }
+
+// heldBytes is the end of an archive, where its program lies.
+const heldBytes = 4 << 10
+
+// HoldDownloads has each download of a Node package stall before its end, until resume is called.
+func (r *Registry) HoldDownloads() (resume func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.requests
+	held := make(chan struct{})
+	r.held = held
+	resume = sync.OnceFunc(func() { close(held) })
+	r.tb.Cleanup(resume)
+	return resume
+}
+
+// Requests counts all that was asked, answered or not.
+func (r *Registry) Requests() int { return r.RequestsFor("") }
+
+// RequestsFor counts the requests with that text in their path.
+func (r *Registry) RequestsFor(text string) int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(slices.DeleteFunc(slices.Clone(r.asked), func(path string) bool { return !strings.Contains(path, text) }))
 }
 
 func (r *Registry) check(errs ...error) {
@@ -105,46 +166,64 @@ func (r *Registry) marshal(value any) []byte {
 	return text
 }
 
-// PublishNode makes version the latest. Its program is the module script, and its install script makes the file "installed".
-func (r *Registry) PublishNode(name, version, program, script string) {
+// PublishNode gives the release its tag. If it has a program, its install script makes the file "installed".
+func (r *Registry) PublishNode(release Release) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	m := manifest{
-		Name: name, Version: version, Type: "module", Bin: map[string]string{program: "dist/index.js"},
-		Scripts: map[string]string{"postinstall": "touch installed"}, HasInstallScript: true,
+	name, version := release.Name, release.Version
+	m := manifest{Name: name, Version: version, Type: "module"}
+	if release.Program != "" {
+		m.Bin, m.Scripts, m.HasInstallScript = map[string]string{release.Program: "dist/index.js"}, map[string]string{"postinstall": "touch installed"}, true
 	}
+	if release.Needs != "" {
+		m.Dependencies = map[string]string{release.Needs: "*"}
+	}
+	// The manifest comes first and nothing is compressed, so that a held download leaves a package that looks installed.
 	var archive bytes.Buffer
-	compressed := gzip.NewWriter(&archive)
+	compressed, _ := gzip.NewWriterLevel(&archive, gzip.NoCompression)
 	files := tar.NewWriter(compressed)
-	r.check(files.AddFS(fstest.MapFS{
-		"package": {Mode: fs.ModeDir | 0o755}, "package/dist": {Mode: fs.ModeDir | 0o755},
-		"package/package.json": {Data: r.marshal(m), Mode: 0o644}, "package/dist/index.js": {Data: []byte(script), Mode: 0o755},
-	}), files.Close(), compressed.Close())
-	path := fmt.Sprintf("/%s/-/%s-%s.tgz", name, program, version)
-	m.Dist = map[string]string{"tarball": r.url + path, "shasum": fmt.Sprintf("%x", sha1.Sum(archive.Bytes()))}
-	if r.versions[name] == nil {
-		r.versions[name] = map[string]manifest{}
+	add := func(name string, content []byte) {
+		r.check(files.WriteHeader(&tar.Header{Name: "package/" + name, Mode: 0o755, Size: int64(len(content))}))
+		_, err := files.Write(content)
+		r.check(err)
 	}
-	r.pages[path], r.versions[name][version] = archive.Bytes(), m
-	r.pages["/"+name] = fmt.Appendf(nil, `{"name":%q,"dist-tags":{"latest":%q},"versions":%s}`, name, version, r.marshal(r.versions[name]))
+	add("package.json", r.marshal(m))
+	add("padding", make([]byte, 64*heldBytes))
+	add("dist/index.js", []byte(release.Source))
+	r.check(files.Flush(), files.Close(), compressed.Close())
+	file := fmt.Sprintf("/%s/-/%s-%s.tgz", name, path.Base(name), version)
+	m.Dist = map[string]string{"tarball": r.url + file, "shasum": fmt.Sprintf("%x", sha1.Sum(archive.Bytes()))}
+	p := r.packages[name]
+	if p == nil {
+		p = &packument{name, map[string]string{}, map[string]manifest{}, map[string]string{}}
+		r.packages[name] = p
+	}
+	p.Tags[cmp.Or(release.Tag, "latest")], p.Versions[version], p.Time[version] = version, m, release.published()
+	r.pages[file], r.pages["/"+name] = archive.Bytes(), r.marshal(p)
+	r.pages["/"+name+"/"+cmp.Or(release.Tag, "latest")] = r.marshal(m)
 }
 
-// PublishPython adds a wheel whose program has the package's name, and calls main in the module source.
-func (r *Registry) PublishPython(name, version, source string) {
+// PublishPython adds a wheel whose program has the package's name.
+func (r *Registry) PublishPython(release Release) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	name, version := release.Name, release.Version
 	module := strings.ReplaceAll(name, "-", "_")
 	info := module + "-" + version + ".dist-info/"
+	metadata := fmt.Appendf(nil, "Metadata-Version: 2.1\nName: %s\nVersion: %s\n", name, version)
+	if release.Needs != "" {
+		metadata = fmt.Appendf(metadata, "Requires-Dist: %s\n", release.Needs)
+	}
 	var wheel bytes.Buffer
 	files := zip.NewWriter(&wheel)
 	r.check(files.AddFS(fstest.MapFS{
-		module + ".py":            {Data: []byte(source), Mode: 0o644},
-		info + "METADATA":         {Data: fmt.Appendf(nil, "Metadata-Version: 2.1\nName: %s\nVersion: %s\n", name, version), Mode: 0o644},
+		module + ".py":            {Data: []byte(release.Source), Mode: 0o644},
+		info + "METADATA":         {Data: metadata, Mode: 0o644},
 		info + "WHEEL":            {Data: []byte("Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"), Mode: 0o644},
 		info + "entry_points.txt": {Data: fmt.Appendf(nil, "[console_scripts]\n%s = %s:main\n", name, module), Mode: 0o644},
 		info + "RECORD":           {Mode: 0o644},
 	}), files.Close())
 	file, index := module+"-"+version+"-py3-none-any.whl", "/simple/"+name+"/"
 	r.pages["/"+file] = wheel.Bytes()
-	r.pages[index] = fmt.Appendf(r.pages[index], "<a href=\"/%s\">%[1]s</a>\n", file)
+	r.pages[index] = fmt.Appendf(r.pages[index], "<a href=\"/%s\" data-upload-time=%q>%[1]s</a>\n", file, release.published())
 }

@@ -1202,7 +1202,9 @@ type UpgradeServersRequest struct {
 	// Whose servers are meant.
 	Caller *Caller `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
 	// Empty means all that the caller sees and that npx, pnpm dlx or uvx starts.
-	Names         []string `protobuf:"bytes,2,rep,name=names,proto3" json:"names,omitempty"`
+	Names []string `protobuf:"bytes,2,rep,name=names,proto3" json:"names,omitempty"`
+	// Goes back to the version before, and stays there until the next upgrade.
+	Undo          bool `protobuf:"varint,3,opt,name=undo,proto3" json:"undo,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1249,6 +1251,13 @@ func (x *UpgradeServersRequest) GetNames() []string {
 		return x.Names
 	}
 	return nil
+}
+
+func (x *UpgradeServersRequest) GetUndo() bool {
+	if x != nil {
+		return x.Undo
+	}
+	return false
 }
 
 // UpgradeServersResponse tells how the upgrade went.
@@ -1313,7 +1322,11 @@ type Upgrade struct {
 	// Why the look-up, the installation or the restart failed, if one did.
 	Error string `protobuf:"bytes,6,opt,name=error,proto3" json:"error,omitempty"`
 	// The number of processes that were restarted.
-	Restarted     int32 `protobuf:"varint,7,opt,name=restarted,proto3" json:"restarted,omitempty"`
+	Restarted int32 `protobuf:"varint,7,opt,name=restarted,proto3" json:"restarted,omitempty"`
+	// When the new version was released, in milliseconds since 1970; 0 if that is not known.
+	PublishedUnixMs int64 `protobuf:"varint,8,opt,name=published_unix_ms,json=publishedUnixMs,proto3" json:"published_unix_ms,omitempty"`
+	// A newer version that the launcher's own minimum age rules out, if one is known.
+	HeldBack      string `protobuf:"bytes,9,opt,name=held_back,json=heldBack,proto3" json:"held_back,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1395,6 +1408,20 @@ func (x *Upgrade) GetRestarted() int32 {
 		return x.Restarted
 	}
 	return 0
+}
+
+func (x *Upgrade) GetPublishedUnixMs() int64 {
+	if x != nil {
+		return x.PublishedUnixMs
+	}
+	return 0
+}
+
+func (x *Upgrade) GetHeldBack() string {
+	if x != nil {
+		return x.HeldBack
+	}
+	return ""
 }
 
 // ReloadRequest asks for a reload.
@@ -1715,7 +1742,7 @@ type WatchEventsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// When it happened, in milliseconds since 1970.
 	UnixMs int64 `protobuf:"varint,1,opt,name=unix_ms,json=unixMs,proto3" json:"unix_ms,omitempty"`
-	// One of start, ready, exit, stop, replace, crash, reload, attach, detach and call.
+	// One of start, ready, exit, stop, fallback, replace, crash, reload, attach, detach and call.
 	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
 	// The server concerned, if any.
 	Server string `protobuf:"bytes,3,opt,name=server,proto3" json:"server,omitempty"`
@@ -2628,12 +2655,13 @@ const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"\x06caller\x18\x01 \x01(\v2\x11.mcpmux.v1.CallerR\x06caller\x12\x14\n" +
 	"\x05names\x18\x02 \x03(\tR\x05names\"E\n" +
 	"\x16RestartServersResponse\x12+\n" +
-	"\aservers\x18\x01 \x03(\v2\x11.mcpmux.v1.ServerR\aservers\"X\n" +
+	"\aservers\x18\x01 \x03(\v2\x11.mcpmux.v1.ServerR\aservers\"l\n" +
 	"\x15UpgradeServersRequest\x12)\n" +
 	"\x06caller\x18\x01 \x01(\v2\x11.mcpmux.v1.CallerR\x06caller\x12\x14\n" +
-	"\x05names\x18\x02 \x03(\tR\x05names\"H\n" +
+	"\x05names\x18\x02 \x03(\tR\x05names\x12\x12\n" +
+	"\x04undo\x18\x03 \x01(\bR\x04undo\"H\n" +
 	"\x16UpgradeServersResponse\x12.\n" +
-	"\bupgrades\x18\x01 \x03(\v2\x12.mcpmux.v1.UpgradeR\bupgrades\"\xcf\x01\n" +
+	"\bupgrades\x18\x01 \x03(\v2\x12.mcpmux.v1.UpgradeR\bupgrades\"\x98\x02\n" +
 	"\aUpgrade\x12\x16\n" +
 	"\x06server\x18\x01 \x01(\tR\x06server\x12\x18\n" +
 	"\apackage\x18\x02 \x01(\tR\apackage\x12\x1f\n" +
@@ -2643,7 +2671,9 @@ const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"newVersion\x12\x1c\n" +
 	"\tunchecked\x18\x05 \x01(\tR\tunchecked\x12\x14\n" +
 	"\x05error\x18\x06 \x01(\tR\x05error\x12\x1c\n" +
-	"\trestarted\x18\a \x01(\x05R\trestarted\"\x0f\n" +
+	"\trestarted\x18\a \x01(\x05R\trestarted\x12*\n" +
+	"\x11published_unix_ms\x18\b \x01(\x03R\x0fpublishedUnixMs\x12\x1b\n" +
+	"\theld_back\x18\t \x01(\tR\bheldBack\"\x0f\n" +
 	"\rReloadRequest\",\n" +
 	"\x0eReloadResponse\x12\x1a\n" +
 	"\bproblems\x18\x01 \x03(\tR\bproblems\"\x14\n" +

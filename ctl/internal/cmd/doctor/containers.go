@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/kept"
@@ -12,13 +13,13 @@ import (
 // checkContainers only lists them, since they may hold data.
 func (e *examination) checkContainers(ctx context.Context) {
 	for _, engine := range kept.Engines(e.layout.StateDir) {
-		listing := filepath.Base(engine.Program)
+		listing := []string{filepath.Base(engine.Program)}
 		for _, arg := range engine.Listing() {
-			listing += " " + ui.ShellWord(arg)
+			listing = append(listing, ui.ShellWord(arg))
 		}
 		if count := engine.Count(ctx); count > 0 {
 			e.warn("containers", fmt.Sprintf("%s left by servers that run without --rm; remove those whose data you do not need",
-				ui.Count(count, "stopped container")), listing)
+				ui.Count(count, "stopped container")), strings.Join(listing, " "))
 		}
 	}
 }

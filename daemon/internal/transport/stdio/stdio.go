@@ -81,6 +81,8 @@ func (p *pipes) Unread() bool                 { return tree.Unread(p.process.Std
 func (p *pipes) Output() int64                { return p.output.bytes.Load() }
 func (p *pipes) Version() string              { return p.process.Version() }
 
+func (p *pipes) Started(ctx context.Context, worked bool) bool { return p.process.Started(ctx, worked) }
+
 func (p *pipes) Close() {
 	p.closing.Do(func() {
 		p.input.flush(settleTime)
