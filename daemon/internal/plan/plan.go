@@ -84,6 +84,8 @@ type Launch struct {
 	CatalogKey string
 	// Build changes with the program, the script or the package's version. It is part of neither hash.
 	Build string
+	// Confinement is a hash of its sandbox's settings, or "" for none. It is part of Identity, and no process with another may serve in its place.
+	Confinement string
 	// Known says that the server is in the table of known servers, so its stored lists need no refresh.
 	Known bool
 	// KeepsState says that a session must be told when a process that it has called is gone.
