@@ -38,10 +38,14 @@ func DirectCommand(server *stream.Wrapped, restriction Restriction, cause error,
 }
 
 func allowDirect(server *stream.Wrapped, restriction Restriction, cause error, stderr io.Writer) error {
-	if restriction != nil {
-		if reason := restriction(server); reason != "" {
-			return fmt.Errorf("not running %q directly, since %s: %v", server.Command, reason, cause) //nolint:errorlint // The cause must not decide the exit status.
-		}
+	var reason string
+	if server.Sandbox {
+		reason = "--sandbox takes the daemon"
+	} else if restriction != nil {
+		reason = restriction(server)
+	}
+	if reason != "" {
+		return fmt.Errorf("not running %q directly, since %s: %v", server.Command, reason, cause) //nolint:errorlint // The cause must not decide the exit status.
 	}
 	_, _ = fmt.Fprintf(stderr, "mcpmux: running %q directly: %v\n", server.Command, cause)
 	return nil

@@ -58,6 +58,9 @@ func (b *bench) contenders(servers serverSet, names ...string) ([]contender, err
 		case mergedName:
 			c.entries = serverSet{"mcpmux": {Command: b.program("mcpmux")}}
 			err = servers.write(c.layout().ConfigFile, "servers")
+		case confinedName:
+			c.entries = serverSet{"mcpmux": {Command: b.program("mcpmux")}}
+			err = servers.confined().write(c.layout().ConfigFile, "servers")
 		case listenerName, statelessName:
 			c.endpoint, err = b.startListener(c)
 		case bridgeName:

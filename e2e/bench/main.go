@@ -51,6 +51,7 @@ var cases = map[string]func(*bench) error{
 	"links":      (*bench).manyLinks,
 	"http":       (*bench).overHTTP,
 	"shell":      (*bench).fromShell,
+	"sandbox":    (*bench).sandbox,
 	"start":      (*bench).shimStart,
 	"shim":       (*bench).shimMemory,
 	"idle":       (*bench).idle,
@@ -60,7 +61,7 @@ var cases = map[string]func(*bench) error{
 	"soak":       (*bench).soak,
 }
 
-const usualCases = "import,first,cold,call,throughput,cpu,large,request,read,links,http,shell,start,shim,idle,burst,growth"
+const usualCases = "import,first,cold,call,throughput,cpu,large,request,read,links,http,shell,sandbox,start,shim,idle,burst,growth"
 
 func main() {
 	if err := run(); err != nil {

@@ -66,6 +66,7 @@ type serverEntry struct {
 	Cwd     string            `json:"cwd,omitempty"`
 	Mode    string            `json:"mode,omitempty"`
 	Lazy    bool              `json:"lazy,omitempty"`
+	Sandbox bool              `json:"sandbox,omitempty"`
 }
 
 // only is for a set of one.

@@ -94,6 +94,7 @@ type Entry struct {
 	MaxMemoryMb     int      `json:"maxMemoryMb,omitzero"`
 	Watch           []string `json:"watch,omitempty"`
 	RecordCalls     bool     `json:"recordCalls,omitzero"`
+	Sandbox         Sandbox  `json:"sandbox,omitzero"`
 
 	// Written says which keys the entry sets. Without "mode", Mode is Shared.
 	Written Written `json:"-"`

@@ -48,6 +48,7 @@ var entryKeys = keys[Entry]{
 		"maxMemoryMb":      func(f field, e *Entry) { f.number(&e.MaxMemoryMb, 0, 1<<30) },
 		"watch":            readWatch,
 		"recordCalls":      func(f field, e *Entry) { e.RecordCalls = f.boolean() },
+		"sandbox":          readSandbox,
 
 		"includeTools":  func(f field, e *Entry) { e.IncludeTools = f.list(nil) },
 		"excludeTools":  readExcluded,

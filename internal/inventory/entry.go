@@ -37,6 +37,8 @@ type Entry struct {
 	Project string `json:"project,omitzero"`
 	// Mode is the shim's --mode, if any.
 	Mode string `json:"mode,omitzero"`
+	// Sandbox says that the shim is given --sandbox.
+	Sandbox bool `json:"sandbox,omitzero"`
 	// Digest is equal for the entries that start the same.
 	Digest string `json:"digest,omitzero"`
 	// Line may hold secrets, and so is never stored.

@@ -50,8 +50,10 @@ type Server struct {
 	// RootsApplied holds the texts with which it says on stderr that it has taken roots up.
 	RootsApplied []string `json:"rootsApplied"`
 
-	DataFile *DataFile `json:"dataFile"`
-	Profile  *Profile  `json:"profile"`
+	// Sandbox holds the files that it needs when it is confined, and says if it needs no network.
+	Sandbox  config.Sandbox `json:"sandbox"`
+	DataFile *DataFile      `json:"dataFile"`
+	Profile  *Profile       `json:"profile"`
 
 	// Variants are the row as it is with certain options. The first that applies counts.
 	Variants []Variant `json:"variants"`

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
@@ -154,11 +155,19 @@ func (e *Entry) flag(name string) string {
 	return ""
 }
 
+// hasSwitch reports whether a wrapped entry turns on one of the shim's flags that take no value.
+func (e *Entry) hasSwitch(name string) bool {
+	on, err := strconv.ParseBool(e.flag(name))
+	return err == nil && on || IsShim(e.Command) && slices.ContainsFunc(e.Args[:max(0, slices.Index(e.Args, "--"))], func(arg string) bool {
+		return arg == "--"+name || arg == "-"+name
+	})
+}
+
 // Listed describes an entry, wrapped or yet to be, for the inventory.
 func (m Machine) Listed(e *Entry) inventory.Entry {
 	listed := inventory.Entry{
 		Name: cmp.Or(e.flag("name"), e.Name), Owner: e.Client.ID, File: e.File, Dir: e.Project, Mode: e.flag("mode"),
-		Off: e.Disabled, Unapproved: e.InProjectFile(), Obstacle: e.Obstacle,
+		Sandbox: e.hasSwitch("sandbox"), Off: e.Disabled, Unapproved: e.InProjectFile(), Obstacle: e.Obstacle,
 		Line: inventory.Line{Env: map[string]string{}, Cwd: m.template(e.Client, e.Cwd)},
 	}
 	served := e.Served()

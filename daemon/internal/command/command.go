@@ -25,6 +25,8 @@ type Command struct {
 	// Env is the whole environment.
 	Env []string
 	Dir string
+	// Sandbox is nil unless the program is to be confined.
+	Sandbox *Sandbox
 }
 
 // Locate finds the file that c runs. exec.LookPath alone would search the daemon's own PATH.

@@ -22,8 +22,9 @@ type Server struct {
 	ID     string
 	Row    server.Row
 	Report server.Report
-	// Memory is set by Servers alone.
+	// Memory and Reach, which is all that a confined server may reach, are set by Servers alone.
 	Memory []growth.Sample
+	Reach  []string
 }
 
 func describe(rows []server.Row) []Server {
@@ -67,6 +68,7 @@ func (g *Gateway) Servers(caller *plan.Session) (servers []Server, problems []st
 	for n, s := range servers {
 		servers[n].Memory = g.memory.Samples(s.Row.Entry.Name, s.Report.PID)
 		servers[n].Report.AllWarnings = append(servers[n].Report.AllWarnings, g.packageNotes(s.Row.Entry.Launch)...)
+		g.describeSandbox(&servers[n])
 	}
 	return servers, r.problems
 }

@@ -57,6 +57,8 @@ type Gateway struct {
 	history    *events.History
 	budget     budget.Budget
 	memory     growth.Tracker
+	// refusals holds, by refusalKey, the latest error that a sandbox may have caused.
+	refusals sync.Map
 
 	mu       sync.Mutex
 	sessions map[*session.Session]bool

@@ -24,8 +24,10 @@ func (g *Gateway) openLink(ctx context.Context, o *server.Opening) (transport.Li
 	if o.Launch.URL != "" {
 		return http.Open(o.Launch, g.options.Secrets, o.Log, o.Sink)
 	}
-	if link := g.bridges.Open(o.Launch, o.Log, o.Sink); link != nil {
-		return link, nil
+	if confined := o.Launch.Sandbox; confined == nil || confined.Network {
+		if link := g.bridges.Open(o.Launch, o.Log, o.Sink); link != nil {
+			return link, nil
+		}
 	}
 	if err := makeFolder(o.Launch); err != nil {
 		return nil, err
@@ -38,7 +40,7 @@ func (g *Gateway) openLink(ctx context.Context, o *server.Opening) (transport.Li
 	link, err := stdio.Open(ctx, g.supervisor, process.Spec{
 		Command: launch.Command, Args: launch.Args, Env: launch.Env, Dir: launch.Dir, Umask: launch.Umask, KeepNpx: launch.KeepNpx,
 		SparesDetached: launch.SparesDetached, Holds: profile.Holds, Scratch: profile.Temporary,
-		Parent: o.Parent, Server: launch.Name, Stderr: o.Stderr,
+		Sandbox: launch.Sandbox, Parent: o.Parent, Server: launch.Name, Stderr: o.Stderr,
 		Started: func(ctx context.Context, version string, worked bool) bool {
 			return g.started(ctx, o.Launch, version, worked)
 		},

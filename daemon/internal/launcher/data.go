@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/mcpmux/mcpmux/internal/paths"
@@ -24,6 +25,7 @@ type dataFile struct {
 	// home is the file's place in the state folder, and note that of its dataNote.
 	home, note string
 	log        io.Writer
+	confined   bool
 }
 
 type dataNote struct {
@@ -45,7 +47,7 @@ func (all *dataFiles) of(stateDir string, r *request, log io.Writer) *dataFile {
 	if server == nil || server.DataFile == nil || stateDir == "" {
 		return nil
 	}
-	d := &dataFile{all: all, variable: server.DataFile.Variable, names: server.DataFile.Names, log: log}
+	d := &dataFile{all: all, variable: server.DataFile.Variable, names: server.DataFile.Names, log: log, confined: r.Sandbox != nil}
 	if chosen := r.Getenv(d.variable); filepath.IsAbs(chosen) {
 		return nil
 	} else if chosen != "" {
@@ -110,6 +112,15 @@ func (d *dataFile) copyHome(file string) error {
 	return nil
 }
 
+// unconfined returns the request with the user's own cache, where the server has kept its data before it was confined.
+func (r request) unconfined() *request {
+	if r.Sandbox != nil {
+		r.Env = slices.DeleteFunc(slices.Clone(r.Env), func(entry string) bool { return strings.HasPrefix(entry, "npm_config_cache="+r.Sandbox.Lent[0]) })
+		r.Sandbox = nil
+	}
+	return &r
+}
+
 // place has a server find its data. res is empty for a command that runs as written.
 func (d *dataFile) place(res resolution, server *Resolved) error {
 	if d == nil || res.Script != "" && !res.InCache {
@@ -123,9 +134,16 @@ func (d *dataFile) place(res resolution, server *Resolved) error {
 	switch {
 	case err != nil:
 		return err
-	case note.Moved:
+	// Nothing is ever copied out of a confined server's cache, where it could have put a link.
+	case note.Moved || d.confined:
 		use(d.home)
-		return nil
+		server.Data = filepath.Dir(d.home)
+		if note.Moved {
+			return nil
+		} else if found {
+			return d.copyHome(old)
+		}
+		return statefile.Save(d.note, dataNoteFormat, dataNote{Moved: true})
 	case res.Script == "" || res.Script == note.Script:
 	case d.all.users[d.home] > 0 && note.Script != "":
 		use(old) // A copy would miss what the older version has yet to write.

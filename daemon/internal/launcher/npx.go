@@ -74,7 +74,7 @@ func (n npx) resolve(ctx context.Context, r *request, want installation, how rea
 		minAge = step{minAge: time.Since(want.Installed) + want.minAge(), ownMinAge: own}.addedAge()
 	}
 	if want.Version == "" && r.data.inPackage() {
-		p := readNodePackage(filepath.Join(n.folderOf(ctx, r, ""), "node_modules", r.parsed.Name))
+		p := readNodePackage(filepath.Join(n.folderOf(ctx, r.unconfined(), ""), "node_modules", r.parsed.Name))
 		if err := r.data.moveOut(p.bins[cmp.Or(r.parsed.Bin, p.defaultBin())]); err != nil {
 			return resolution{}, err
 		}

@@ -45,6 +45,8 @@ type Resolved struct {
 	command.Command
 	// Version is the package's, or "" if the command runs as written.
 	Version string
+	// Data is the folder in which its data file is kept for it, if any.
+	Data string
 
 	files    []*os.File
 	releases []func()

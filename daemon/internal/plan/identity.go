@@ -25,6 +25,9 @@ func (p *planner) identify(l *Launch, decision known.Decision, declared map[stri
 	d.add(pairs(l.Headers)...)
 	d.add(l.OAuth.ClientID, l.OAuth.ClientSecret, strconv.Itoa(l.OAuth.CallbackPort))
 	d.add(l.OAuth.Scopes...)
+	if l.Confinement != "" {
+		d.add(l.Confinement)
+	}
 	catalog := slices.Clone(d)
 
 	d.add(l.Command, l.Dir)

@@ -88,6 +88,9 @@ func (p *planner) launch(source Source, entry *config.Entry, decision *known.Dec
 		l.URL, l.Headers, l.SSE, l.OAuth = expanded.URL, expanded.Headers, entry.Type == config.SSE, expanded.OAuth
 		l.Env = slices.DeleteFunc(l.Env, func(pair string) bool { return !networkVariables.has(nameOf(pair)) })
 	}
+	if err := p.confine(l, source, entry, *decision); err != nil {
+		return nil, err
+	}
 	p.identify(l, *decision, expanded.Env)
 	return l, nil
 }
@@ -107,7 +110,7 @@ func (p *planner) decideExpanded(written *config.Entry, expanded config.Entry, a
 
 func needsSession(source Source, entry *config.Entry, decision known.Decision) bool {
 	rule := ruleOf(source.Origin, entry, decision)
-	return source.Origin != User || decision.Mode != config.Shared || rule.all || rule.names != ""
+	return source.Origin != User || decision.Mode != config.Shared || rule.all || rule.names != "" || entry.Sandbox.UsesSession()
 }
 
 func refusesVariables(entry *config.Entry) bool {

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mcpmux/mcpmux/daemon/internal/command"
 	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/known"
 	"github.com/mcpmux/mcpmux/internal/trust"
@@ -64,6 +65,10 @@ type Host struct {
 	PackageBuild func(*Launch) string
 	// ReplacesMCPRemote reports whether the gateway will connect to the command's URL by itself. It may be nil.
 	ReplacesMCPRemote func(c known.Command, env map[string]string) bool
+	// NewSandbox returns one that has only mcpmux's folders, with the cache of that name, or says what the system lacks.
+	NewSandbox func(cache string) (*command.Sandbox, error)
+	// ClientVariables returns the names that a wrapped server's entry sets in its client's file.
+	ClientVariables func(*Session) []string
 	// FolderID tells a folder from an earlier one of the same path.
 	FolderID func(dir string) string
 	// Secret returns ErrPending for a lookup that is still under way.
@@ -79,6 +84,8 @@ var ErrPending = errors.New("a secret is still being looked up")
 // A planner makes one plan.
 type planner struct {
 	host Host
+	// files are the config files, the user's first.
+	files []Source
 	// session is nil for the daemon's own plan.
 	session   *Session
 	root      string
@@ -128,6 +135,7 @@ func remembered(lookup func(string) string) func(string) string {
 // holds the files that entries refer to; the caller adds the config files.
 func Make(host Host, sources []Source, session *Session, root string) Plan {
 	p := newPlanner(host, session, root)
+	p.files = sources
 	var only, except []string
 	if session != nil {
 		for _, name := range session.Only {

@@ -5,6 +5,7 @@ package plan
 import (
 	"time"
 
+	"github.com/mcpmux/mcpmux/daemon/internal/command"
 	"github.com/mcpmux/mcpmux/internal/config"
 )
 
@@ -31,6 +32,7 @@ type Wrapped struct {
 	Name, Mode string
 	Command    string
 	Args       []string
+	Sandbox    bool
 	// Visiting says that the session is not of the client that has the server: it is mcpctl's, or has named it with --only.
 	Visiting bool
 }
@@ -114,6 +116,8 @@ type Launch struct {
 	Umask *uint32
 	// KeepNpx starts an npx command as it is written.
 	KeepNpx bool
+	// Sandbox is nil unless the process is confined.
+	Sandbox *command.Sandbox
 
 	URL     string
 	Headers map[string]string

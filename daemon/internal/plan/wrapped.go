@@ -49,7 +49,10 @@ func (p *planner) wrapped(file *config.File) Server {
 	case file.MayDefine(entry.Name):
 		server.Withheld = "the user config may have settings for it, but cannot be used: " + withCheck(file.Errors()[0].String(), file)
 	default:
-		server.Launch = p.wrappedLaunch(file, &entry, decision)
+		var err error
+		if server.Launch, err = p.wrappedLaunch(file, &entry, decision); err != nil {
+			server.Withheld = err.Error()
+		}
 	}
 	return server
 }
@@ -124,7 +127,7 @@ func (p *planner) setsRegistry(dir string, command known.Command) bool {
 	return false
 }
 
-func (p *planner) wrappedLaunch(file *config.File, entry *config.Entry, decision known.Decision) *Launch {
+func (p *planner) wrappedLaunch(file *config.File, entry *config.Entry, decision known.Decision) (*Launch, error) {
 	w := p.session.Wrapped
 	l := p.newLaunch(file, entry, decision)
 	l.File, l.Wrapped, l.Command, l.Args, l.Umask = "", true, w.Command, w.Args, p.session.Umask
@@ -158,8 +161,12 @@ func (p *planner) wrappedLaunch(file *config.File, entry *config.Entry, decision
 	for _, names := range []table{projectVariables, perSessionVariables, preferenceVariables} {
 		deleteAll(portable, names)
 	}
+	entry.Sandbox.On = entry.Sandbox.On || w.Sandbox
+	if err := p.confine(l, Source{Dir: filepath.Dir(file.Path)}, entry, decision); err != nil {
+		return nil, err
+	}
 	p.identify(l, decision, portable)
-	return l
+	return l, nil
 }
 
 // wrappedEnv returns the environment of a process that may serve other sessions, and so gets no value that is one session's alone.

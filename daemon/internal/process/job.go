@@ -26,6 +26,7 @@ type label struct {
 	Version   string    `json:"version,omitzero"`
 	Container string    `json:"container,omitzero"`
 	Scratch   string    `json:"scratch,omitzero"`
+	Temp      string    `json:"temp,omitzero"`
 	StartedAt time.Time `json:"startedAt"`
 }
 
@@ -35,6 +36,7 @@ func (j *job) prepare(ctx context.Context, s *Supervisor) (err error) {
 		return err
 	}
 	j.Command, j.Version = j.resolved.Command, j.resolved.Version
+	j.Sandbox = j.spec.Sandbox.Lend(j.Scratch).Lend(j.resolved.Data)
 	if j.container, err = s.containers.Prepare(ctx, j.Command); j.container != nil {
 		j.Command, j.Container = j.container.Command, j.container.Label()
 	}
@@ -64,7 +66,7 @@ func (j *job) cleanUp() {
 		}
 	}
 	j.release()
-	_ = os.RemoveAll(j.Scratch) // What cannot be removed is only wasted space.
+	_, _ = os.RemoveAll(j.Scratch), os.RemoveAll(j.Temp) // What cannot be removed is only wasted space.
 }
 
 func (j *job) release() {

@@ -15,6 +15,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/command"
 	"github.com/mcpmux/mcpmux/daemon/internal/container"
 	"github.com/mcpmux/mcpmux/daemon/internal/launcher"
+	"github.com/mcpmux/mcpmux/daemon/internal/sandbox"
 	"github.com/mcpmux/mcpmux/internal/tree"
 )
 
@@ -26,6 +27,8 @@ type Spec struct {
 	// Env is the whole environment; nothing of the daemon's is added.
 	Env []string
 	Dir string
+	// Sandbox, unless it is nil, confines the process and the installation of its package.
+	Sandbox *command.Sandbox
 	// Umask is nil for the daemon's own.
 	Umask *uint32
 	// Stderr may be nil. It is written to from one goroutine at a time.
@@ -45,7 +48,7 @@ type Spec struct {
 }
 
 func (s Spec) command() command.Command {
-	return command.Command{Program: s.Command, Args: s.Args, Env: s.Env, Dir: s.Dir}
+	return command.Command{Program: s.Command, Args: s.Args, Env: s.Env, Dir: s.Dir, Sandbox: s.Sandbox}
 }
 
 // Supervisor starts processes, and sees to it that none outlives both this program and its parent.
@@ -93,7 +96,7 @@ func (s *Supervisor) Start(ctx context.Context, spec Spec) (*Process, error) {
 func (s *Supervisor) Launchers() *launcher.Resolver { return s.launchers }
 
 // start cleans up after the job, unless it fails.
-func (s *Supervisor) start(ctx context.Context, j job) (*Process, error) {
+func (s *Supervisor) start(ctx context.Context, j job) (_ *Process, err error) {
 	path, err := j.Locate()
 	if err != nil {
 		return nil, err
@@ -105,6 +108,17 @@ func (s *Supervisor) start(ctx context.Context, j job) (*Process, error) {
 	}
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
+	}
+	if j.Sandbox != nil {
+		defer func() {
+			if err != nil {
+				_ = os.RemoveAll(j.Temp)
+			}
+		}()
+		if j.Command, j.Temp, err = sandbox.Wrap(j.Command, path); err != nil {
+			return nil, err
+		}
+		path = j.Program
 	}
 	j.StartedAt = time.Now()
 	spec := tree.Spec{

@@ -60,6 +60,8 @@ type Ended struct {
 	// Arguments count only if it is Recorded. Reply, its result or error, also counts if it Failed.
 	Arguments, Reply jsonrpc.Raw
 	Secrets          *redact.Redactor
+	// Explain, unless it is nil, returns what is to be added to the text of an error.
+	Explain func(text string) string
 }
 
 // Record is safe for concurrent use.
@@ -175,6 +177,9 @@ func (r *Record) write(b *batch) error {
 		r.lastID++
 		if e.ID = r.lastID; e.Outcome == Failed {
 			e.Error = errorText(e.Reply, e.Secrets)
+		}
+		if e.Explain != nil {
+			e.Error += e.Explain(e.Error)
 		}
 		if e.Recorded {
 			faults = append(faults, r.contents.append(appendContents(nil, r.run, e)))

@@ -37,6 +37,7 @@ func Visit(caller plan.Session, server *inventory.Server) (plan.Session, error) 
 	shim, err := server.In(caller.Dir).Start(caller.Dir, caller.Env)
 	caller.Dir, caller.Env, caller.Only = shim.Dir, shim.Env, nil
 	caller.Wrapped = &plan.Wrapped{Name: shim.Name, Mode: shim.Mode, Visiting: true}
+	caller.Wrapped.Sandbox = slices.ContainsFunc(server.Entries, func(e *inventory.Entry) bool { return e.Sandbox })
 	if len(shim.Command) > 0 {
 		caller.Wrapped.Command, caller.Wrapped.Args = shim.Command[0], shim.Command[1:]
 	}

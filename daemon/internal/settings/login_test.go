@@ -37,7 +37,7 @@ func TestASlowProfileDelaysNeitherTheNextDaemonNorAGivenFile(t *testing.T) {
 	h.check(syscall.Mkfifo(h.at("gate"), 0o600))
 	h.restartWithProfile("read go < gate")
 	h.write("given.json", running("x"))
-	if p := h.Plan(plan.Session{Dir: h.dir, ConfigFile: h.at("given.json"), Env: []string{"PATH=/bin"}}); command(p) != "x" || h.login.used {
+	if p := h.Plan(plan.Session{Dir: h.dir, ConfigFile: h.at("given.json"), Env: []string{"PATH=/bin"}}); entryRunning(p) != "x" || h.login.used {
 		t.Errorf("the plan asked for the login shell's PATH: %+v", p)
 	}
 

@@ -101,6 +101,8 @@ func newSettings(options Options) *Settings {
 		Stamp:             stamp,
 		SourceStamp:       func(dir string) string { return sourceStamp(plan.Home(s.host.Base), dir) },
 		FolderID:          folderID,
+		NewSandbox:        s.newSandbox,
+		ClientVariables:   s.clientVariables,
 		PackageBuild:      func(l *plan.Launch) string { return launcher.Build(s.layout.StateDir, l.Process()) },
 		ReplacesMCPRemote: func(c known.Command, env map[string]string) bool { return mcpremote.Parse(c, env).Replaceable() },
 		MigrateApproval: func(dir string, entry *config.Entry, envFile string, variables []trust.Variable) (trust.Approvals, error) {

@@ -77,7 +77,7 @@ func (h *home) plan(env ...string) plan.Plan { return h.Plan(plan.Session{Dir: h
 func running(command string) string { return `{"servers":{"a":{"command":"` + command + `"}}}` }
 
 // command returns what the only server would run, "withheld", or "" if there is no server.
-func command(p plan.Plan) string {
+func entryRunning(p plan.Plan) string {
 	switch {
 	case len(p.Servers) == 0:
 		return ""
@@ -93,7 +93,7 @@ func TestASameSizeSaveWithinOneTickIsSeen(t *testing.T) {
 	for i, name := range []string{"one", "two"} {
 		h.write("mux/config.json", running(name))
 		h.check(os.Chtimes(h.layout.ConfigFile, tick, tick))
-		if got := command(h.plan()) + command(h.Baseline()); got != name+name || h.Revision() != uint64(i) {
+		if got := entryRunning(h.plan()) + entryRunning(h.Baseline()); got != name+name || h.Revision() != uint64(i) {
 			t.Errorf("got %s at revision %d, want %s at %d", got, h.Revision(), name, i)
 		}
 	}
@@ -111,8 +111,8 @@ func TestTheLastGoodFileStaysInForce(t *testing.T) {
 	} {
 		h.write("mux/config.json", step.content)
 		p := h.plan()
-		if problems := strings.Join(p.Problems, ""); command(p) != step.command || !strings.Contains(problems, step.problem) || (problems == "") != (step.problem == "") {
-			t.Errorf("after %.20q: got %s, %q", step.content, command(p), problems)
+		if problems := strings.Join(p.Problems, ""); entryRunning(p) != step.command || !strings.Contains(problems, step.problem) || (problems == "") != (step.problem == "") {
+			t.Errorf("after %.20q: got %s, %q", step.content, entryRunning(p), problems)
 		}
 	}
 }
@@ -125,7 +125,7 @@ func TestAGivenFileStandsAloneAndNeedsNoApproval(t *testing.T) {
 		t.Errorf("a missing file gave %+v", p)
 	}
 	h.write("given/c.json", running("given"))
-	if p := h.Plan(session); len(p.Servers) != 1 || command(p) != "given" || p.Servers[0].Launch.Dir != h.at("given") || p.ProjectFile != session.ConfigFile {
+	if p := h.Plan(session); len(p.Servers) != 1 || entryRunning(p) != "given" || p.Servers[0].Launch.Dir != h.at("given") || p.ProjectFile != session.ConfigFile {
 		t.Errorf("got %+v", p)
 	}
 }
@@ -135,11 +135,11 @@ func TestADamagedStoreApprovesNothing(t *testing.T) {
 	h.write("p/.mcp-mux.json", running("x"))
 	h.approve()
 	h.write("mux/approvals.json", "{")
-	if p := h.plan(); command(p) != "withheld" || !strings.Contains(fmt.Sprint(p.Problems), "damaged") {
+	if p := h.plan(); entryRunning(p) != "withheld" || !strings.Contains(fmt.Sprint(p.Problems), "damaged") {
 		t.Errorf("got %+v", p)
 	}
 	h.approve()
-	if p := h.plan(); command(p) != "x" || len(p.Problems) > 0 {
+	if p := h.plan(); entryRunning(p) != "x" || len(p.Problems) > 0 {
 		t.Errorf("after a new approval: %+v", p)
 	}
 }
@@ -230,7 +230,7 @@ func TestFixed(t *testing.T) {
 	defer s.Close()
 	p := s.Plan(plan.Session{Dir: dir, Env: []string{"X=x"}})
 	s.Watch(p.Watch)
-	if written, _ := os.ReadDir(dir); command(p) != "x" || p.Servers[0].Launch.Dir != dir || len(written) > 0 {
+	if written, _ := os.ReadDir(dir); entryRunning(p) != "x" || p.Servers[0].Launch.Dir != dir || len(written) > 0 {
 		t.Errorf("got %+v, and the files %v", p, written)
 	}
 }
@@ -244,7 +244,7 @@ func TestConcurrentPlansDuringSavesSeeWholeVersions(t *testing.T) {
 			for range 100 {
 				p := h.plan()
 				h.Watch(p.Watch)
-				if !strings.HasPrefix(command(p), "v") {
+				if !strings.HasPrefix(entryRunning(p), "v") {
 					t.Errorf("got %+v", p)
 				}
 			}
@@ -255,7 +255,7 @@ func TestConcurrentPlansDuringSavesSeeWholeVersions(t *testing.T) {
 		h.check(os.Rename(h.at("draft"), h.layout.ConfigFile))
 	}
 	group.Wait()
-	if got := command(h.plan()); got != "v49" {
+	if got := entryRunning(h.plan()); got != "v49" {
 		t.Errorf("the last save gave %s", got)
 	}
 }

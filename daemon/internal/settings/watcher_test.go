@@ -27,7 +27,7 @@ func (h *home) await(want string) {
 		}
 		p := h.plan()
 		h.Watch(p.Watch)
-		if command(p) == want {
+		if entryRunning(p) == want {
 			return
 		}
 	}

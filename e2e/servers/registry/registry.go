@@ -47,6 +47,8 @@ type Release struct {
 	Tag string
 	// Needs names a dependency, in any version.
 	Needs string
+	// Install replaces the install script.
+	Install string
 }
 
 // Month is an age at which no release has to wait.
@@ -173,7 +175,7 @@ func (r *Registry) PublishNode(release Release) {
 	name, version := release.Name, release.Version
 	m := manifest{Name: name, Version: version, Type: "module"}
 	if release.Program != "" {
-		m.Bin, m.Scripts, m.HasInstallScript = map[string]string{release.Program: "dist/index.js"}, map[string]string{"postinstall": "touch installed"}, true
+		m.Bin, m.Scripts, m.HasInstallScript = map[string]string{release.Program: "dist/index.js"}, map[string]string{"postinstall": cmp.Or(release.Install, "touch installed")}, true
 	}
 	if release.Needs != "" {
 		m.Dependencies = map[string]string{release.Needs: "*"}

@@ -270,8 +270,10 @@ type Server struct {
 	StateSessionIds []string `protobuf:"bytes,40,rep,name=state_session_ids,json=stateSessionIds,proto3" json:"state_session_ids,omitempty"`
 	// Whether its process is a shim's child, and so lives on when the daemon restarts.
 	OutlivesDaemon bool `protobuf:"varint,41,opt,name=outlives_daemon,json=outlivesDaemon,proto3" json:"outlives_daemon,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// All that it may reach, a line for each kind; empty if it is not confined.
+	Sandbox       []string `protobuf:"bytes,50,rep,name=sandbox,proto3" json:"sandbox,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Server) Reset() {
@@ -526,6 +528,13 @@ func (x *Server) GetOutlivesDaemon() bool {
 		return x.OutlivesDaemon
 	}
 	return false
+}
+
+func (x *Server) GetSandbox() []string {
+	if x != nil {
+		return x.Sandbox
+	}
+	return nil
 }
 
 // MemorySample is one measurement of a server's process tree.
@@ -2567,7 +2576,7 @@ const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"crashedPid\"6\n" +
 	"\fHttpListener\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x14\n" +
-	"\x05error\x18\x02 \x01(\tR\x05error\"\xd7\a\n" +
+	"\x05error\x18\x02 \x01(\tR\x05error\"\xf1\a\n" +
 	"\x06Server\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x12\n" +
@@ -2608,7 +2617,8 @@ const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"command_id\x18\x1d \x01(\tR\tcommandId\x12\x0e\n" +
 	"\x02id\x18\x1e \x01(\tR\x02id\x12*\n" +
 	"\x11state_session_ids\x18( \x03(\tR\x0fstateSessionIds\x12'\n" +
-	"\x0foutlives_daemon\x18) \x01(\bR\x0eoutlivesDaemon\"=\n" +
+	"\x0foutlives_daemon\x18) \x01(\bR\x0eoutlivesDaemon\x12\x18\n" +
+	"\asandbox\x182 \x03(\tR\asandbox\"=\n" +
 	"\fMemorySample\x12\x17\n" +
 	"\aunix_ms\x18\x01 \x01(\x03R\x06unixMs\x12\x14\n" +
 	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\"\xd4\x03\n" +

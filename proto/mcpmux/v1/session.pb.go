@@ -457,7 +457,8 @@ type Wrapped struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The value of --name, if any.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// The value of --mode, if any.
+	// The value of --mode, if any, and then "+sandbox" for --sandbox. An older
+	// daemon refuses that, where it would pass over a field of its own.
 	Mode string `protobuf:"bytes,2,opt,name=mode,proto3" json:"mode,omitempty"`
 	// The program, as it was written. If it is empty, the session gets the command and
 	// the environment of one that has a server of this name open in the same directory.

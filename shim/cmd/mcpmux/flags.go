@@ -18,7 +18,7 @@ It starts the daemon mcpmuxd, which runs servers on demand and shares them
 among sessions.
 
 Usage:
-  mcpmux [--name NAME] [--mode MODE] -- COMMAND [ARG...]
+  mcpmux [--name NAME] [--mode MODE] [--sandbox] -- COMMAND [ARG...]
         stand for the one server that COMMAND starts
   mcpmux [--config FILE] [--only a,b] [--passthrough NAME] [--search]
         stand for the servers of mcpmux's config
@@ -28,6 +28,7 @@ Flags:
   --name NAME          the server's name in mcpctl
   --mode MODE          shared, per-project or per-session; by default what is
                        known to be safe for that server
+  --sandbox            confine the server; mcpctl status NAME shows its reach
   --config FILE        serve this file's servers alone
   --only a,b           serve these servers; !a serves all but a
   --passthrough NAME   serve one server under its own names
@@ -52,6 +53,7 @@ func parse(args []string) (line commandLine, err error) {
 	flags.BoolVar(&line.version, "version", false, "")
 	flags.StringVar(&server.Name, "name", "", "")
 	flags.StringVar(&server.Mode, "mode", "", "")
+	flags.BoolVar(&server.Sandbox, "sandbox", false, "")
 	flags.StringVar(&hello.ConfigFile, "config", "", "")
 	flags.StringVar(&hello.Passthrough, "passthrough", "", "")
 	flags.BoolVar(&hello.Search, "search", false, "")
@@ -94,10 +96,12 @@ func parse(args []string) (line commandLine, err error) {
 
 func checkFlags(flags *flag.FlagSet, hello *stream.Hello) (err error) {
 	flags.Visit(func(f *flag.Flag) {
-		switch forCommand := f.Name == "name" || f.Name == "mode"; {
+		switch forCommand := f.Name == "name" || f.Name == "mode" || f.Name == "sandbox"; {
 		// An empty value would serve more than was meant.
 		case f.Name == "only" && len(hello.Only) == 0 || f.Name != "only" && f.Value.String() == "":
 			err = fmt.Errorf("--%s needs a value", f.Name)
+		case f.Name == "sandbox" && hello.Wrapped == nil:
+			err = errors.New("--sandbox needs a server's command; for a server of mcpmux's config, run mcpctl set NAME sandbox=true")
 		case forCommand && hello.Wrapped == nil:
 			err = fmt.Errorf("--%s needs a server's command, as in mcpmux --%[1]s %s -- COMMAND", f.Name, strings.ToUpper(f.Name))
 		case !forCommand && hello.Wrapped != nil:

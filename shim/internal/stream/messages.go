@@ -48,6 +48,7 @@ type Summons struct {
 type Wrapped struct {
 	Name, Mode, Command string
 	Args, Access        []string
+	Sandbox             bool
 }
 
 // Ending says why a daemon has ended a session in good order.
@@ -106,7 +107,11 @@ func (h *Hello) encode() fields {
 	hello := fields{}.message(1, caller).integer(2, uint64(h.PID)).text(3, h.Version).text(4, h.Only...).text(5, h.Passthrough).
 		integer(6, protowire.EncodeBool(h.Search)).message(7, h.ResumeState).integer(9, protowire.EncodeBool(true))
 	if w := h.Wrapped; w != nil {
-		hello = hello.message(8, fields{}.text(1, w.Name).text(2, w.Mode).text(3, w.Command).text(4, w.Args...).text(5, w.Access...))
+		mode := w.Mode
+		if w.Sandbox {
+			mode += "+sandbox"
+		}
+		hello = hello.message(8, fields{}.text(1, w.Name).text(2, mode).text(3, w.Command).text(4, w.Args...).text(5, w.Access...))
 	}
 	if p := h.Parent; p != nil {
 		parent := fields{}.text(1, p.Namespaces...)

@@ -66,14 +66,21 @@ func newLister(out *ui.Printer, asJSON bool, known []*pb.Call) func(*pb.Call) er
 		if c.Error != "" {
 			out.Hanging(ui.Plain("    "), ui.Red(errorSummary(out, c)))
 		}
+		if at := strings.LastIndex(c.Error, adviceMark); at >= 0 {
+			out.Printf("    %s\n", c.Error[at+1:])
+		}
 		return nil
 	}
 }
 
+// adviceMark opens what the daemon has added to an error.
+const adviceMark = "\nmcpmux: "
+
 // errorSummary takes about two lines of a terminal, so that a stack trace does not bury the list.
 func errorSummary(out *ui.Printer, c *pb.Call) string {
 	const longest = 140
-	words := strings.Fields(c.Error)
+	failure, _, _ := strings.Cut(c.Error, adviceMark)
+	words := strings.Fields(failure)
 	for n, length := 0, 0; n < len(words) && out.IsBounded(); n++ {
 		if length += len(words[n]) + 1; length > longest && n > 0 {
 			return strings.Join(words[:n], " ") + " …"

@@ -60,6 +60,8 @@ func restriction(file *config.File, name, dir string) string {
 		return "the user config disables it"
 	case settings.Fault != "" || file.MayDefine(name):
 		return "the user config has settings for it that cannot be read"
+	case settings.Sandbox.On:
+		return "the user config confines it, which takes the daemon"
 	case settings.IncludeTools != nil || len(settings.ExcludeTools) > 0 || settings.Pin:
 		return "the user config filters or pins its tools, which takes the daemon"
 	}

@@ -69,6 +69,7 @@ func (s Server) printFields(out *ui.Printer) {
 	if len(s.Instances) == 1 {
 		show.Field(out, "Folder", ui.Path(s.Instances[0].Dir))
 	}
+	each("Sandbox", func(i Instance) []string { return i.Sandbox })
 	field("Protocol", func(i Instance) string { return i.ProtocolVersion })
 	if s.InState == len(s.Instances) && (s.State == control.StateWithheld || s.State == control.StateDisabled) {
 		return

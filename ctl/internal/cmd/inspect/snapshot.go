@@ -79,6 +79,7 @@ type Instance struct {
 	Version         string   `json:"version"`
 	MaxMemoryBytes  int64    `json:"maxMemoryBytes"`
 	ID              string   `json:"id"`
+	Sandbox         []string `json:"sandbox,omitempty"`
 
 	// copyBytes is what one more copy would take: measured now, or when it last ran.
 	copyBytes int64
@@ -184,7 +185,7 @@ func newInstance(s *pb.Server, tree usage.Usage) Instance {
 		Name: s.Name, State: s.State, Mode: s.Mode, PID: s.Pid, Tools: s.Tools, Resources: s.Resources, Prompts: s.Prompts,
 		Calls: s.Calls, FailedCalls: s.FailedCalls, CallsInFlight: s.CallsInFlight, CallTimeUs: s.CallTimeUs,
 		Restarts: s.Restarts, LastError: s.LastError, Warnings: s.Warnings, Differs: s.Differs,
-		ConfigFile: s.ConfigFile, Target: s.Target, Dir: s.Dir, ProtocolVersion: s.ProtocolVersion,
+		ConfigFile: s.ConfigFile, Target: s.Target, Dir: s.Dir, ProtocolVersion: s.ProtocolVersion, Sandbox: s.Sandbox,
 		StartedMs: s.StartedUnixMs, SessionIDs: s.SessionIds, InstanceID: s.InstanceId,
 		Processes: tree.Processes, MemoryBytes: tree.Memory, CPUTimeMs: tree.CPU.Milliseconds(),
 	}

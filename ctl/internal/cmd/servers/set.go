@@ -35,7 +35,7 @@ const (
 	Unset  Operation = "unset"
 )
 
-const includeTools, excludeTools = "includeTools", "excludeTools"
+const includeTools, excludeTools, sandboxKey = "includeTools", "excludeTools", "sandbox"
 
 // Change is one edit of an entry, with its value as a user would type it.
 type Change struct {
@@ -256,6 +256,9 @@ func (c Change) apply(ctx context.Context, f editedFile, doc *edit.File, name st
 			}
 		}
 	}
+	if within[0] == sandboxKey {
+		return setSandbox(doc, slices.Concat(entry, within[:1]), within[1:], value)
+	}
 	switch {
 	case value != nil:
 	case len(within) == 1:
@@ -272,6 +275,17 @@ func (c Change) apply(ctx context.Context, f editedFile, doc *edit.File, name st
 	return doc.Set(path, value)
 }
 
+// setSandbox keeps a server confined, and its grants, until it is told otherwise: true and an object both mean on.
+func setSandbox(doc *edit.File, path, member []string, value jsontext.Value) error {
+	switch hasGrants := doc.Get(path...).Kind() == '{'; {
+	case len(member) == 0 && hasGrants && value.Kind() == 't', len(member) > 0 && !hasGrants && value == nil:
+		return nil
+	case len(member) > 0 && !hasGrants:
+		return doc.Set(path, edit.Object(edit.Member{Name: member[0], Value: value}))
+	}
+	return doc.Set(slices.Concat(path, member), value)
+}
+
 // unsetMember also removes the table, if nothing is left of it but its braces.
 func unsetMember(doc *edit.File, path []string) error {
 	table := path[:len(path)-1]
@@ -283,6 +297,12 @@ func unsetMember(doc *edit.File, path []string) error {
 
 // value is what the key is to hold in an entry with these members; nil is nothing.
 func (c Change) value(f editedFile, kind reflect.Kind, members []edit.Member) (jsontext.Value, error) {
+	if paths, err := parseList(c.Key, c.Value); err == nil && (c.Key == "sandbox.read" || c.Key == "sandbox.write") {
+		for i, path := range paths {
+			paths[i] = f.anchored(path)
+		}
+		c.Value = string(edit.Marshal(paths))
+	}
 	switch {
 	case c.Operation == Unset:
 		return nil, nil

@@ -5,6 +5,7 @@ package shim
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"google.golang.org/grpc/codes"
@@ -90,7 +91,8 @@ func optionsOf(hello *pb.Hello) session.Options {
 	caller := control.Caller(hello.GetCaller())
 	caller.Only = hello.GetOnly()
 	if wrapped := hello.GetWrapped(); wrapped != nil {
-		caller.Wrapped = &plan.Wrapped{Name: wrapped.GetName(), Mode: wrapped.GetMode(), Command: string(wrapped.GetCommand())}
+		mode, confined := strings.CutSuffix(wrapped.GetMode(), "+sandbox")
+		caller.Wrapped = &plan.Wrapped{Name: wrapped.GetName(), Mode: mode, Sandbox: confined, Command: string(wrapped.GetCommand())}
 		for _, arg := range wrapped.GetArgs() {
 			caller.Wrapped.Args = append(caller.Wrapped.Args, string(arg))
 		}

@@ -1,0 +1,15 @@
+//go:build !linux && !darwin
+
+package sandbox
+
+import "github.com/mcpmux/mcpmux/daemon/internal/command"
+
+var systemFolders []string
+
+// Main has nothing to do.
+func Main() {}
+
+// Available says what this system lacks to confine a command.
+func Available() error { return unavailable("that takes Linux or macOS") }
+
+func inFront(command.Command, string, Grants) command.Command { return command.Command{} }
