@@ -75,6 +75,10 @@ func (v *Resolver) Undo(ctx context.Context, c command.Command, keepLauncher boo
 		if err == nil && res.Version != from.Previous.Version {
 			err = fmt.Errorf("%s can no longer be installed", from.Previous.Version)
 		}
+		if err != nil {
+			// Or else the newest release, which find has taken in its place, would run without its wait.
+			err = errors.Join(err, v.update(r.key, func(rec *record) { *rec = from }))
+		}
 		return Upgrade{Old: from.Version, New: res.Version}, err
 	})
 }

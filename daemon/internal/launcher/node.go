@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 	"golang.org/x/mod/semver"
@@ -121,13 +122,25 @@ func (r *request) localCopies() []string {
 	return r.inProject("node_modules/"+r.parsed.Name+"/package.json", "node_modules/.bin/"+cmp.Or(r.parsed.Bin, r.spec))
 }
 
-// projectSays returns the files by which a project gives the package's name a meaning of its own.
+// harmlessSetting matches the lines of an .npmrc that have no say in which release is installed, or from where.
+var harmlessSetting = regexp.MustCompile(`^($|[#;]|//\S+:_|(save|engine-strict|fund|audit|package-lock|lockfile|loglevel|progress|update-notifier|` +
+	`(legacy|strict|auto-install|dedupe)-peer|(shamefully-|public-)?hoist|node-linker|(link|prefer)-workspace-packages|enable-pre-post-scripts)[\w\[\]-]*\s*=)`)
+
+// projectSays returns what gives the package's name a meaning of its own in a project. Where that is new, the package
+// counts as not installed and its newest release does not wait. So an .npmrc counts by its settings, and not by its place.
 func (r *request) projectSays() []string {
 	if r.parsed.Kind != known.NPM {
 		return nil
 	}
-	own := filepath.Join(r.Getenv("HOME"), ".npmrc")
-	says := slices.DeleteFunc(append(r.localCopies(), r.inProject(".npmrc")...), func(file string) bool { return file == own || !exists(file) })
+	says := slices.DeleteFunc(r.localCopies(), func(file string) bool { return !exists(file) })
+	for _, npmrc := range r.inProject(".npmrc") {
+		content, _ := os.ReadFile(npmrc)
+		for line := range strings.Lines(string(content)) {
+			if line = strings.TrimSpace(line); npmrc != filepath.Join(r.Getenv("HOME"), ".npmrc") && !harmlessSetting.MatchString(line) {
+				says = append(says, line)
+			}
+		}
+	}
 	for _, folder := range upwards(r.Dir) {
 		if readNodePackage(folder).bins[r.spec] != "" {
 			says = append(says, folder)

@@ -129,7 +129,7 @@ func (pnpm) resolve(ctx context.Context, r *request, want installation, how reac
 	installed := readNodePackage(realPath(filepath.Join(modules, name)))
 	bin := cmp.Or(r.parsed.Bin, installed.defaultBin())
 	program := filepath.Join(p.programs(), bin)
-	if bin == "" || !exists(program) {
+	if bin == "" || !r.finds(program) {
 		return resolution{}, errUnresolved
 	}
 	res := r.resolutionOf(p, program)

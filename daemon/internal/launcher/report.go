@@ -3,6 +3,7 @@ package launcher
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -74,4 +75,13 @@ func (r *request) resolutionOf(p report, argv ...string) resolution {
 		res.Env = slices.DeleteFunc(res.Env, func(entry string) bool { return variableName(entry) == "PATH" })
 	}
 	return res
+}
+
+// finds says so if the package lacks its program. The launcher does not, since it was asked to run ours.
+func (r *request) finds(program string) bool {
+	found := exists(program)
+	if !found && r.stderr != nil {
+		_, _ = fmt.Fprintf(r.stderr, "mcpmux: the package has no program named %s\n", filepath.Base(program))
+	}
+	return found
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -84,8 +85,8 @@ func (v *Resolver) change(ctx context.Context, c command.Command, keepLauncher b
 	defer done()
 	outcome, err := do(r)
 	outcome.Package = strings.TrimSpace(strings.TrimPrefix(r.parsed.Summary(), string(r.parsed.Launcher)))
-	if text := strings.Join(strings.Fields(stderr.String()), " "); errors.Is(err, errUnresolved) && text != "" {
-		err = fmt.Errorf("%s failed: %s", r.parsed.Launcher, text)
+	if errors.Is(err, errUnresolved) {
+		err = fmt.Errorf("%s failed: %s", r.parsed.Launcher, gist(stderr.String()))
 	}
 	if err = cmp.Or(context.Cause(ctx), err); err == nil {
 		v.faults.Delete(r.key)
@@ -93,6 +94,18 @@ func (v *Resolver) change(ctx context.Context, c command.Command, keepLauncher b
 		v.faults.Store(r.key, err.Error())
 	}
 	return outcome, err
+}
+
+// gist puts a launcher's complaints on one line. It leaves out those that a second try has repeated.
+func gist(stderr string) string {
+	var lines []string
+	for line := range strings.Lines(stderr) {
+		line = strings.Join(strings.Fields(strings.TrimPrefix(line, "npm error")), " ")
+		if line != "" && !slices.Contains(lines, line) && !strings.HasPrefix(line, "A complete log") {
+			lines = append(lines, line)
+		}
+	}
+	return cmp.Or(strings.Join(lines, " "), "it gave no reason, as when an install script of the package fails")
 }
 
 // upgrade takes a step. Only one that is made byHand ends a hold, or tries a broken version again.

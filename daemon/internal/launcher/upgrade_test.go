@@ -359,3 +359,46 @@ func TestARecordOfTheLastReleaseOfMcpmuxHolds(t *testing.T) {
 		g.serve("1.0.0", "1.0.0")
 	})
 }
+
+func TestAProjectsNpmrcDoesNotLetAYoungReleaseIn(t *testing.T) {
+	g := newRig(t, "npx", "-y", "sample@latest")
+	g.serveFirstRelease()
+	g.release("1.1.0", 0)
+	g.lookUp()
+	keyWith := func(npmrc string) string {
+		g.command.Dir = t.TempDir()
+		write(t, filepath.Join(g.command.Dir, ".npmrc"), npmrc)
+		return PackageKey(g.command)
+	}
+	usual := keyWith("# ours\r\nsave-exact = true\r\n\r\npublic-hoist-pattern[]=*lint*\n//corp.example/:_authToken=${TOKEN}")
+	g.serve("1.0.0", "1.0.0")
+	for _, setting := range []string{"registry=http://corp.example", `"tag"=next`, "min-release-age=9"} {
+		if own := keyWith(setting); own == usual || own != keyWith("fund=false\n"+setting) {
+			t.Errorf("projects with %s must share an installation with each other, and with no other", setting)
+		}
+	}
+}
+
+func TestAnUndoThatFailsChangesNothing(t *testing.T) {
+	g := newRig(t, "uvx", "sample")
+	g.serveFirstRelease()
+	_ = g.update(PackageKey(g.command), func(rec *record) { rec.Previous = installation{Version: "0.9.0", Exact: true} })
+	g.release("1.1.0", 0)
+	if got, err := g.Undo(t.Context(), g.command, false); err == nil {
+		t.Fatalf("went back to a version that is withdrawn: %+v", got)
+	}
+	g.serve("1.0.0", "1.0.0")
+	g.wantNotes("0.9.0 can no longer be installed")
+}
+
+func TestAFailedUpgradeNamesItsCause(t *testing.T) {
+	g := newRig(t, "uvx", "--from", "sample", "renamed")
+	g.registry.PublishPython(registry.Release{Name: "sample", Version: "1.0.0", Source: pythonSighting})
+	if _, err := g.Upgrade(t.Context(), g.command, false); err == nil || !strings.Contains(err.Error(), "no program named renamed") {
+		t.Errorf("got %v", err)
+	}
+	const try = "npm error code E404\nnpm error\nnpm error A complete log of this run can be found in: "
+	if got := gist(try + "1.log\n" + try + "2.log\n"); got != "code E404" {
+		t.Errorf("two tries of npm come to %q", got)
+	}
+}

@@ -132,7 +132,7 @@ func (uvx) ask(ctx context.Context, r *request, words []string) (resolution, err
 	}
 	p, ok := r.ask(ctx, append(words, reporter...))
 	program := filepath.Join(p.programs(), bin)
-	if !ok || !exists(program) {
+	if !ok || !r.finds(program) {
 		return resolution{}, errUnresolved
 	}
 	res := r.resolutionOf(p, program)
