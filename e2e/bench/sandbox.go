@@ -63,7 +63,7 @@ func (b *bench) confinedStarts(what string, servers serverSet, call func(*client
 	heading("From a session's start to its first result, with %s: median of %d", what, rounds)
 	if withPodman {
 		if podman, err := b.inPodman(servers.only()); err != nil {
-			row(podmanName, "does not run here: %v", err)
+			row(podmanName, "does not run here (%v); as root, try -network", err)
 		} else {
 			contenders = append(contenders, podman)
 		}

@@ -14,7 +14,6 @@ import (
 	"syscall"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/host"
-	"github.com/mcpmux/mcpmux/daemon/internal/sandbox"
 	"github.com/mcpmux/mcpmux/internal/ipc"
 	"github.com/mcpmux/mcpmux/internal/paths"
 	"github.com/mcpmux/mcpmux/internal/version"
@@ -34,8 +33,6 @@ client starts it, and so do mcpctl start and mcpctl service install.
 TERM and INT let running calls finish, and stop it. HUP reloads the config.
 MCPMUX_HOME=DIR gives a separate daemon, with all its files in DIR.
 `
-
-func init() { sandbox.Main() }
 
 func main() {
 	flags := flag.NewFlagSet("mcpmuxd", flag.ContinueOnError)

@@ -63,6 +63,8 @@ func (p *planner) confine(l *Launch, source Source, entry *config.Entry, decisio
 		return err
 	case l.URL != "" || decision.Command.Kind == known.Image:
 		return errors.New(`it cannot be confined, and so does not run: "sandbox" does not reach a remote server or a container`)
+	case Home(p.host.Base) == "":
+		return errors.New("it cannot be confined, and so does not run: the home folder is not known; set HOME")
 	}
 	var d digest
 	d.add(l.Name, l.File, l.Command, decision.Command.Name, decision.Command.Path)

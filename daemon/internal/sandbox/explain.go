@@ -3,7 +3,6 @@ package sandbox
 import (
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -49,7 +48,7 @@ func Explain(s *command.Sandbox, failure string) string {
 // grantFor returns the least that would allow a path, or nothing if no grant would help or that one would end the confinement.
 func grantFor(s *command.Sandbox, path string, changes bool) (key, granted string) {
 	for _, granted = range append([]string{path}, above(path)...) {
-		if _, err := os.Stat(granted); err == nil && (!changes || granted != path) {
+		if exists(granted) && (!changes || granted != path) {
 			break
 		}
 	}

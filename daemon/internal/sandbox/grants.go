@@ -6,10 +6,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/command"
 	"github.com/mcpmux/mcpmux/internal/config"
-	"github.com/mcpmux/mcpmux/internal/inventory"
 	"github.com/mcpmux/mcpmux/internal/known"
 )
 
@@ -48,10 +48,12 @@ type finder struct {
 	home string
 	// own and writable have their links resolved.
 	own, writable []string
+	// reached remembers of each folder whether the way to it leads through a writable one.
+	reached map[string]bool
 }
 
 func newFinder(s *command.Sandbox) *finder {
-	return &finder{Sandbox: s, home: config.RealPath(s.Home), own: existing(s.Own)}
+	return &finder{Sandbox: s, home: config.RealPath(s.Home), own: existing(s.Own), reached: map[string]bool{}}
 }
 
 // dataFolder is where a known server keeps its file. It saves by a rename, so the file alone would not do.
@@ -78,12 +80,16 @@ func (f *finder) mayBeImplied(path string) bool {
 
 // isServers reports whether the server could have put a link at path, or on the way there.
 func (f *finder) isServers(path string) bool {
-	return slices.ContainsFunc(above(path), func(folder string) bool { return anyHolds(f.writable, config.RealPath(folder)) })
+	folder := filepath.Dir(path)
+	if _, seen := f.reached[folder]; !seen && folder != path {
+		f.reached[folder] = f.isServers(folder) || anyHolds(f.writable, config.RealPath(folder))
+	}
+	return f.reached[folder]
 }
 
 // settled resolves paths. One that the server could have made a link of adds nothing, or it could choose its next grants.
 func (f *finder) settled(paths []string) []string {
-	return existing(slices.DeleteFunc(slices.Clone(paths), f.isServers))
+	return existing(slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(paths))), func(path string) bool { return !exists(path) || f.isServers(path) }))
 }
 
 // withoutOwn replaces a folder that holds mcpmux's files, or one of more, by all else that is in it. Landlock cannot deny within a grant.
@@ -104,6 +110,11 @@ func (f *finder) withoutOwn(paths, more []string) (kept []string) {
 		}
 	}
 	return kept
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 func existing(paths []string) (found []string) {
@@ -134,7 +145,11 @@ func above(path string) (folders []string) {
 	return folders
 }
 
-func holds(folder, path string) bool { return inventory.Within(folder, path) }
+// holds takes clean paths.
+func holds(folder, path string) bool {
+	rest, ok := strings.CutPrefix(path, folder)
+	return ok && (rest == "" || rest[0] == '/' || folder == "/")
+}
 
 func anyHolds(folders []string, path string) bool {
 	return slices.ContainsFunc(folders, func(folder string) bool { return holds(folder, path) })

@@ -107,10 +107,7 @@ func (f *finder) installation(program string, isScript bool) (paths []string) {
 }
 
 func isPackage(folder string) bool {
-	return slices.ContainsFunc(manifests, func(name string) bool {
-		_, err := os.Stat(filepath.Join(folder, name))
-		return err == nil
-	})
+	return slices.ContainsFunc(manifests, func(name string) bool { return exists(filepath.Join(folder, name)) })
 }
 
 // nodeModules returns where Node looks for what a file imports.

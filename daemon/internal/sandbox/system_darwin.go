@@ -13,9 +13,6 @@ var systemFolders = strings.Fields(`/usr /bin /sbin /opt /nix/store /System/Libr
 
 const sandboxExec = "/usr/bin/sandbox-exec"
 
-// Main has nothing to do, since the system has the step.
-func Main() {}
-
 // Available says what this system lacks to confine a command.
 func Available() error {
 	if _, err := os.Stat(sandboxExec); err != nil {

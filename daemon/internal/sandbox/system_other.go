@@ -6,9 +6,6 @@ import "github.com/mcpmux/mcpmux/daemon/internal/command"
 
 var systemFolders []string
 
-// Main has nothing to do.
-func Main() {}
-
 // Available says what this system lacks to confine a command.
 func Available() error { return unavailable("that takes Linux or macOS") }
 

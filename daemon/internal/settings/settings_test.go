@@ -76,7 +76,7 @@ func (h *home) plan(env ...string) plan.Plan { return h.Plan(plan.Session{Dir: h
 
 func running(command string) string { return `{"servers":{"a":{"command":"` + command + `"}}}` }
 
-// command returns what the only server would run, "withheld", or "" if there is no server.
+// entryRunning returns what the only server would run, "withheld", or "" if there is no server.
 func entryRunning(p plan.Plan) string {
 	switch {
 	case len(p.Servers) == 0:

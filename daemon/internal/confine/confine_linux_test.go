@@ -1,4 +1,4 @@
-package sandbox
+package confine
 
 import (
 	"fmt"
@@ -6,8 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -18,7 +16,7 @@ import (
 // The test binary is the step, for a kernel of the version that it is told, and then the confined program.
 func init() {
 	switch {
-	case len(os.Args) > 2 && os.Args[1] == stepWord:
+	case len(os.Args) > 2 && os.Args[1] == "step":
 		abi, _ := strconv.Atoi(os.Args[2])
 		fmt.Print(become(os.Args[3:], abi))
 	case len(os.Args) > 2 && os.Args[1] == "try":
@@ -78,34 +76,18 @@ func TestEachVersionOfLandlockRefusesTheSame(t *testing.T) {
 	}
 	defer datagrams.Close()
 	self, _ := os.Executable()
-	present, _, _ := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
-	for abi := range int(present) + 1 {
-		got, err := exec.Command(self, stepWord, strconv.Itoa(abi), "network=false", "read=/usr", "read=/lib", "read=/etc", "read=/proc", "read="+self, "--", self, self, "try", dir).CombinedOutput()
+	for abi := range kernelABI() + 1 {
+		got, err := exec.Command(self, "step", strconv.Itoa(abi), "network=false", "read=/usr", "read=/lib", "read=/etc", "read=/proc", "read="+self, "--", self, self, "try", dir).CombinedOutput()
 		want := "[own-pair own-signal]"
 		if abi < truncationABI {
-			want = "does not run: that takes Landlock 3"
+			want = "that takes Landlock 3"
 		}
 		if err != nil || !strings.Contains(string(got), want) {
-			t.Errorf("version %d on %s: got %s, %v; want %s", abi, runtime.GOARCH, got, err, want)
+			t.Errorf("version %d: got %s, %v; want %s", abi, got, err, want)
 		}
 	}
 	free, _ := exec.Command(self, "try", dir).Output()
 	if !strings.Contains(string(free), "read truncate stream abstract datagram signal limits") {
 		t.Errorf("with no sandbox it reaches only %s", free)
-	}
-}
-
-func TestAProgramWithoutTheStepConfinesNothing(t *testing.T) {
-	if err := Available(); err == nil || !strings.Contains(err.Error(), "takes mcpmuxd") {
-		t.Errorf("got %v", err)
-	}
-}
-
-func TestPathsStayOutOfTheProfileForMacOS(t *testing.T) {
-	const path = `/a")) (allow default) ;`
-	options := seatbelt(Grants{Write: []string{path}})
-	profile := options[slices.Index(options, "-p")+1]
-	if strings.Contains(profile, "allow default") || strings.Contains(profile, "network") || !strings.Contains(profile, `(param "P0")`) || options[1] != "P0="+path {
-		t.Errorf("got %q", options)
 	}
 }

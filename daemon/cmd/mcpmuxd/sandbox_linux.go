@@ -1,0 +1,14 @@
+package main
+
+import (
+	"os"
+
+	"github.com/mcpmux/mcpmux/daemon/internal/confine"
+	"github.com/mcpmux/mcpmux/daemon/internal/sandbox"
+)
+
+func init() {
+	if self, err := os.Executable(); err == nil {
+		sandbox.Step = confine.Step(self)
+	}
+}
