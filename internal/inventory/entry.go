@@ -144,8 +144,10 @@ func (e *Entry) Start(dir string, environ []string) (s Session, err error) {
 	variables := config.Variables(environ)
 	fill := func(template string) string {
 		text, missing := e.expand(template, variables, dir, "")
-		if missing != "" {
+		if strings.Contains(missing, ":") {
 			err = fmt.Errorf("its entry in %s needs ${%s}, which has no value outside its client", e.File, missing)
+		} else if missing != "" {
+			err = fmt.Errorf("its entry in %s needs ${%s}, which is not set where mcpmux would start it", e.File, missing)
 		}
 		return text
 	}

@@ -34,27 +34,31 @@ func (g *Gateway) asOpenSession(caller plan.Session) plan.Session {
 	return plain
 }
 
-// visit returns a session that reaches a server's present process if it has one, and else starts it from its entry.
+// visit returns a session that reaches the process that a client has of a server, or else starts it from its entry.
 func (r *roster) visit(s *inventory.Server) (plan.Session, error) {
 	near, far := r.lenders(r.rows[s])
-	if near == nil && !s.Wrapped() {
+	// A visitor has only what it once read from the entry, which may since have been edited or switched off.
+	isVisitor := func(l lender) bool { return l.session.Wrapped != nil && l.session.Wrapped.Visiting }
+	near, far = slices.DeleteFunc(near, isVisitor), slices.DeleteFunc(far, isVisitor)
+	if len(near) == 0 && !s.Wrapped() {
 		return r.own(s), nil
 	}
-	if near == nil {
+	if len(near) == 0 {
 		session, err := settings.Visit(r.caller, s)
 		if err == nil {
 			return session, nil
 		}
 		// Another project's process may have another database, so there is no choosing among several.
-		if far == nil || slices.ContainsFunc(far, func(l lender) bool {
+		if len(far) == 0 || slices.ContainsFunc(far, func(l lender) bool {
 			return config.FindProject(l.session.Dir).Root != config.FindProject(far[0].session.Dir).Root
 		}) {
-			return session, fmt.Errorf("%s %w: %w; it can be while a client has it open in this project", r.ids[s], ErrOutOfReach, err)
+			return session, fmt.Errorf("%s: %w: %w; it can be while a client has it open in this project", r.ids[s], ErrOutOfReach, err)
 		}
 		near = far
 	}
 	session := near[0].session
-	if session.Only = nil; session.Wrapped != nil {
+	session.Only = nil
+	if session.Wrapped != nil {
 		wrapped := *session.Wrapped
 		wrapped.Visiting, session.Wrapped = true, &wrapped
 	}
