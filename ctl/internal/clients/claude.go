@@ -94,9 +94,7 @@ func (p *ClaudeProject) read(file string, mayApprove bool) {
 }
 
 func (p *ClaudeProject) add(later claudeApprovals) {
-	if later.All != nil {
-		p.approvals.All = later.All
-	}
+	p.approvals.All = cmp.Or(later.All, p.approvals.All)
 	p.approvals.Approved = append(p.approvals.Approved, later.Approved...)
 	p.approvals.Rejected = append(p.approvals.Rejected, later.Rejected...)
 }
@@ -114,7 +112,7 @@ func (p *ClaudeProject) Followable(e *Entry) error {
 
 // Unnameable says so if no override can stand for an entry.
 func Unnameable(e *Entry) string {
-	if shim, ok := e.Shim(); ok && shim.Follows() || holdsVariable(e.Name) || config.CheckName(e.Name) != nil {
+	if e.Follows() || holdsVariable(e.Name) || config.CheckName(e.Name) != nil {
 		return "an override cannot name it"
 	}
 	return ""
@@ -163,15 +161,20 @@ func (m Machine) followed(user *Scope, dir, name string) (e *Entry, files []stri
 		return nil, nil, err
 	}
 	files = append(slices.Clip(project.settings), filepath.Join(dir, claudeProjectFile))
-	if e, err = nearestClaudeEntry(dir, name); e != nil {
-		files, err = append(files, e.File), project.loads(e)
+	err = fmt.Errorf("no %s has it here", claudeProjectFile)
+	for _, scope := range claudeScopesAbove(dir) {
+		if e = scope.Entry(name); e != nil {
+			files, err = append(files, e.File), project.loads(e)
+			break
+		}
+		err = cmp.Or(scope.Err, err)
 	}
 	if err != nil {
 		if e = user.Entry(name); e == nil {
 			return nil, files, err
 		}
 	}
-	if shim, ok := e.Shim(); ok && shim.Follows() {
+	if e.Follows() {
 		return nil, files, fmt.Errorf("its entry in %s is an override too", ui.Path(e.File))
 	}
 	if e.Obstacle != "" {
@@ -183,22 +186,13 @@ func (m Machine) followed(user *Scope, dir, name string) (e *Entry, files []stri
 	return e, files, nil
 }
 
-// nearestClaudeEntry looks in the .mcp.json of dir and of each folder above it.
-func nearestClaudeEntry(dir, name string) (*Entry, error) {
-	missing := fmt.Errorf("no %s has it here", claudeProjectFile)
-	for {
-		scope := openScopes(ClaudeCode, filepath.Join(dir, claudeProjectFile), dir)[0]
-		if e := scope.Entry(name); e != nil {
-			return e, nil
-		}
-		if scope.Err != nil {
-			missing = scope.Err
-		}
-		if filepath.Dir(dir) == dir {
-			return nil, missing
-		}
-		dir = filepath.Dir(dir)
+// claudeScopesAbove returns the .mcp.json of dir and of each folder above it.
+func claudeScopesAbove(dir string) []*Scope {
+	scopes := openScopes(ClaudeCode, filepath.Join(dir, claudeProjectFile), dir)
+	if filepath.Dir(dir) == dir {
+		return scopes
 	}
+	return append(scopes, claudeScopesAbove(filepath.Dir(dir))...)
 }
 
 var claudeVariable = regexp.MustCompile(`\$\{([^}]+)\}`)

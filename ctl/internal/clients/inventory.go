@@ -155,12 +155,10 @@ func (e *Entry) flag(name string) string {
 	return ""
 }
 
-// hasSwitch reports whether a wrapped entry turns on one of the shim's flags that take no value.
+// hasSwitch reports whether a wrapped entry turns on one of the shim's flags that need no value, after which comes a dash.
 func (e *Entry) hasSwitch(name string) bool {
-	on, err := strconv.ParseBool(e.flag(name))
-	return err == nil && on || IsShim(e.Command) && slices.ContainsFunc(e.Args[:max(0, slices.Index(e.Args, "--"))], func(arg string) bool {
-		return arg == "--"+name || arg == "-"+name
-	})
+	on, _ := strconv.ParseBool(e.flag(name))
+	return on || strings.HasPrefix(e.flag(name), "-")
 }
 
 // Listed describes an entry, wrapped or yet to be, for the inventory.

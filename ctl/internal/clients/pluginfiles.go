@@ -132,13 +132,7 @@ func (m Machine) hasClaudeTwin(user *Scope, plugin *Entry, dir string) bool {
 	scopes := []*Scope{user}
 	project, err := m.ClaudeProject(user, cmp.Or(dir, m.Home))
 	if err == nil && dir != "" {
-		for above := dir; ; above = filepath.Dir(above) {
-			scopes = slices.Insert(scopes, len(scopes)-1, openScopes(ClaudeCode, join(above, claudeProjectFile), above)[0])
-			if above == filepath.Dir(above) {
-				break
-			}
-		}
-		scopes = slices.Insert(scopes, 0, project.Local)
+		scopes = slices.Concat([]*Scope{project.Local}, claudeScopesAbove(dir), scopes)
 	}
 	taken := map[string]bool{}
 	if err == nil {
@@ -148,7 +142,7 @@ func (m Machine) hasClaudeTwin(user *Scope, plugin *Entry, dir string) bool {
 	}
 	for _, scope := range scopes {
 		for _, e := range scope.Entries {
-			if shim, ok := e.Shim(); ok && shim.Follows() || taken[e.Name] || scope.InProjectFile() && project.loads(e) != nil {
+			if e.Follows() || taken[e.Name] || scope.InProjectFile() && project.loads(e) != nil {
 				continue
 			}
 			if taken[e.Name] = true; Twins(e, plugin) {

@@ -1,6 +1,7 @@
 package clients
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -57,11 +58,7 @@ func (m Machine) PluginEntries(user *Scope) (entries []*Entry) {
 	return entries
 }
 
-func (e *Entry) obstruct(reason string) {
-	if e.Obstacle == "" {
-		e.Obstacle = reason
-	}
-}
+func (e *Entry) obstruct(reason string) { e.Obstacle = cmp.Or(e.Obstacle, reason) }
 
 // entries reads a plugin's servers from a list, or from an object that has one under "mcpServers". A later one replaces an earlier.
 func (p *Plugin) entries(earlier []*Entry, client *Client, file string, list jsontext.Value, prefix string, variables *strings.Replacer) []*Entry {
@@ -101,7 +98,7 @@ func (e *Entry) replace(change func(string) string) {
 }
 
 // FollowsPlugin reports whether the entry is an override of a plugin's server.
-func (s Shim) FollowsPlugin() bool { return s.Follows() && len(s.Args) != 2 }
+func (e *Entry) FollowsPlugin() bool { return e.Follows() && len(e.Args) != 2 }
 
 // PluginOverride returns the override for a plugin's server, with the keys that its client reads itself.
 func (p Program) PluginOverride(m Machine, e *Entry) jsontext.Value {

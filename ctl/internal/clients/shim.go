@@ -67,8 +67,8 @@ func (s Shim) Found() bool {
 }
 
 // Follows reports whether the entry is an override, which stands for the entry of its name in a tracked file or a plugin.
-func (s Shim) Follows() bool {
-	return len(s.Args) > 0 && s.Args[0] == FollowWord || s.Env[FollowVariable] != ""
+func (e *Entry) Follows() bool {
+	return IsShim(e.Command) && (len(e.Args) > 0 && e.Args[0] == FollowWord || e.Env[FollowVariable] != "")
 }
 
 // Wraps reports whether the entry serves a command of the client's own, and nothing of mcpmux's config.

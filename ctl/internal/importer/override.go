@@ -6,7 +6,6 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/clients"
 	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
-	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 )
 
 type claudeProject struct {
@@ -47,10 +46,8 @@ func (p *importer) override(e *clients.Entry, program clients.Program, locked st
 		return locked
 	}
 	existing := local.Entry(e.Name)
-	if existing != nil {
-		if shim, ok := existing.Shim(); !ok || !shim.Follows() {
-			return "the entry of that name in Claude Code's local scope takes its place"
-		}
+	if existing != nil && !existing.Follows() {
+		return "the entry of that name in Claude Code's local scope takes its place"
 	}
 	if p.refusal(local, e.Name, override) != "" {
 		return locked
@@ -64,10 +61,10 @@ func (p *importer) override(e *clients.Entry, program clients.Program, locked st
 	return ""
 }
 
-// checkOverride takes out an override that no entry needs, which leaves the name to Claude Code again.
-func (p *importer) checkOverride(e *clients.Entry) {
-	if !p.followed[[2]string{e.Project, e.Name}] && p.refusal(e.Scope, e.Name, nil) == "" {
+// remove takes out an override that nothing needs, which leaves the name to its client again.
+func (p *importer) remove(e *clients.Entry, why string) {
+	if p.refusal(e.Scope, e.Name, nil) == "" {
 		p.set(e.Doc, e.At(e.Name), nil)
-		p.Moves = append(p.Moves, Move{Entry: e, Action: Remove, File: e.File, Why: "it has nothing to follow in " + ui.Path(e.Project)})
+		p.Moves = append(p.Moves, Move{Entry: e, Action: Remove, File: e.File, Why: why})
 	}
 }

@@ -22,10 +22,9 @@ func (p *importer) plugins(user *clients.Scope) {
 			followed[e.Name] = true
 		}
 	}
-	for _, shim := range user.Shims() {
-		if shim.FollowsPlugin() && !followed[shim.Name] && p.refusal(user, shim.Name, nil) == "" {
-			p.set(user.Doc, user.At(shim.Name), nil)
-			p.Moves = append(p.Moves, Move{Entry: shim.Entry, Action: Remove, File: user.File, Why: "it has no plugin to follow"})
+	for _, e := range user.Entries {
+		if e.FollowsPlugin() && !followed[e.Name] {
+			p.remove(e, "it has no plugin to follow")
 		}
 	}
 }
@@ -38,7 +37,7 @@ func (p *importer) followPlugin(user *clients.Scope, e, existing *clients.Entry)
 	}
 	for _, own := range p.namesakes[namesake{e.Client, e.Name}] {
 		// Codex would mix the keys of a project's entry with the override's.
-		if shim, ok := own.Shim(); (!ok || !shim.FollowsPlugin()) && (own.Scope == user || e.Client == clients.Codex) {
+		if !own.FollowsPlugin() && (own.Scope == user || e.Client == clients.Codex) {
 			return "an entry of your own has its name"
 		}
 	}

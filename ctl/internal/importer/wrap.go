@@ -64,17 +64,17 @@ func Import(ctx context.Context, options Options) (*Plan, error) {
 	// Whether a worktree's entry or an override is needed depends on the main checkout's entry.
 	var later []*clients.Entry
 	for _, e := range entries {
-		if shim, ok := e.Shim(); ok && shim.Follows() && e.Local || p.inLinkedWorktree(e) {
+		if e.Follows() && e.Local || p.inLinkedWorktree(e) {
 			later = append(later, e)
 		} else {
 			p.plan(e)
 		}
 	}
 	for _, e := range later {
-		if e.Local {
-			p.checkOverride(e)
-		} else {
+		if !e.Local {
 			p.plan(e)
+		} else if !p.followed[[2]string{e.Project, e.Name}] {
+			p.remove(e, "it has nothing to follow in "+ui.Path(e.Project))
 		}
 	}
 	return p.rehearse()
