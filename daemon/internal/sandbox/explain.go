@@ -12,6 +12,7 @@ import (
 
 	"github.com/mcpmux/mcpmux/daemon/internal/command"
 	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/known"
 )
 
 var (
@@ -85,8 +86,12 @@ func Describe(s *command.Sandbox) []string {
 	if s.Network {
 		network = "network: yes"
 	}
+	own := "a temp folder"
+	if row := known.Parse(s.Written.Program, s.Written.Args).Server(); row != nil && row.DataFile != nil {
+		own += " and a data folder"
+	}
 	return []string{
-		"reads: " + words(grants.Read), "writes: " + words(grants.Write) + ", a temp folder of its own, and /dev/null and its like", network,
+		"reads: " + words(grants.Read), "writes: " + words(grants.Write) + ", with " + own + " of its own", network,
 		"variables: " + words(slices.Sorted(maps.Keys(config.Variables(s.Written.Env)))),
 	}
 }

@@ -34,7 +34,7 @@ func (f *finder) runtime(parsed known.Command) (paths []string) {
 		programs = append(programs, "uv", "python3", "python")
 	}
 	const mostPrograms = 16 // Scripts may name each other as interpreters.
-	for i := 0; i < min(len(programs), mostPrograms); i++ {
+	for i := 0; i < len(programs) && i < mostPrograms; i++ {
 		if program := f.locate(programs[i]); program != "" {
 			interpreter := interpreterOf(program)
 			programs = append(programs, interpreter)
