@@ -38,7 +38,7 @@ linters:
       require-specific: true
     depguard:
       rules:
-        # A call travels one way: host, frontend, control, gateway, session, server,
+        # A call travels one way: host, frontend, control, gateway, session, registry, server,
         # view, builtin, instance, catalog, backend, transport and process, call.
         below-host:
           files: ["**/daemon/internal/**", "!**/daemon/internal/host/**"]
@@ -55,23 +55,26 @@ linters:
         below-session:
           files: ["**/daemon/internal/**", "!**/daemon/internal/{host,frontend,control,gateway,session}/**"]
           deny: [{pkg: github.com/mcpmux/mcpmux/daemon/internal/session, desc: nothing imports upward}]
+        below-registry:
+          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,frontend,control,gateway,session,registry}/**", "!**/server/servertest/**", "!$test"]
+          deny: [{pkg: github.com/mcpmux/mcpmux/daemon/internal/registry, desc: nothing imports upward}]
         below-server:
-          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,frontend,control,gateway,session,server}/**"]
+          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,frontend,control,gateway,session,registry,server}/**"]
           deny: [{pkg: github.com/mcpmux/mcpmux/daemon/internal/server, desc: nothing imports upward}]
         below-view:
-          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,frontend,control,gateway,session,server,view}/**"]
+          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,frontend,control,gateway,session,registry,server,view}/**"]
           deny: [{pkg: github.com/mcpmux/mcpmux/daemon/internal/view, desc: nothing imports upward}]
         below-builtin:
-          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,frontend,control,gateway,session,server,view,builtin}/**"]
+          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,frontend,control,gateway,session,registry,server,view,builtin}/**"]
           deny: [{pkg: github.com/mcpmux/mcpmux/daemon/internal/builtin, desc: nothing imports upward}]
         below-instance:
-          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,frontend,control,gateway,session,server,view,builtin,instance}/**"]
+          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,frontend,control,gateway,session,registry,server,view,builtin,instance}/**"]
           deny: [{pkg: github.com/mcpmux/mcpmux/daemon/internal/instance, desc: nothing imports upward}]
         below-catalog:
-          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,frontend,control,gateway,session,server,view,builtin,instance,catalog}/**"]
+          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,frontend,control,gateway,session,registry,server,view,builtin,instance,catalog}/**"]
           deny: [{pkg: github.com/mcpmux/mcpmux/daemon/internal/catalog, desc: nothing imports upward}]
         below-backend:
-          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,frontend,control,gateway,session,server,view,builtin,instance,catalog,backend}/**"]
+          files: ["**/daemon/internal/**", "!**/daemon/internal/{host,frontend,control,gateway,session,registry,server,view,builtin,instance,catalog,backend}/**"]
           deny: [{pkg: github.com/mcpmux/mcpmux/daemon/internal/backend, desc: nothing imports upward}]
         leaves:
           files: ["**/daemon/internal/{call,plan}/**"]

@@ -55,8 +55,8 @@ func TestTenKnownServersRunNoProcessUntilTheyAreCalled(t *testing.T) {
 	fake, entries := h.Fake("known", "-tools", "whoami"), obj{}
 	h.Mkdir("bin")
 	for _, program := range []string{
-		"mcp-server-memory", "mcp-server-filesystem", "mcp-server-sequential-thinking", "mcp-server-github", "mcp-server-postgres",
-		"mcp-server-git", "mcp-server-fetch", "mcp-server-time", "context7-mcp", "playwright-mcp",
+		"mcp-server-memory", "mcp-server-filesystem", "mcp-server-sequential-thinking", "mcp-server-github", "mcp-server-slack",
+		"mcp-server-git", "mcp-server-fetch", "mcp-server-gitlab", "context7-mcp", "playwright-mcp",
 	} {
 		// The fake server stands in under each one's name.
 		entries[program] = obj{"command": h.Script("bin/"+program, "exec "+shellLine(fake.Path, fake.Args))}

@@ -13,31 +13,6 @@ func wrapping(name string, fake *harness.Fake) []string {
 	return append([]string{"--name", name, "--", fake.Path}, fake.Args...)
 }
 
-func TestAWrappedServerStartsAtItsFirstCallUnlessItMustRunToBeOfUse(t *testing.T) {
-	t.Parallel()
-	for capabilities, mustRun := range map[string]bool{
-		`{"tools":{},"experimental":{}}`: false, `{"resources":{}}`: true, `{"tools":{},"experimental":{"claude/channel":{}}}`: true,
-	} {
-		t.Run(capabilities, func(t *testing.T) {
-			h := newHome(t)
-			fake := h.Fake("a", "-capabilities", capabilities)
-			first := h.Connect(options{Args: wrapping("a", fake)})
-			first.Close()
-			harness.Eventually(t, "the first process to end", func() bool { return len(fake.Running()) == 0 })
-
-			c := h.Connect(options{Args: wrapping("a", fake)})
-			equal(t, "the capabilities", c.Opening.Get("result.capabilities").Raw, capabilities)
-			if !mustRun {
-				c.Tools()
-				equal(t, "starts before the first call", len(fake.Starts()), 1)
-				c.MustCall("echo", nil)
-			}
-			fake.Wait("notifications/initialized", 2)
-			h.WaitState("a", "ready")
-		})
-	}
-}
-
 func TestAWrappedServerThatFailsToStartShowsItsErrorWhereTheClientWould(t *testing.T) {
 	h := newHome(t)
 	fake := h.Fake("a")
@@ -51,6 +26,7 @@ func TestAWrappedServerThatFailsToStartShowsItsErrorWhereTheClientWould(t *testi
 	equal(t, "stderr", c.Stderr(), "Error: no token\n")
 
 	// With stored lists the failure comes with the first call, and the next call tries again.
+	h.Servers(obj{"a": obj{"lazy": true}})
 	works := h.Write("works", "")
 	c = h.Connect(options{Args: args})
 	h.WaitState("a", "idle")

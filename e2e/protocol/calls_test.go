@@ -105,14 +105,16 @@ func TestEachSessionHasItsOwnLogLevel(t *testing.T) {
 	pairings(t, func(t *testing.T, r *rig) {
 		docs := r.docs(nil)
 		chatty, quiet := r.connectAtLevel("debug"), r.connectAtLevel("error")
-		r.takeTurns(chatty)
-		for wanted, c := range map[string]*client{"debug": chatty, "error": quiet} {
+		logsAt := func(c *client, wanted string) []string {
+			// For a moment after another session's call, a legacy server's message could be either's.
+			harness.Eventually(t, "a first message", func() bool { logAt(c, wanted, "alert"); return len(c.Received("notifications/message")) > 0 })
 			for _, level := range []string{"debug", "warning", "error", "emergency"} {
 				logAt(c, wanted, level)
 			}
+			return values(c.Received("notifications/message")[1:], "params.data")
 		}
-		wantEqual(t, "at debug", values(chatty.Received("notifications/message"), "params.data"), []string{"debug", "warning", "error", "emergency"})
-		wantEqual(t, "at error", values(quiet.Received("notifications/message"), "params.data"), []string{"error", "emergency"})
+		wantEqual(t, "at debug", logsAt(chatty, "debug"), []string{"debug", "warning", "error", "emergency"})
+		wantEqual(t, "at error", logsAt(quiet, "error"), []string{"error", "emergency"})
 		if r.server == legacy {
 			told := docs.Wait("logging/setLevel", 1)
 			wantJSON(t, told[len(told)-1].Message, "params.level", `"debug"`)

@@ -129,15 +129,13 @@ func TestAQuestionOutlivesAnotherCallOfItsSession(t *testing.T) {
 	across(t, harness.Eras, only(legacy), func(t *testing.T, r *rig) {
 		docs := r.docs(nil)
 		c, idle := r.connect(), r.connect()
-		r.takeTurns(r.connect())
-		settle(idle)
 		// The server does not say which call asks, so a modern client may get the question on any.
 		var dialogues []*dialogue
 		for i, params := range []string{
 			harness.CallParams("docs__hold", `{"gate":"end"}`), harness.CallParams("docs__ask", `{"gate":"ask"}`), harness.CallParams("docs__hold", `{"gate":"end"}`),
 		} {
 			dialogues = append(dialogues, startDialogue(t, c, params))
-			docs.Wait("tools/call", i+3)
+			docs.Wait("tools/call", i+1)
 		}
 		r.Release("ask")
 		var asking *dialogue

@@ -92,16 +92,6 @@ func (r *rig) connectWith(capabilities string, shimArgs ...string) *client {
 // that a test can assert that something did not come.
 func settle(c *client) { c.MustCall("docs__echo", nil) }
 
-// takeTurns has a legacy docs server ask a question. From then on the gateway
-// lets a session's calls wait until no other session could own what the server says.
-func (r *rig) takeTurns(c *client) {
-	if r.server != modern {
-		d := ask(r.t, c, elicit, formQuestion)
-		d.question()
-		d.answer(formAnswer).reply()
-	}
-}
-
 // hold starts a call that waits at a gate, and returns its id once the server has it.
 func hold(c *client, server *harness.Fake, tool, arguments string) string {
 	before := len(server.Received("tools/call"))

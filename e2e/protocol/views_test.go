@@ -64,7 +64,8 @@ func TestAppPagesStayUnderUI(t *testing.T) {
 		lists := r.Write("lists.json", `{"tools":[{"name":"raw","inputSchema":{"type":"object"},`+meta+`}],"resources":[{"name":"main","uri":"`+page+`"}]}`)
 		docs := r.fake("docs", "-lists", lists)
 		r.Servers(obj{"docs": docs.Entry(), "wiki": r.fake("wiki", "-lists", lists).Entry()})
-		c := r.connect()
+		c := r.connectWith(`{"extensions":{"` + prefix + `ui":{}}}`)
+		docs.Wait("initialize", 2)
 		tools := c.MustRequest("tools/list", nil)
 		for _, server := range []string{"wiki", "docs"} {
 			tool := message{Raw: tools.Get(`result.tools.#(name=="` + server + `__raw")`).Raw}
@@ -79,7 +80,7 @@ func TestAppPagesStayUnderUI(t *testing.T) {
 			wantJSON(t, c.Call(server+"__raw", `{"result":{"content":[],`+meta+`}}`), "result._meta.ui.resourceUri", uri.Raw)
 		}
 		// Servers offer their pages only to a client that declares the extension.
-		wantContains(t, docs.Received("initialize")[0].Get("params.capabilities.extensions").Raw, prefix+"ui")
+		wantContains(t, docs.Received("initialize")[1].Get("params.capabilities.extensions").Raw, prefix+"ui")
 	})
 }
 

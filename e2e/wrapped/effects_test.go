@@ -120,16 +120,13 @@ func TestAServersStderrReachesItsClient(t *testing.T) {
 		if r.shim != nil {
 			harness.Eventually(r.t, "the log", func() bool { return strings.Contains(r.Read(r.Layout.ServerLog("probe")), "START-1234") })
 		}
-		return c.Stderr()[strings.LastIndex(c.Stderr(), "enter the code START"):]
+		return c.Stderr()
 	})
 }
 
 func TestAServerInheritsFromItsClient(t *testing.T) {
 	const want = `{"findsItsClient":true,"sharesItsGroup":true,"name":"node","nice":"19","umask":23,"limits":"123456\n999\n900\n","descriptor":"handed down"} "yes\n"`
 	sameEffects(t, want, func(r trial) string {
-		if r.shim != nil {
-			r.MustCtl("start")
-		}
 		keys, terminal, err := pty.Open()
 		if err != nil {
 			r.t.Fatal(err)

@@ -98,7 +98,6 @@ func TestASharedServersStderrGoesToTheOneSessionThatCanBeMeant(t *testing.T) {
 	t.Parallel()
 	h := harness.New(t)
 	fake := h.Fake("a", "-stderr", "at the start")
-	h.Servers(harness.Obj{"fake": harness.Obj{"lazy": false}})
 	options := harness.Options{Args: append([]string{"--mode", "shared", "--", fake.Path}, fake.Args...)}
 	first := h.Connect(options)
 	hears(t, first, "at the start")

@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"strconv"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // Detach starts daemon in a new session, by way of a shell that exits at once.
@@ -15,8 +17,11 @@ func Detach(daemon *exec.Cmd) error {
 	// What the client leaked to us would stay open for the daemon's whole life.
 	inherited, _ := os.ReadDir("/dev/fd")
 	for _, entry := range inherited {
-		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > syscall.Stderr {
+		fd, _ := strconv.Atoi(entry.Name())
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > syscall.Stderr && err == nil && flags&unix.FD_CLOEXEC == 0 {
 			syscall.CloseOnExec(fd)
+			// A server that we start later inherits it, as it would from the client.
+			defer func() { _, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFD, flags) }()
 		}
 	}
 	daemon.Path = "/bin/sh"

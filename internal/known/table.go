@@ -45,6 +45,8 @@ type Server struct {
 	Variables []string `json:"variables"`
 	// ListsUseFolder says that its lists or instructions may differ from one working folder to the next.
 	ListsUseFolder bool `json:"listsUseFolder"`
+	// ReadsClient says that what it does depends on its client's name or revision.
+	ReadsClient bool `json:"readsClient"`
 	// FollowsRoots says that the client's roots replace the folders in its arguments, for the whole process.
 	FollowsRoots bool `json:"followsRoots"`
 	// RootsApplied holds the texts with which it says on stderr that it has taken roots up.

@@ -18,6 +18,7 @@ import (
 // The states of a server that mcpctl tells apart.
 const (
 	StateIdle       = "idle"
+	StateAsleep     = "asleep"
 	StateStarting   = "starting"
 	StateReady      = "ready"
 	StateRestarting = "restarting"

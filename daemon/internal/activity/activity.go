@@ -31,6 +31,9 @@ const (
 	unmeasured  = "its activity cannot be measured here"
 )
 
+// Unmeasured is the reading of a tree that cannot be read.
+var Unmeasured = Reading{Busy: unmeasured}
+
 var (
 	seed     = maphash.MakeSeed()
 	lockName = regexp.MustCompile(`(?i)(?:^|[^b])lock(?:file)?$`)
@@ -53,7 +56,7 @@ func Observe(pid int, since time.Time, output int64) Reading {
 	root := &process.Process{Pid: int32(pid)}
 	env, err := root.Environ()
 	if err != nil {
-		return Reading{Busy: unmeasured}
+		return Unmeasured
 	}
 	var reading Reading
 	var written int64

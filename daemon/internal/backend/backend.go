@@ -27,10 +27,10 @@ type Events interface {
 	Progressed(*call.Call)
 	// Asking counts a question up or down that the call may be waiting for.
 	Asking(c *call.Call, change int)
-	// Unblocked says that Accepts may have become true.
+	// Unblocked says that Accepts may have become true, or IsAsking false.
 	Unblocked()
-	// AskedUnattributed says that the server has asked a question without saying for which call.
-	AskedUnattributed()
+	// AskedUnattributed says that the server has asked a question without saying for which call. It returns what to do if that is refused.
+	AskedUnattributed() (remedy string)
 	// ListChanged passes on one of the three list_changed notifications.
 	ListChanged(method string)
 	ResourceUpdated(params jsonrpc.Object)
@@ -38,6 +38,8 @@ type Events interface {
 	NeedsUser(cause error)
 	// Owner is the one session of a per-session server, and nil otherwise.
 	Owner() call.Peer
+	// OnlySession is the one session that a shared process has ever had, or nil.
+	OnlySession() call.Peer
 	// Remember gives what the next daemon must know of a process that can outlive this one.
 	Remember(Memo)
 }
@@ -55,6 +57,8 @@ type Config struct {
 
 	// Client is what the server is told about its client, where it cannot be told per call.
 	Client *call.Client
+	// Fallback, unless it is nil, has the last word on Client.
+	Fallback *Fallback
 	// Roots answers roots/list for a server that sessions share. It is absent if there are none.
 	Roots jsonrpc.Object
 	// ConfirmsRoots says that RootsApplied will be called.
@@ -113,6 +117,8 @@ type request struct {
 	// owner has it at place among its pending requests. It is nil if the request is for nobody.
 	owner *owner
 	place *list.Element
+	// asked is set once it has been taken to ask a question.
+	asked bool
 	// progressToken is the caller's own.
 	progressToken jsonrpc.Raw
 	// round is set once the gateway has answered an input round, after which the call must not start again elsewhere.
@@ -127,16 +133,16 @@ func (b *Backend) Accepts() bool {
 	return !b.ending && b.roots.unapplied == 0 && (!throttled || !link.Full(b.drained))
 }
 
-// IsStrayRetry reports whether a call answers questions that nobody has asked. A session
+// isStrayRetry reports whether a call answers questions that nobody has asked. A session
 // takes the retries that it asked for on a legacy server's behalf; any other must not run as a new call.
-func (b *Backend) IsStrayRetry(c *call.Call) bool {
+func (b *Backend) isStrayRetry(c *call.Call) bool {
 	return !b.modern && c.Client.Modern() && (c.Params.Get("requestState") != "" || c.Params.Get("inputResponses") != "")
 }
 
 // Call sends a call, which ends in Events.Finished or Events.Undelivered.
 func (b *Backend) Call(c *call.Call) {
 	switch {
-	case b.IsStrayRetry(c):
+	case b.isStrayRetry(c):
 		b.config.Events.Finished(c, call.Fail(jsonrpc.CodeInvalidParams,
 			"%s: the requestState is unknown, used or expired; start the call again without it", b.config.Name))
 	case call.IsAboutTask(c.Method) && b.ownTask(c) == nil:
@@ -306,7 +312,7 @@ func (b *Backend) abandon(r *request, reason string) {
 		return
 	}
 	if b.removePending(r); r.owner != nil {
-		r.owner.keepCandidate(abandonedFor)
+		b.owners.abandon(r.owner)
 	}
 	if r.method == call.Initialize || r.method == call.Discover {
 		return

@@ -30,10 +30,11 @@ type rig struct {
 }
 
 func (r *rig) Finished(c *call.Call, reply call.Reply) { r.replies[c] = reply }
+func (*rig) OnlySession() call.Peer                    { return nil }
 func (r *rig) Owner() call.Peer                        { return r.owner }
 func (*rig) Asking(*call.Call, int)                    {}
 func (*rig) Remember(backend.Memo)                     {}
-func (*rig) AskedUnattributed()                        {}
+func (*rig) AskedUnattributed() string                 { return "" }
 func (*rig) Unblocked()                                {}
 
 func connect(t testing.TB, confirmsRoots bool) *rig {
@@ -108,7 +109,7 @@ func TestASessionStaysACandidateAfterItsCall(t *testing.T) {
 				r.call(other)
 				time.Sleep(span)
 				r.Ask("1", call.Elicit)
-				if got := r.Got(""); len(got) != 1 || !strings.Contains(string(got[0].Error), "per-session") {
+				if got := r.Got(""); len(got) != 1 || !strings.Contains(string(got[0].Error), "may be for another session") {
 					t.Errorf("the server got %v", got)
 				}
 				time.Sleep(time.Nanosecond)

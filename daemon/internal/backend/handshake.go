@@ -172,6 +172,11 @@ func (b *Backend) discoverFirst(ctx context.Context) error {
 		b.awaitSilence(patient)
 		cancel(errSilent)
 	}()
+	go func() {
+		if f := b.config.Fallback; f != nil && f.awaitGivingUp(patient) {
+			cancel(refusal{errSilent})
+		}
+	}()
 	err := b.discover(patient)
 	if _, refused := errors.AsType[refusal](err); refused {
 		return b.initialize(ctx)
@@ -227,6 +232,9 @@ func (b *Backend) discover(ctx context.Context) error {
 }
 
 func (b *Backend) initialize(ctx context.Context) error {
+	if err := b.awaitClient(ctx); err != nil {
+		return err
+	}
 	client := b.config.Client
 	result, err := b.open(ctx, call.Initialize, jsonrpc.Object{}.
 		With("protocolVersion", jsonrpc.String(cmp.Or(client.Revision, call.LegacyRevisions[0]))).

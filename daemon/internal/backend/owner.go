@@ -26,7 +26,8 @@ const (
 
 var (
 	errNoOwner    = errors.New("no session has a call in progress")
-	errManyOwners = errors.New("several sessions have calls that are in progress or have just ended")
+	errManyOwners = errors.New("several sessions have calls or tasks in progress")
+	errLateOwner  = errors.New("it may be for another session's call that ended in the last 2 s, or was given up in the last minute")
 )
 
 // owners remembers whom a server may be working for.
@@ -39,6 +40,11 @@ type owners struct {
 	// orphans are the latest tasks that were forgotten.
 	orphans      map[string]bool
 	elicitations map[string]call.Peer
+	// askers are the tools that have asked a question which could be no other session's. asksLate is set once one has come with no call in progress.
+	askers   map[string]bool
+	asksLate bool
+	// abandonedUntil is how long the server may go on with what was given up.
+	abandonedUntil time.Time
 }
 
 // owner is what the server does for one session.
@@ -57,7 +63,10 @@ type owner struct {
 }
 
 func newOwners() owners {
-	return owners{map[call.Peer]*owner{}, map[string]*task{}, map[int64]*task{}, map[string]bool{}, map[string]call.Peer{}}
+	return owners{
+		bySession: map[call.Peer]*owner{}, tasks: map[string]*task{}, taskOfRequest: map[int64]*task{},
+		orphans: map[string]bool{}, elicitations: map[string]call.Peer{}, askers: map[string]bool{},
+	}
 }
 
 func (o *owners) of(session call.Peer) *owner {
@@ -75,6 +84,37 @@ func (o *owner) keepCandidate(span time.Duration) {
 	}
 }
 
+func (o *owners) abandon(by *owner) {
+	by.keepCandidate(abandonedFor)
+	o.abandonedUntil = by.until
+}
+
+// expectedAsker returns the id of the only call in progress, if its tool is known to ask and it has yet to. A question is then
+// that call's, though another session's has just been answered, unless the server is one that also asks outside its calls.
+func (o *owners) expectedAsker() (id jsonrpc.Raw) {
+	var sole *request
+	alone := true
+	for _, other := range o.bySession {
+		switch {
+		case !other.isCandidate():
+		case !other.isAtWork():
+			alone = false
+		case sole != nil || other.pending.Len() != 1 || len(other.working) > 0:
+			return ""
+		default:
+			sole = other.pending.Front().Value.(*request)
+		}
+	}
+	if o.asksLate = o.asksLate || sole == nil; o.asksLate || time.Now().Before(o.abandonedUntil) {
+		return ""
+	}
+	if sole.call == nil || sole.call.Tool == "" || sole.asked || !alone && !o.askers[sole.call.Tool] {
+		return ""
+	}
+	o.askers[sole.call.Tool], sole.asked = true, true
+	return jsonrpc.Int(sole.id)
+}
+
 // isCandidate reports whether a message that names nobody may be for this session.
 func (o *owner) isCandidate() bool {
 	for t := range o.working {
@@ -85,6 +125,8 @@ func (o *owner) isCandidate() bool {
 	}
 	return o.pending.Len() > 0 || !time.Now().After(o.until)
 }
+
+func (o *owner) isAtWork() bool { return o.pending.Len() > 0 || len(o.working) > 0 }
 
 // calls yields those that are pending, newest first.
 func (o *owner) calls(yield func(*call.Call) bool) {
@@ -176,15 +218,22 @@ func (b *Backend) soleCandidate() (call.Peer, error) {
 		if !o.isCandidate() {
 			continue
 		}
-		if sole != nil {
+		if sole != nil && sole.isAtWork() && o.isAtWork() {
 			return nil, errManyOwners
+		}
+		if sole != nil {
+			return nil, errLateOwner
 		}
 		sole = o
 	}
-	if sole == nil || sole.session == nil {
+	session := b.config.Events.OnlySession()
+	if sole != nil {
+		session = sole.session
+	}
+	if session == nil {
 		return nil, errNoOwner
 	}
-	return sole.session, nil
+	return session, nil
 }
 
 // expectCompletion remembers whom to tell when an elicitation by URL is complete.

@@ -57,7 +57,10 @@ func (b *Backend) withdraw(q *question) {
 
 // question handles a request from a legacy server.
 func (b *Backend) question(m jsonrpc.Message, parent jsonrpc.Raw) {
-	shared := b.config.Events.Owner() == nil
+	shared, remedy := b.config.Events.Owner() == nil, "call again"
+	if shared && m.Method != call.Ping && m.Method != call.ListRoots && (m.Method == call.Sample || parent == "" && taskOf(m) == "") {
+		remedy = b.config.Events.AskedUnattributed()
+	}
 	switch {
 	case m.Method == call.Ping:
 		b.respond(m, call.Done)
@@ -65,17 +68,19 @@ func (b *Backend) question(m jsonrpc.Message, parent jsonrpc.Raw) {
 	case shared && m.Method == call.ListRoots && b.config.Roots.Exists():
 		b.respond(m, call.Reply{Result: b.config.Roots})
 		return
-	case shared && (m.Method == call.ListRoots || m.Method == call.Sample):
-		b.respond(m, call.Fail(jsonrpc.CodeMethodNotFound,
-			`%s is not offered to %s, which sessions share; give it "mode": "per-session"`, m.Method, b.config.Name))
+	case shared && m.Method == call.ListRoots:
+		b.respond(m, call.Fail(jsonrpc.CodeMethodNotFound, "%s is not offered to %s, which has been told of no roots", m.Method, b.config.Name))
 		return
-	case shared && parent == "" && taskOf(m) == "":
-		b.config.Events.AskedUnattributed()
+	case shared && m.Method == call.Sample:
+		b.respond(m, call.Fail(jsonrpc.CodeMethodNotFound, "%s is not offered to %s while sessions share it; %s", m.Method, b.config.Name, remedy))
+		return
+	}
+	if shared && parent == "" && taskOf(m) == "" {
+		parent = b.owners.expectedAsker()
 	}
 	session, calls, err := b.findOwner(m, parent)
 	if err != nil {
-		refusal := call.Unavailable(`mcpmux cannot tell which session %s from %s is for: %v; call again, or give it "mode": "per-session"`,
-			m.Method, b.config.Name, err)
+		refusal := call.Unavailable("mcpmux cannot tell which session %s from %s is for: %v; %s", m.Method, b.config.Name, err, remedy)
 		b.config.Note("mcpmux", refusal.Message())
 		b.respond(m, refusal)
 		return
@@ -98,9 +103,13 @@ func (b *Backend) question(m jsonrpc.Message, parent jsonrpc.Raw) {
 		delete(b.questions, m.ID.Key())
 		b.remember()
 		// Later, so that the answer takes the hold over first.
-		b.config.Loop.Do(release)
+		b.config.Loop.Later(release)
+		b.config.Loop.Later(b.config.Events.Unblocked)
 	}
 }
+
+// IsAsking reports whether a legacy server waits for a client's answer.
+func (b *Backend) IsAsking() bool { return len(b.questions) > 0 }
 
 func (b *Backend) respond(question jsonrpc.Message, r call.Reply) {
 	response := jsonrpc.Message{ID: question.ID, Result: r.Result, Error: r.Error}

@@ -162,7 +162,7 @@ func (b *Backend) forgetTask(t *task) {
 		clear(b.owners.orphans)
 	}
 	b.owners.orphans[t.ID] = true
-	b.config.Loop.Do(func() { b.answerWatchers(t, b.noSuchTask()) })
+	b.config.Loop.Later(func() { b.answerWatchers(t, b.noSuchTask()) })
 }
 
 // TasksNeed says for how much longer a stop would lose a task or its result. While that has no end, it says when to ask again.
@@ -182,7 +182,7 @@ func (b *Backend) TasksNeed(again time.Duration) (longest time.Duration) {
 func (b *Backend) cancelTasks(o *owner) {
 	for _, t := range o.tasks {
 		if !t.over {
-			o.keepCandidate(abandonedFor)
+			b.owners.abandon(o)
 			b.ask(call.CancelTask, jsonrpc.Object{}.With("taskId", jsonrpc.String(t.ID)), ignore)
 		}
 		if !t.Forgotten.Load() {

@@ -150,3 +150,6 @@ func (r Reply) Code() int64 {
 
 // Message is the error's text.
 func (r Reply) Message() string { return r.Error.Get("message").Text() }
+
+// MethodNotFound is worded as the official SDKs word it.
+var MethodNotFound = Fail(jsonrpc.CodeMethodNotFound, "Method not found")

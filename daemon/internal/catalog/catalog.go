@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/backend"
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
@@ -55,8 +56,6 @@ type Catalog struct {
 	Lists [kindCount]List
 	// Build is the plan.Launch.Build of the server that listed it.
 	Build string
-	// Asks says that the server has been seen to ask questions without saying for which call.
-	Asks bool
 }
 
 // List is one list of a server, all pages of it.
@@ -68,6 +67,8 @@ type List struct {
 	Digest string
 	// Refusal is the error of a server that has no such method.
 	Refusal jsonrpc.Raw
+	// HasApps says that an item names an MCP App to show.
+	HasApps bool
 
 	positions map[string]int
 }
@@ -124,6 +125,7 @@ func NewList(kind Kind, definitions []jsonrpc.Raw, faults []string, verbatim boo
 		case verbatim || item.Key != "" && item.JSON != "" && !repeated:
 			list.positions[item.Key] = len(list.Items)
 			list.Items = append(list.Items, item)
+			list.HasApps = list.HasApps || strings.Contains(string(item.JSON), `"ui://`)
 			digest.Write(item.JSON.Bytes())
 		case item.Key == "":
 			list.Faults = append(list.Faults, fmt.Sprintf("item %d of %s is withheld: it has no %s",

@@ -109,7 +109,7 @@ func (s *Store) Put(key Key, c *Catalog, credentials *redact.Redactor) *Catalog 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.confirmed[key] = true
-	if old := s.inUse[key].Value(); old != nil && old.Handshake == c.Handshake && old.Build == c.Build && old.Asks == c.Asks &&
+	if old := s.inUse[key].Value(); old != nil && old.Handshake == c.Handshake && old.Build == c.Build &&
 		slices.EqualFunc(old.Lists[:], c.Lists[:], List.Equal) {
 		return old
 	}
@@ -131,7 +131,6 @@ type stored struct {
 	Result        string                `json:"handshake,omitzero"`
 	DiscoverError string                `json:"discoverError,omitzero"`
 	Build         string                `json:"build,omitzero"`
-	Asks          bool                  `json:"asks,omitzero"`
 	Lists         map[string]storedList `json:"lists"`
 }
 
@@ -155,7 +154,7 @@ func (s *Store) read(key Key) *Catalog {
 		return nil
 	}
 	_ = os.Chtimes(s.path(key), time.Time{}, time.Now())
-	c := &Catalog{Build: file.Build, Asks: file.Asks, Handshake: backend.Handshake{
+	c := &Catalog{Build: file.Build, Handshake: backend.Handshake{
 		Revision: file.Revision, Instructions: file.Instructions, Tasks: file.Tasks, Info: jsonrpc.Raw(file.Info),
 		Capabilities: jsonrpc.Raw(file.Capabilities), Result: jsonrpc.Raw(file.Result), DiscoverError: jsonrpc.Raw(file.DiscoverError),
 	}}
@@ -174,7 +173,7 @@ func (s *Store) read(key Key) *Catalog {
 func (s *Store) write(key Key, c *Catalog, credentials *redact.Redactor) {
 	file := stored{
 		Revision: c.Revision, Info: string(c.Info), Capabilities: string(c.Capabilities), Instructions: c.Instructions, Tasks: c.Tasks,
-		Result: string(c.Result), DiscoverError: string(c.DiscoverError), Build: c.Build, Asks: c.Asks, Lists: map[string]storedList{},
+		Result: string(c.Result), DiscoverError: string(c.DiscoverError), Build: c.Build, Lists: map[string]storedList{},
 	}
 	texts := []string{file.Result, file.DiscoverError}
 	for _, kind := range Kinds {

@@ -56,7 +56,7 @@ func serverMessages(servers []gateway.Server, commandLines bool) (messages []*pb
 			CallTimeUs: report.CallTime.Microseconds(), Restarts: int32(report.Restarts), Version: text(report.Version),
 			LastError: text(report.LastError), Warnings: texts(report.AllWarnings), Differs: text(row.Differs),
 			ConfigFile: text(entry.File), StartedUnixMs: unixMillis(report.StartedAt), SessionIds: row.Sessions, InstanceId: row.ID(),
-			StateSessionIds: report.Stakes, OutlivesDaemon: report.Lasting, Sandbox: texts(server.Reach),
+			StateSessionIds: report.Stakes, OutlivesDaemon: report.Lasting, AwakeReason: text(report.Awake), Sandbox: texts(server.Reach),
 		}
 		if report.Catalog != nil {
 			message.ProtocolVersion = text(report.Catalog.Revision)

@@ -9,6 +9,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/growth"
 	"github.com/mcpmux/mcpmux/daemon/internal/instance"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
+	"github.com/mcpmux/mcpmux/daemon/internal/registry"
 	"github.com/mcpmux/mcpmux/daemon/internal/server"
 	"github.com/mcpmux/mcpmux/daemon/internal/settings"
 	"github.com/mcpmux/mcpmux/daemon/internal/view"
@@ -20,14 +21,14 @@ import (
 type Server struct {
 	// ID is the name to type for it.
 	ID     string
-	Row    server.Row
+	Row    registry.Row
 	Report server.Report
 	// Memory and Reach, which is all that a confined server may reach, are set by Servers alone.
 	Memory []growth.Sample
 	Reach  []string
 }
 
-func describe(rows []server.Row) []Server {
+func describe(rows []registry.Row) []Server {
 	servers := make([]Server, len(rows))
 	for n, row := range rows {
 		servers[n].ID, servers[n].Row = row.Entry.Name, row
@@ -58,7 +59,7 @@ func (g *Gateway) Servers(caller *plan.Session) (servers []Server, problems []st
 		switch e := s.Entries[0]; {
 		case caller == nil && r.rows[s] == nil:
 		case r.rows[s] == nil && e.Project != "" && !inventory.Within(e.Project, here):
-			servers = append(servers, r.describe(s, []server.Row{g.registry.Vacant(g.options.Settings.Elsewhere(s))})...)
+			servers = append(servers, r.describe(s, []registry.Row{g.registry.Vacant(g.options.Settings.Elsewhere(s))})...)
 		default:
 			servers = append(servers, r.describe(s, r.rowsOf(s))...)
 		}
@@ -83,10 +84,10 @@ const (
 	Restart
 )
 
-var needs = map[Command]server.Need{Start: server.LocalServer, Stop: server.NoServer, Restart: server.AnyServer}
+var needs = map[Command]registry.Need{Start: registry.LocalServer, Stop: registry.NoServer, Restart: registry.AnyServer}
 
 // selectRows returns the rows of the named servers, or of all that the caller's config has. It makes those that are needed.
-func (g *Gateway) selectRows(caller plan.Session, names []string, need server.Need) (selected []server.Row, err error) {
+func (g *Gateway) selectRows(caller plan.Session, names []string, need registry.Need) (selected []registry.Row, err error) {
 	if len(names) == 0 {
 		selected, _ = g.registry.Select(caller, nil, need)
 		return selected, nil
@@ -114,12 +115,12 @@ func (g *Gateway) Run(ctx context.Context, command Command, caller plan.Session,
 		return nil, err
 	}
 	// A client's file is not watched, so a restart reads the entry of a server that was started from there.
-	isVisited := func(row server.Row) bool { return isWrapped(row) && row.Entry.As.Wrapped.Visiting }
+	isVisited := func(row registry.Row) bool { return isWrapped(row) && row.Entry.As.Wrapped.Visiting }
 	if g.keepApart(caller, names, command == Stop) || command == Restart && slices.ContainsFunc(rows, isVisited) {
 		g.registry.Reload()
 		rows, _ = g.selectRows(caller, names, needs[command])
 	}
-	if command == Restart && slices.ContainsFunc(rows, server.Row.Outdated) {
+	if command == Restart && slices.ContainsFunc(rows, registry.Row.Outdated) {
 		for _, row := range rows {
 			g.registry.Replace(row.Server)
 		}
@@ -165,11 +166,11 @@ func (g *Gateway) keepApart(caller plan.Session, names []string, down bool) (cha
 }
 
 // event keeps one command from starting a process for every session, or lazy ones that were not asked for.
-func (c Command) event(row server.Row, named bool) instance.Event {
+func (c Command) event(row registry.Row, named bool) instance.Event {
 	status := row.Server.Status()
 	startsOnUse := row.Entry.Launch.Policy.Lazy && !named
 	if row.Entry.Mode == config.PerSession {
-		startsOnUse = status.State != instance.Failed
+		startsOnUse = status.State == server.Asleep || row.Entry.Launch.Policy.Lazy && status.State != instance.Failed
 	}
 	switch {
 	case c == Stop && named:

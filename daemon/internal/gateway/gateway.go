@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mcpmux/mcpmux/daemon/internal/activity"
 	"github.com/mcpmux/mcpmux/daemon/internal/browser"
 	"github.com/mcpmux/mcpmux/daemon/internal/budget"
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
@@ -25,9 +26,11 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/pins"
 	"github.com/mcpmux/mcpmux/daemon/internal/process"
 	"github.com/mcpmux/mcpmux/daemon/internal/record"
+	"github.com/mcpmux/mcpmux/daemon/internal/registry"
 	"github.com/mcpmux/mcpmux/daemon/internal/server"
 	"github.com/mcpmux/mcpmux/daemon/internal/session"
 	"github.com/mcpmux/mcpmux/daemon/internal/settings"
+	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/daemon/internal/transport/bridge"
 	"github.com/mcpmux/mcpmux/internal/secret"
 	"github.com/mcpmux/mcpmux/internal/usage"
@@ -52,7 +55,7 @@ type Gateway struct {
 	supervisor *process.Supervisor
 	bridges    bridge.Bridges
 	profiles   *browser.Profiles
-	registry   *server.Registry
+	registry   *registry.Registry
 	pins       *pins.Store
 	history    *events.History
 	budget     budget.Budget
@@ -82,8 +85,14 @@ func New(options Options) (*Gateway, error) {
 	}}
 	g.history, g.pins = history, pins.Open(g.folder("pins"))
 	g.profiles = browser.NewProfiles(options.StateDir)
-	g.registry = server.NewRegistry(options.Settings, &server.Services{
+	g.registry = registry.New(options.Settings, &server.Services{
 		Open: g.openLink, LogFile: options.Logs.Server, Catalogs: catalog.OpenStore(g.folder("catalogs"), options.Log),
+		Activity: func(link transport.Link, since time.Time) activity.Reading {
+			if piped, ok := link.(transport.Piped); ok {
+				return activity.Observe(link.PID(), since, piped.Output())
+			}
+			return activity.Unmeasured
+		},
 		Pins: g.pins, History: history, Budget: &g.budget, Observe: g.observe,
 		Memory: func(pid int) int64 {
 			return usage.Scan(context.Background()).Tree(context.Background(), int32(pid)).Memory

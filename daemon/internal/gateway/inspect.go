@@ -14,8 +14,8 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/outbox"
 	"github.com/mcpmux/mcpmux/daemon/internal/pins"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
+	"github.com/mcpmux/mcpmux/daemon/internal/registry"
 	"github.com/mcpmux/mcpmux/daemon/internal/search"
-	"github.com/mcpmux/mcpmux/daemon/internal/server"
 	"github.com/mcpmux/mcpmux/daemon/internal/session"
 	"github.com/mcpmux/mcpmux/daemon/internal/view"
 	"github.com/mcpmux/mcpmux/internal/config"
@@ -107,7 +107,7 @@ func (r *roster) list(ctx context.Context, s *inventory.Server) (l listing) {
 // lent returns the first of the lenders' servers that has listed its tools, if there is one.
 func lent(lenders []lender) []Server {
 	for _, l := range lenders {
-		if servers := describe([]server.Row{l.row}); hasCatalog(servers[0]) {
+		if servers := describe([]registry.Row{l.row}); hasCatalog(servers[0]) {
 			return servers
 		}
 	}
@@ -138,9 +138,9 @@ func (r *roster) listConfig(ctx context.Context, caller plan.Session) listing {
 	var borrowed []Server
 	for _, entry := range r.g.options.Settings.Plan(caller).Servers {
 		for _, s := range r.Namesakes(entry.Name) {
-			rows := slices.DeleteFunc(slices.Clone(r.rows[s]), func(row server.Row) bool { return row.Entry.File != entry.File })
+			rows := slices.DeleteFunc(slices.Clone(r.rows[s]), func(row registry.Row) bool { return row.Entry.File != entry.File })
 			near, _ := r.lenders(rows)
-			if own := lent(near); own != nil && !entry.Disabled && !slices.ContainsFunc(rows, func(row server.Row) bool {
+			if own := lent(near); own != nil && !entry.Disabled && !slices.ContainsFunc(rows, func(row registry.Row) bool {
 				return entry.Launch != nil && row.Entry.Launch != nil && row.Entry.Launch.Identity == entry.Launch.Identity
 			}) {
 				borrowed, caller.Only = append(borrowed, own...), append(caller.Only, "!"+entry.Name)
@@ -171,7 +171,7 @@ func (g *Gateway) inspect(ctx context.Context, caller plan.Session) ([]Server, *
 	if err != nil {
 		return nil, nil, err
 	}
-	rows := make([]server.Row, len(assigned))
+	rows := make([]registry.Row, len(assigned))
 	for n, a := range assigned {
 		// One that was started just to list is on its way out.
 		if rows[n].Assignment = a; a.Server.Status().State == instance.Stopping {
@@ -236,11 +236,11 @@ func (g *Gateway) Approve(ctx context.Context, caller plan.Session, name, digest
 
 // pinned prefers a server that has changes, since each client may be shown other tools.
 func (g *Gateway) pinned(ctx context.Context, caller plan.Session, name string) (key pins.Key, listing pins.Listing, err error) {
-	rows, err := g.selectRows(caller, []string{name}, server.NoServer)
+	rows, err := g.selectRows(caller, []string{name}, registry.NoServer)
 	if err != nil {
 		return key, listing, err
 	}
-	if !slices.ContainsFunc(rows, func(row server.Row) bool { return row.Entry.Pin }) {
+	if !slices.ContainsFunc(rows, func(row registry.Row) bool { return row.Entry.Pin }) {
 		return key, listing, fmt.Errorf(`%w: %s is not pinned; give it "pin": true`, ErrCannotApprove, name)
 	}
 	servers := describe(rows)

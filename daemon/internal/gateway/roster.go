@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
-	"github.com/mcpmux/mcpmux/daemon/internal/server"
+	"github.com/mcpmux/mcpmux/daemon/internal/registry"
 	"github.com/mcpmux/mcpmux/daemon/internal/settings"
 	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/inventory"
@@ -19,16 +19,16 @@ type roster struct {
 	caller plan.Session
 	ids    map[*inventory.Server]string
 	// rows holds under nil the names that a session has asked for, and that no file has.
-	rows     map[*inventory.Server][]server.Row
+	rows     map[*inventory.Server][]registry.Row
 	problems []string
 }
 
-func isWrapped(row server.Row) bool { return row.Entry.As != nil }
+func isWrapped(row registry.Row) bool { return row.Entry.As != nil }
 
 // roster takes nil for a caller that has no folder, and wants to know only of what runs.
 func (g *Gateway) roster(caller *plan.Session) *roster {
 	rows, problems := g.registry.Rows(caller)
-	r := &roster{List: new(inventory.List), g: g, rows: map[*inventory.Server][]server.Row{}, problems: problems}
+	r := &roster{List: new(inventory.List), g: g, rows: map[*inventory.Server][]registry.Row{}, problems: problems}
 	if caller != nil {
 		r.caller = *caller
 	}
@@ -53,15 +53,15 @@ func (g *Gateway) roster(caller *plan.Session) *roster {
 }
 
 // rowsOf gives a wrapped server that no session has a row too.
-func (r *roster) rowsOf(s *inventory.Server) []server.Row {
+func (r *roster) rowsOf(s *inventory.Server) []registry.Row {
 	if rows := r.rows[s]; rows != nil {
 		return rows
 	}
-	return []server.Row{r.g.registry.Vacant(r.g.options.Settings.Idle(r.caller, s))}
+	return []registry.Row{r.g.registry.Vacant(r.g.options.Settings.Idle(r.caller, s))}
 }
 
 // describe names each of a server's rows.
-func (r *roster) describe(s *inventory.Server, rows []server.Row) []Server {
+func (r *roster) describe(s *inventory.Server, rows []registry.Row) []Server {
 	servers := describe(rows)
 	for n, row := range rows {
 		if servers[n].ID = cmp.Or(r.ids[s], row.Entry.Name); s == nil && r.Namesakes(row.Entry.Name) != nil {
@@ -88,7 +88,7 @@ func (r *roster) own(s *inventory.Server) plan.Session {
 
 // lenders returns the open sessions of some rows by how well each can stand for the caller:
 // those in its folder, those in its project, those of a shared process, and the others.
-func (r *roster) lenders(rows []server.Row) (near, far []lender) {
+func (r *roster) lenders(rows []registry.Row) (near, far []lender) {
 	open, here := map[string]plan.Session{}, config.FindProject(r.caller.Dir).Root
 	for _, s := range r.g.Sessions() {
 		open[s.Options.Caller.ID] = s.Options.Caller
@@ -118,6 +118,6 @@ func (r *roster) lenders(rows []server.Row) (near, far []lender) {
 
 // A lender is an open session, whose folder and environment lead to the process of its row.
 type lender struct {
-	row     server.Row
+	row     registry.Row
 	session plan.Session
 }

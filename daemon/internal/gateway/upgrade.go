@@ -12,6 +12,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/instance"
 	"github.com/mcpmux/mcpmux/daemon/internal/launcher"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
+	"github.com/mcpmux/mcpmux/daemon/internal/registry"
 	"github.com/mcpmux/mcpmux/daemon/internal/server"
 	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/redact"
@@ -31,13 +32,13 @@ func (g *Gateway) Upgrade(ctx context.Context, caller plan.Session, names []stri
 	rows, _ := g.registry.Rows(&caller)
 	if len(names) > 0 {
 		var err error
-		if rows, err = g.selectRows(caller, names, server.NoServer); err != nil {
+		if rows, err = g.selectRows(caller, names, registry.NoServer); err != nil {
 			return nil, err
 		}
 	}
 	type group struct{ name, key string }
 	var order []group
-	groups := map[group][]server.Row{}
+	groups := map[group][]registry.Row{}
 	for _, row := range rows {
 		at := group{name: row.Entry.Name}
 		if row.Entry.Launch != nil {
@@ -56,7 +57,7 @@ func (g *Gateway) Upgrade(ctx context.Context, caller plan.Session, names []stri
 	return upgrades, context.Cause(ctx)
 }
 
-func (g *Gateway) upgrade(ctx context.Context, rows []server.Row, undo bool) Upgrade {
+func (g *Gateway) upgrade(ctx context.Context, rows []registry.Row, undo bool) Upgrade {
 	entry := rows[0].Entry
 	u, launch := Upgrade{Server: entry.Name}, entry.Launch
 	if launch == nil {

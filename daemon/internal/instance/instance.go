@@ -46,6 +46,8 @@ type Instance struct {
 	After []<-chan struct{}
 	// Legacy says that the server is known not to answer server/discover.
 	Legacy bool
+	// Patient lets the calls of a process that is stopping take as long as they need.
+	Patient bool
 
 	end context.CancelCauseFunc
 	// timer ends a backoff or a drain.
@@ -70,7 +72,9 @@ func (i *Instance) handle(e Event, fault *Fault) {
 		i.end = end
 		go i.run(ctx)
 	case stop:
-		i.timer.Set(i.Loop, DrainTime, func() { i.end(errOnPurpose) })
+		if !i.Patient {
+			i.timer.Set(i.Loop, DrainTime, func() { i.end(errOnPurpose) })
+		}
 		i.CallEnded()
 	case backOff:
 		i.timer.Set(i.Loop, i.Backoff(i.Policy), func() { i.Handle(backoffOver) })

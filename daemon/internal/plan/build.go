@@ -2,6 +2,7 @@ package plan
 
 import (
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -26,53 +27,66 @@ func (p *planner) namedFiles(l *Launch) []string {
 	return files
 }
 
-// build hashes the state of the program, of the files that it is given, and of its package.
-func (p *planner) build(l *Launch, command known.Command, files []string) string {
+// stamp notes the state of the program, of the files that it is given, and of its package.
+func (p *planner) stamp(l *Launch, decision known.Decision, named []string) {
 	if l.Command == "" {
-		return ""
+		return
 	}
+	command := decision.Command
 	program := p.onPath(l.Command, l.comparedPath)
 	if filepath.Base(l.Command) != l.Command {
 		program = p.host.Executable(Within(l.Dir, l.Command))
 	}
-	// A server that starts by itself soon shows what a change of its settings has done, and need not be waited for.
-	files = slices.DeleteFunc(slices.Clone(files), func(file string) bool { return !l.Policy.Lazy && !known.IsScript(file) })
-	files = append(files, program, p.localPackage(command, l.Dir))
+	code := append(slices.DeleteFunc(slices.Clone(named), func(file string) bool { return !known.IsScript(file) }), program, p.localPackage(command, l.Dir))
 	if command.Path != "" {
-		files = append(files, Within(l.Dir, command.Path))
+		code = append(code, Within(l.Dir, command.Path))
 	}
-	var d digest
-	if server := command.Server(); l.Policy.Lazy && (server == nil || server.ListsUseFolder) {
-		// Many servers read that file by themselves.
-		files = append(files, filepath.Join(l.Dir, ".env"))
-		for _, dir := range sourceFolders(l.Dir, command) {
-			d.add(p.host.SourceStamp(dir))
+	// Many servers read that file by themselves.
+	env := []string{filepath.Join(l.Dir, ".env")}
+	for n, arg := range l.Args {
+		if file := optionValue(arg); envFileOption.MatchString(nameOf(arg)) && file != arg || n > 0 && envFileOption.MatchString(l.Args[n-1]) {
+			env = append(env, Within(l.Dir, file))
 		}
 	}
-	for _, file := range files {
-		d.add(p.host.Stamp(file))
+	live := p.live
+	l.stamp = func() Stamps { return stampsOf(live, l, code, env) }
+	l.Stamps = stampsOf(p.host, l, code, env)
+
+	d := digest(l.Stamps.Code)
+	if decision.Server == nil || decision.Server.ListsUseFolder {
+		d.add(l.Stamps.Env)
 	}
-	if p.host.PackageBuild != nil {
-		d.add(p.host.PackageBuild(l))
+	// A server that starts by itself soon shows what a change of its settings has done, and need not be waited for.
+	if l.Policy.Lazy {
+		d.add(stampAll(p.host, named))
+	}
+	l.Build = d.sum()
+}
+
+var envFileOption = regexp.MustCompile(`^--(?:env-?file(?:-if-exists)?|env|dotenv)$`)
+
+func stampsOf(host Host, l *Launch, code, env []string) Stamps {
+	stamps := Stamps{Code: stampAll(host, code), Env: stampAll(host, env)}
+	if host.PackageBuild != nil {
+		stamps.Code += host.PackageBuild(l)
+	}
+	return stamps
+}
+
+func stampAll(host Host, files []string) string {
+	var d digest
+	for _, file := range files {
+		d.add(host.Stamp(file))
 	}
 	return d.sum()
 }
 
-// sourceFolders returns where the rest of a server's code lies, if it runs from its sources and not from a package.
-func sourceFolders(dir string, command known.Command) []string {
-	for _, project := range command.OptionValues("--directory", "--project") {
-		dir = Within(dir, project)
+// Restamp returns the stamps as they are now. It reads files, so no loop may call it.
+func (l *Launch) Restamp() Stamps {
+	if l.stamp == nil {
+		return l.Stamps
 	}
-	switch module, _, _ := strings.Cut(command.Name, "."); {
-	case command.Kind == known.Module && command.Path == "":
-		return []string{filepath.Join(dir, module), filepath.Join(dir, "src", module)}
-	case command.Kind != known.Script && command.Kind != known.Program:
-	case known.IsScript(command.Path):
-		return []string{filepath.Dir(Within(dir, command.Path))}
-	case command.Launcher == known.UvRun:
-		return []string{dir}
-	}
-	return nil
+	return l.stamp()
 }
 
 // onPath returns the program of that name in the first absolute folder of a PATH that has one, or "".

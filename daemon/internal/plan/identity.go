@@ -15,10 +15,14 @@ import (
 	"github.com/mcpmux/mcpmux/internal/known"
 )
 
-// identify sets the three hashes. declared is the environment that the entry itself sets.
+// identify sets the hashes. declared is the environment that the entry itself sets.
 func (p *planner) identify(l *Launch, decision known.Decision, declared map[string]string) {
 	files := p.namedFiles(l)
-	l.Build = p.build(l, decision.Command, files)
+	p.stamp(l, decision, files)
+	var kind digest
+	kind.add(l.Name, l.Command)
+	kind.add(l.Args...)
+	l.Kind = kind.sum()
 
 	d := make(digest, 0, 4<<10)
 	d.add(l.Name, string(l.Mode), strconv.FormatBool(l.Wrapped), strconv.FormatBool(l.FollowsRoots), l.URL, strconv.FormatBool(l.SSE))

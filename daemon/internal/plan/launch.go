@@ -63,12 +63,25 @@ func (p *planner) launch(source Source, entry *config.Entry, decision *known.Dec
 		return nil, nil
 	}
 
+	l, err := p.launchAs(source, entry, expanded, *decision)
+	var asks bool
+	switch *decision, asks = p.unshared(l, *decision); {
+	case !asks:
+		return l, err
+	case p.session == nil:
+		return nil, nil
+	}
+	return p.launchAs(source, entry, expanded, *decision)
+}
+
+func (p *planner) launchAs(source Source, entry *config.Entry, expanded config.Expanded, decision known.Decision) (*Launch, error) {
 	expanded.Mode = decision.Mode
-	l := p.newLaunch(source.InForce, entry, *decision)
+	l := p.newLaunch(source.InForce, entry, decision, false)
+	l.HowToUnshare = howToUnshare(source, entry.Name)
 	l.Policy.Resident = source.Origin == User && l.Mode == config.Shared
 	// With a written mode the server is told the project root, whatever the client's roots are.
 	l.FollowsRoots = decision.FollowsRoots && entry.Written.Mode == ""
-	rule := ruleOf(source.Origin, &expanded.Entry, *decision)
+	rule := ruleOf(source.Origin, &expanded.Entry, decision)
 	l.declared = slices.AppendSeq(strings.Split(rule.names, "="), maps.Keys(expanded.Env))
 	inherited := p.inheritance(rule, source.InForce.IgnoreEnv)
 	l.Env = overlay(inherited.env, expanded.Env)
@@ -88,10 +101,10 @@ func (p *planner) launch(source Source, entry *config.Entry, decision *known.Dec
 		l.URL, l.Headers, l.SSE, l.OAuth = expanded.URL, expanded.Headers, entry.Type == config.SSE, expanded.OAuth
 		l.Env = slices.DeleteFunc(l.Env, func(pair string) bool { return !networkVariables.has(nameOf(pair)) })
 	}
-	if err := p.confine(l, source, entry, *decision); err != nil {
+	if err := p.confine(l, source, entry, decision); err != nil {
 		return nil, err
 	}
-	p.identify(l, *decision, expanded.Env)
+	p.identify(l, decision, expanded.Env)
 	return l, nil
 }
 
@@ -136,16 +149,21 @@ func ruleOf(origin Origin, entry *config.Entry, decision known.Decision) inherit
 }
 
 // newLaunch fills in what a config entry and a wrapped command have in common.
-func (p *planner) newLaunch(file *config.File, entry *config.Entry, decision known.Decision) *Launch {
+func (p *planner) newLaunch(file *config.File, entry *config.Entry, decision known.Decision, wrapped bool) *Launch {
 	l := &Launch{
-		Name: entry.Name, File: file.Path, Mode: decision.Mode, Known: decision.Server != nil,
-		KeepNpx: entry.KeepNpx, Watch: entry.Watch, Policy: policy(file, entry, decision),
+		Name: entry.Name, File: file.Path, Mode: decision.Mode, Known: decision.Server != nil, Wrapped: wrapped,
+		KeepNpx: entry.KeepNpx, Watch: entry.Watch, Policy: policy(file, entry, decision, wrapped),
 	}
 	// A row that lets its server stop when idle has said that nothing is lost with it.
 	row := cmp.Or(decision.Server, &known.Server{})
 	l.KeepsState = row.KeepsState || l.Mode == config.PerSession && !row.IdleStop
 	if l.Mode != config.Shared {
 		l.Root = p.root
+	}
+	if l.Known && l.Mode != config.PerSession {
+		l.SharedByTable, l.Renews, l.ReadsClient = entry.Written.Mode == "", wrapped && !row.KeepsState, wrapped && row.ReadsClient
+		// Whoever writes a mode may do so because only one copy can run, as of a container with a name.
+		l.Policy.Overlaps = l.SharedByTable && !row.KeepsState && decision.Command.Kind != known.Image
 	}
 	return l
 }
@@ -193,17 +211,21 @@ func servesItself(e config.Entry, file string) bool {
 		})
 }
 
-func policy(file *config.File, entry *config.Entry, decision known.Decision) Policy {
-	lazy, idleStop := entry.Lazy, milliseconds(entry.IdleStopMs)
-	if decision.Server != nil {
-		lazy = lazy || !entry.Written.Lazy
-		// Whoever writes "lazy": false wants the server running.
-		if decision.Server.IdleStop && lazy && !entry.Written.IdleStop {
-			idleStop = knownIdleStop
-		}
+func policy(file *config.File, entry *config.Entry, decision known.Decision, wrapped bool) Policy {
+	row, lazy, idleStop := decision.Server, entry.Lazy, milliseconds(entry.IdleStopMs)
+	switch {
+	case entry.Written.Lazy:
+	case row != nil:
+		lazy = row.Lazy
+	default:
+		lazy = !wrapped && decision.Mode == config.PerSession
+	}
+	if row != nil && row.IdleStop && lazy && !entry.Written.IdleStop {
+		idleStop = knownIdleStop
 	}
 	return Policy{
-		Lazy:            lazy || decision.Mode == config.PerSession,
+		Lazy:            lazy,
+		Sleeps:          !lazy && !entry.Written.Lazy && (wrapped || row != nil),
 		IdleTimeout:     milliseconds(file.IdleTimeoutMs),
 		IdleStop:        idleStop,
 		MaxRestarts:     entry.MaxRestarts,

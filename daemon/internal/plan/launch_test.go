@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/mcpmux/mcpmux/internal/config"
-	"github.com/mcpmux/mcpmux/internal/known"
 )
 
 // npx returns an entry that runs a reference server, with more arguments and keys as JSON that starts with a comma.
@@ -100,18 +99,6 @@ func TestANewWorktreeHasTheListsOfAKnownServer(t *testing.T) {
 		}
 		if (key("1") == key("2")) != same {
 			t.Errorf("%s: equal keys should be %v", body, same)
-		}
-	}
-}
-
-func TestWhereAServersSourcesLie(t *testing.T) {
-	for line, want := range map[string]string{
-		"node dist/index.js": "/p/dist", "/srv/run.py": "/srv", "python -m tools.server": "/p/tools /p/src/tools", "uv --directory /srv run weather": "/srv",
-		"uv run --project sub app/main.py": "/p/sub/app", "npx some-server": "", "node node_modules/some-server/index.js": "", "uvx some-server": "", "server": "",
-	} {
-		words := strings.Fields(line)
-		if got := strings.Join(sourceFolders("/p", known.Parse(words[0], words[1:])), " "); got != want {
-			t.Errorf("%s: got %q, want %q", line, got, want)
 		}
 	}
 }

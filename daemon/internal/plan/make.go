@@ -59,8 +59,8 @@ type Host struct {
 	Executable func(path string) string
 	// Stamp returns a text that changes with a file's content, or "" if there is no such file.
 	Stamp func(path string) string
-	// SourceStamp returns a text that changes with the scripts in a folder and below it.
-	SourceStamp func(dir string) string
+	// HasAsked reports whether this build of a server has asked a question while sessions shared it. It may be nil.
+	HasAsked func(*Launch) bool
 	// PackageBuild returns a text that changes when a launcher's package is upgraded. It may be nil.
 	PackageBuild func(*Launch) string
 	// ReplacesMCPRemote reports whether the gateway will connect to the command's URL by itself. It may be nil.
@@ -83,7 +83,8 @@ var ErrPending = errors.New("a secret is still being looked up")
 
 // A planner makes one plan.
 type planner struct {
-	host Host
+	// host remembers what it has looked up, and live does not.
+	host, live Host
 	// files are the config files, the user's first.
 	files []Source
 	// session is nil for the daemon's own plan.
@@ -106,12 +107,12 @@ type planner struct {
 
 func newPlanner(host Host, session *Session, root string) *planner {
 	p := &planner{
-		host: host, session: session, root: root, base: host.Base,
+		host: host, live: host, session: session, root: root, base: host.Base,
 		inheritances: map[inheritRule]inheritance{}, comparedPaths: map[string]string{},
 	}
 	// Most servers of a plan have the same launcher, PATH and folder.
 	p.host.Executable, p.host.Stamp, p.host.FolderID = remembered(host.Executable), remembered(host.Stamp), remembered(host.FolderID)
-	p.host.RealDir, p.host.SourceStamp = remembered(host.RealDir), remembered(host.SourceStamp)
+	p.host.RealDir = remembered(host.RealDir)
 	if session != nil {
 		p.variables = config.Variables(session.Env)
 		p.base = host.BaseFor(p.variables)

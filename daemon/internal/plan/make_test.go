@@ -39,10 +39,9 @@ func testHost() Host {
 			}
 			return ""
 		},
-		SourceStamp: func(dir string) string { return dir },
-		FolderID:    func(string) string { return "" },
-		Secret:      func(name string) (string, error) { return "secret-" + name, nil },
-		ReadFile:    func(string) ([]byte, error) { return nil, fs.ErrNotExist },
+		FolderID: func(string) string { return "" },
+		Secret:   func(name string) (string, error) { return "secret-" + name, nil },
+		ReadFile: func(string) ([]byte, error) { return nil, fs.ErrNotExist },
 	}
 }
 

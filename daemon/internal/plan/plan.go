@@ -78,16 +78,35 @@ type Server struct {
 	Pin           bool
 }
 
+// IsVisited reports whether it is a wrapped server, and the session not of the client that has it.
+func (s Server) IsVisited() bool { return s.As != nil && s.As.Wrapped.Visiting }
+
+// Stamps tell whether a process runs what a new one would.
+type Stamps struct {
+	// Code changes with the program, its scripts and its package, and Env with the .env files that it may read.
+	Code, Env string
+}
+
 // Launch says how to run an instance.
 type Launch struct {
 	// Identity is a hash that is equal exactly when sessions may share the instance.
 	Identity string
 	// CatalogKey is a hash of all that can change the server's lists, but for the client's capabilities and Build.
 	CatalogKey string
-	// Build changes with the program, the script or the package's version. It is part of neither hash.
-	Build string
 	// Confinement is a hash of its sandbox's settings, or "" for none. It is part of Identity, and no process with another may serve in its place.
 	Confinement string
+	// Build changes with the files that can change the server's lists. Like Stamps, it is part of neither hash.
+	Build  string
+	Stamps Stamps
+	// Kind is equal for all launches of one command under one name.
+	Kind string
+	// Renews says that a process serves no session that is newer than it is.
+	Renews bool
+	// SharedByTable says that sessions share it by the table's word, and not the user's. Otherwise HowToUnshare is the remedy.
+	SharedByTable bool
+	HowToUnshare  string
+	// ReadsClient says that only sessions of the same client may share it, and that it is told which that is.
+	ReadsClient bool
 	// Known says that the server is in the table of known servers, so its stored lists need no refresh.
 	Known bool
 	// KeepsState says that a session must be told when a process that it has called is gone.
@@ -139,12 +158,18 @@ type Launch struct {
 	comparedPath string
 	// declared are the variables that the entry sets, and so does not inherit.
 	declared []string
+	// stamp reads files.
+	stamp func() Stamps
 }
 
 // Policy is the part of an entry that can change without a new process.
 type Policy struct {
-	// Lazy says that the process starts on first use. It holds for every per-session server.
+	// Lazy says that the process starts on first use, and that a stored list will do until then.
 	Lazy bool
+	// Sleeps says that a process which was never called is stopped once it is seen to do nothing.
+	Sleeps bool
+	// Overlaps says that a new process may start while the last one finishes its calls.
+	Overlaps bool
 	// Resident marks a shared server of the user config, which outlives its sessions.
 	Resident bool
 	// IdleTimeout is how long the instance stays after its last session.

@@ -28,8 +28,8 @@ func (p *planner) wrapped(file *config.File) Server {
 	command := known.Parse(w.Command, w.Args)
 	entry := wrappedSettings(file, cmp.Or(w.Name, command.DefaultName()))
 	mode, validMode := config.ParseMode(w.Mode)
-	decision := p.decideWrapped(command, cmp.Or(mode, entry.Written.Mode))
-	decision = p.decideRemote(decision, &entry, cmp.Or(mode, entry.Written.Mode), nil)
+	entry.Written.Mode = cmp.Or(mode, entry.Written.Mode)
+	decision := p.decideRemote(p.decideWrapped(command, entry.Written.Mode), &entry, entry.Written.Mode, nil)
 
 	server := newServer(file, &entry)
 	server.As = p.session
@@ -49,8 +49,12 @@ func (p *planner) wrapped(file *config.File) Server {
 	case file.MayDefine(entry.Name):
 		server.Withheld = "the user config may have settings for it, but cannot be used: " + withCheck(file.Errors()[0].String(), file)
 	default:
-		var err error
-		if server.Launch, err = p.wrappedLaunch(file, &entry, decision); err != nil {
+		launch, err := p.wrappedLaunch(file, &entry, decision)
+		if own, asks := p.unshared(launch, decision); asks {
+			server.Mode, server.ModeReason = own.Mode, own.Reason
+			launch, err = p.wrappedLaunch(file, &entry, own)
+		}
+		if server.Launch = launch; err != nil {
 			server.Withheld = err.Error()
 		}
 	}
@@ -72,7 +76,6 @@ func wrappedSettings(file *config.File, name string) config.Entry {
 	if !entry.Written.MaxRequestBytes {
 		entry.MaxRequestBytes = config.MostRequestBytes
 	}
-	entry.Lazy = entry.Lazy || !entry.Written.Lazy
 	return entry
 }
 
@@ -129,8 +132,11 @@ func (p *planner) setsRegistry(dir string, command known.Command) bool {
 
 func (p *planner) wrappedLaunch(file *config.File, entry *config.Entry, decision known.Decision) (*Launch, error) {
 	w := p.session.Wrapped
-	l := p.newLaunch(file, entry, decision)
-	l.File, l.Wrapped, l.Command, l.Args, l.Umask = "", true, w.Command, w.Args, p.session.Umask
+	l := p.newLaunch(file, entry, decision, true)
+	l.File, l.Command, l.Args, l.Umask = "", w.Command, w.Args, p.session.Umask
+	if l.HowToUnshare = howToUnshare(Source{}, l.Name); w.Mode != "" {
+		l.HowToUnshare = "give its entry in the client's config --mode per-session, and reconnect"
+	}
 	l.SparesDetached = decision.Server == nil || !decision.Server.LeavesPrograms
 	// Without the gateway it would have been told the client's roots.
 	l.FollowsRoots = l.Mode == config.PerProject

@@ -31,7 +31,7 @@ func TestAnUnknownWrappedServerGetsExactlyWhatTheShimHas(t *testing.T) {
 		!slices.Equal(l.Env, env) || !slices.Equal(l.Args, session.Wrapped.Args) {
 		t.Errorf("got %+v", l)
 	}
-	if p := l.Policy; !p.Lazy || p.Resident || p.IdleStop != 0 || p.RequestTimeout != 0 || p.StartTimeout < 1000*time.Hour || p.MaxRequestBytes < 1<<30 {
+	if p := l.Policy; p.Lazy || !p.Sleeps || p.Resident || p.IdleStop != 0 || p.RequestTimeout != 0 || p.StartTimeout < 1000*time.Hour || p.MaxRequestBytes < 1<<30 {
 		t.Errorf("the policy is %+v", p)
 	}
 }

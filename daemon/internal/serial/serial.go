@@ -18,7 +18,7 @@ type Loop struct {
 	waiting []func()
 }
 
-// Do runs f now or later, and never waits for another function. Any loop may call it.
+// Do hands f to the loop from outside it, and never waits for another function. f may have run when Do returns. Any other loop may call it.
 func (l *Loop) Do(f func()) {
 	l.mu.Lock()
 	if l.running {
@@ -27,6 +27,16 @@ func (l *Loop) Do(f func()) {
 		return
 	}
 	l.start(f)
+}
+
+// Later is for the loop's own functions: f runs after the one that calls, and after all that wait now.
+func (l *Loop) Later(f func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.running {
+		panic("serial: Later was called from outside the loop")
+	}
+	l.waiting = append(l.waiting, f)
 }
 
 // Wait returns once f has run. No loop may call it.
@@ -65,6 +75,20 @@ func (l *Loop) drain() {
 	}
 	go l.drain()
 }
+
+// Deferred runs a function once, however often it is asked for before then. Only its loop may use it.
+type Deferred struct{ due bool }
+
+// Later is Loop.Later, unless the function is already due.
+func (d *Deferred) Later(l *Loop, f func()) {
+	if !d.due {
+		d.due = true
+		l.Later(func() { d.due = false; f() })
+	}
+}
+
+// IsDue reports whether the function is yet to run.
+func (d *Deferred) IsDue() bool { return d.due }
 
 // Timer runs a function on a loop after a time. Only that loop may use it. The zero Timer is stopped.
 type Timer struct{ timer *time.Timer }

@@ -2,14 +2,19 @@ package server
 
 import (
 	"slices"
+	"time"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/budget"
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
+	"github.com/mcpmux/mcpmux/daemon/internal/instance"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
+	"github.com/mcpmux/mcpmux/daemon/internal/queue"
 	"github.com/mcpmux/mcpmux/daemon/internal/view"
 	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
+
+const settingsChanged = "was replaced, since its settings have changed"
 
 // Session is the far end of a binding.
 type Session interface {
@@ -29,6 +34,11 @@ type Terms struct {
 	Entry plan.Server
 	// Held keeps its calls in the queue.
 	Held bool
+	// Since is when it began, and zero if it goes on from an earlier daemon. Asleep says that the server slept then.
+	Since  time.Time
+	Asleep bool
+	// Client is nil while it has sent nothing but server/discover.
+	Client *call.Client
 }
 
 // Binding joins one session to one server. Its methods never block, and take effect in the order called.
@@ -38,10 +48,13 @@ type Binding struct {
 	account *budget.Account
 
 	// The rest belongs to the server's loop.
-	terms  Terms
-	source view.Source
-	lane   lane
-	uris   map[string]bool
+	terms    Terms
+	source   view.Source
+	lane     queue.Lane[*job]
+	uris     map[string]bool
+	logLevel string
+	// avoids is the process whose program had changed when the session came.
+	avoids *process
 	// awaitsCalls is set until the previous binding has handed its waiting calls on.
 	awaitsCalls bool
 	// successor takes the waiting calls once this binding has ended.
@@ -56,13 +69,13 @@ func (s *Server) Bind(session Session, account *budget.Account, terms Terms, pre
 		if s.Launch != nil && s.Launch.Mode == config.PerSession {
 			s.owner = b
 		}
-		s.join()
-		s.bindings[b] = true
-		b.publish(true)
-		if s.left != nil {
-			s.demand()
+		if s.bindings[b] = true; s.process != nil {
+			s.process.sessions++
 		}
-		s.update()
+		s.endProbe(terms.Client)
+		s.welcome(b)
+		b.publish(true)
+		s.touch()
 	})
 	if previous != nil {
 		previous.Server.loop.Do(func() { previous.end(b) })
@@ -74,6 +87,7 @@ func (s *Server) Bind(session Session, account *budget.Account, terms Terms, pre
 func (b *Binding) SetTerms(terms Terms) {
 	b.Server.loop.Do(func() {
 		b.terms = terms
+		b.Server.endProbe(terms.Client)
 		b.publish(true)
 		b.resume()
 	})
@@ -82,7 +96,7 @@ func (b *Binding) SetTerms(terms Terms) {
 func (b *Binding) isHeld() bool { return b.terms.Held || b.awaitsCalls || b.ended }
 
 func (b *Binding) resume() {
-	if !b.isHeld() && b.lane.jobs.Len() > 0 {
+	if !b.isHeld() && !b.lane.IsEmpty() {
 		b.Server.demand()
 		b.Server.send()
 	}
@@ -110,7 +124,7 @@ func (b *Binding) end(successor *Binding) {
 	b.ended, b.successor = true, successor
 	delete(s.bindings, b)
 	if s.process != nil {
-		b.session.Stake().lose(s.process, "was replaced, since its settings have changed")
+		b.session.Stake().lose(s.process, settingsChanged)
 	}
 	b.handOn()
 	for uri := range b.uris {
@@ -119,7 +133,8 @@ func (b *Binding) end(successor *Binding) {
 	if p := s.connected(); p != nil {
 		p.backend.Forget(b.session)
 	}
-	s.update()
+	s.farewell()
+	s.touch()
 }
 
 // handOn moves the waiting calls of a binding that has ended.
@@ -128,13 +143,13 @@ func (b *Binding) handOn() {
 		return
 	}
 	s, successor := b.Server, b.successor
-	var moved []job
-	for _, j := range b.lane.all() {
+	var moved []*job
+	for _, j := range b.lane.Waiting() {
 		if successor == nil {
-			s.finish(j, call.Unavailable("%s: was removed before the call could run", s.name))
+			s.finish(j, call.Unavailable("%s: was removed before the call could run", s.Name))
 		} else {
 			s.remove(j)
-			moved = append(moved, job{Call: j.Call, arrival: j.arrival, charged: j.charged})
+			moved = append(moved, newJob(j.Call, j.ticket.Arrival, j.charged))
 		}
 	}
 	if successor != nil {
@@ -142,10 +157,10 @@ func (b *Binding) handOn() {
 	}
 }
 
-func (b *Binding) takeOver(moved []job) {
+func (b *Binding) takeOver(moved []*job) {
 	// Backwards, each goes straight to the head of the lane.
 	for _, j := range slices.Backward(moved) {
-		b.Server.enqueue(b, &j)
+		b.Server.enqueue(b, j)
 	}
 	if b.awaitsCalls = false; b.ended {
 		b.handOn()
@@ -153,20 +168,35 @@ func (b *Binding) takeOver(moved []job) {
 	b.resume()
 }
 
-// Notify passes a client's notification on, if the server runs.
+// mostUnsent bounds the notifications that wait for a server's start.
+const mostUnsent = 64
+
+// Notify passes a client's notification on. It wakes a server that sleeps, but starts none that is lazy.
 func (b *Binding) Notify(method string, params jsonrpc.Object) {
-	b.Server.loop.Do(func() {
-		if p := b.Server.connected(); p != nil {
-			p.backend.Notify(method, params)
+	s := b.Server
+	s.loop.Do(func() {
+		if s.wake(); s.connected() != nil && s.instance.Phase != instance.Stopping {
+			s.process.backend.Notify(method, params)
+		} else if s.instance.Wanted() && method != call.RootsChanged && len(s.unsent) < mostUnsent {
+			// A new process asks for the roots by itself.
+			s.unsent = append(s.unsent, jsonrpc.Message{Method: method, Params: params})
 		}
 	})
 }
 
-// AdmitLogs has a running server send log messages of that level.
+// AdmitLogs has the server send log messages of that level, from this process and all later ones.
 func (b *Binding) AdmitLogs(level string) {
-	b.Server.loop.Do(func() {
-		if p := b.Server.connected(); p != nil {
-			p.backend.AdmitLogs(level)
+	s := b.Server
+	s.loop.Do(func() {
+		b.logLevel = level
+		if s.wake(); s.connected() != nil {
+			s.process.backend.AdmitLogs(level)
 		}
 	})
+}
+
+func (s *Server) wake() {
+	if s.asleep {
+		s.demand()
+	}
 }

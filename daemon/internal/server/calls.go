@@ -10,6 +10,8 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
 	"github.com/mcpmux/mcpmux/daemon/internal/catalog"
 	"github.com/mcpmux/mcpmux/daemon/internal/instance"
+	"github.com/mcpmux/mcpmux/daemon/internal/lists"
+	"github.com/mcpmux/mcpmux/daemon/internal/queue"
 	"github.com/mcpmux/mcpmux/daemon/internal/serial"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 	"github.com/mcpmux/mcpmux/internal/stateloss"
@@ -24,15 +26,35 @@ const (
 	silenceTime, longSilence = 20 * time.Millisecond, time.Second
 )
 
+// job is a call in a server's hands.
+type job struct {
+	*call.Call
+	ticket  queue.Ticket[*job]
+	binding *Binding
+	// charged is what it counts for in its session's account.
+	charged int64
+	// awaitsList is set while the server is asked whether it has a name that its list lacked.
+	awaitsList bool
+	// stakes is set on the call that has put its session's first state in the process.
+	stakes    bool
+	timeout   serial.Timer
+	questions int
+}
+
+func newJob(c *call.Call, arrival uint64, charged int64) *job {
+	j := &job{Call: c, charged: charged}
+	j.ticket.Call, j.ticket.Arrival = j, arrival
+	return j
+}
+
 // calls is the one place where calls wait.
 type calls struct {
-	queue queue
+	queue queue.Queue[*job]
 	// jobs are those that wait or run.
 	jobs     map[*call.Call]*job
 	counts   call.Counts
 	lastUsed time.Time
 	silence  serial.Timer
-	turns    turns
 	sending  bool
 	// paused keeps its calls in the queue while a drain lets those of other servers go on.
 	paused bool
@@ -42,20 +64,20 @@ var arrivals atomic.Uint64
 
 // Call queues a call whose params are in the server's own terms. The session's Reply follows exactly once.
 func (b *Binding) Call(c *call.Call) {
-	c.Session, c.Server, c.Queued = b.session, b.Server.name, time.Now()
-	s, j := b.Server, &job{Call: c, arrival: arrivals.Add(1)}
+	c.Session, c.Server, c.Queued = b.session, b.Server.Name, time.Now()
+	s, j := b.Server, newJob(c, arrivals.Add(1), 0)
 	s.loop.Do(func() {
 		if !s.enqueue(b, j) {
 			return
 		}
-		if s.send(); j.place == nil {
+		if s.send(); !j.ticket.Waits() {
 			return
 		}
 		if size := int64(c.Params.Size() + jobBytes); b.account.Take(size) {
 			j.charged = size
 		} else {
 			s.finish(j, call.Unavailable("%s: too many calls wait; a session may have %d MiB of them, and less while others wait too",
-				s.name, budget.Limit/2>>20))
+				s.Name, budget.Limit/2>>20))
 			return
 		}
 		if !b.isHeld() {
@@ -67,12 +89,12 @@ func (b *Binding) Call(c *call.Call) {
 // enqueue reports false if the call was refused at once.
 func (s *Server) enqueue(b *Binding, j *job) bool {
 	j.binding, s.calls.jobs[j.Call] = b, j
-	s.calls.queue.add(&b.lane, j)
+	s.calls.queue.Add(&b.lane, &j.ticket)
 	if s.instance.Goal == instance.List && !b.isHeld() {
 		// The call adopts the process.
 		s.instance.Handle(instance.Needed)
 	}
-	if fault := backend.Oversized(s.name, "request", jsonrpc.Message{Method: j.Method, Params: j.Params}, s.maxRequestBytes()); fault != nil {
+	if fault := backend.Oversized(s.Name, "request", jsonrpc.Message{Method: j.Method, Params: j.Params}, s.maxRequestBytes()); fault != nil {
 		s.finish(j, call.Reply{Error: fault.Raw()})
 		return false
 	}
@@ -117,11 +139,9 @@ func (s *Server) findName(j *job) bool {
 func (s *Server) lookAgain(j *job) {
 	if s.instance.Phase == instance.Ready {
 		j.awaitsList = true
-		s.refresh(listOf(j), false)
-		s.awaitList(listWaiter{binding: j.binding, kind: listOf(j), fresh: true, done: func() {
-			j.awaitsList = false
-			s.loop.Do(s.send)
-		}})
+		list := &s.process.lists[listOf(j)]
+		*list = list.Stale(lists.Unannounced, time.Now())
+		s.await(listWaiter{binding: j.binding, kind: listOf(j), done: func() { j.awaitsList = false }})
 	}
 }
 
@@ -130,7 +150,7 @@ func (s *Server) withheld(j *job) (refusal call.Reply, refused bool) {
 		return refusal, false
 	}
 	if reason := j.binding.source.Refuses(j.Tool, j.Client.Tasks); reason != "" {
-		return call.Fail(jsonrpc.CodeInvalidParams, "%s: tool %q is withheld: %s", s.name, j.Tool, reason), true
+		return call.Fail(jsonrpc.CodeInvalidParams, "%s: tool %q is withheld: %s", s.Name, j.Tool, reason), true
 	}
 	return refusal, false
 }
@@ -144,7 +164,7 @@ func (s *Server) restartClock(j *job) {
 		return
 	}
 	j.timeout.Set(&s.loop, limit, func() {
-		reply := call.Fail(codeTimeout, "%s: %s timed out after %v; raise requestTimeoutMs if it needs longer", s.name, j.Method, limit)
+		reply := call.Fail(codeTimeout, "%s: %s timed out after %v; raise requestTimeoutMs if it needs longer", s.Name, j.Method, limit)
 		s.abort(j, reply, reply.Message())
 	})
 }
@@ -156,16 +176,16 @@ func (s *Server) send() {
 		return
 	}
 	c.sending = true
-	for c.queue.lanes.Len() > 0 && s.takesCalls() {
-		j, narrow := c.queue.next(s.mayGo)
-		if j != nil {
-			s.start(j)
+	for c.queue.Lanes() > 0 && s.takesCalls() {
+		next, narrow := c.queue.Next(s.mayGo)
+		if next != nil {
+			s.start(next.Call)
 			continue
 		}
 		if narrow && !c.silence.IsSet() {
 			c.silence.Set(&s.loop, silenceTime, s.askForRoom)
 		}
-		s.awaitNextTurn()
+		s.renewForWaiting()
 		break
 	}
 	c.sending = false
@@ -177,11 +197,11 @@ func (s *Server) askForRoom() {
 	if p == nil {
 		return
 	}
-	answered, sent := c.queue.answered, c.queue.sent
+	answered, sent := c.queue.Answered, c.queue.Sent
 	widen := func() {
-		if c.queue.answered == answered && c.queue.sent == sent {
+		if c.queue.Answered == answered && c.queue.Sent == sent {
 			c.silence.Stop()
-			c.queue.widen()
+			c.queue.Widen()
 		}
 		s.send()
 	}
@@ -193,12 +213,11 @@ func (s *Server) askForRoom() {
 
 func (s *Server) takesCalls() bool {
 	p := s.connected()
-	return p != nil && s.instance.Phase == instance.Ready && !p.health.holdsCalls &&
-		!s.calls.paused && !s.registry.paused.Load() && p.backend.Accepts()
+	return p != nil && s.instance.Phase == instance.Ready && !p.health.Holds && !s.calls.paused && !s.keeper.Paused() && p.backend.Accepts()
 }
 
 func (s *Server) mayGo(j *job) bool {
-	return !j.binding.isHeld() && !j.awaitsList && (s.hasTurn(j.binding) || s.process.backend.IsStrayRetry(j.Call))
+	return !j.binding.isHeld() && !j.awaitsList && !s.process.isTooOldFor(j.binding)
 }
 
 func (s *Server) start(j *job) {
@@ -224,8 +243,11 @@ func (s *Server) start(j *job) {
 	if j.Sent = time.Now(); !s.process.used {
 		s.process.used = true
 		s.process.keepNotes()
+		s.touch()
 	}
-	s.sampleMemory()
+	if s.policy().MaxMemoryBytes > 0 && s.process.pid != 0 && !s.process.health.Measures() {
+		s.touch()
+	}
 	if j.Method == call.Subscribe {
 		s.awaitSubscription(j)
 	} else {
@@ -244,9 +266,9 @@ func (s *Server) missesState(j *job) (refusal call.Reply, refused bool) {
 		return refusal, false
 	case j.Params.Get("task") != "":
 		// A tool's error has no place in the result that announces a task.
-		return call.Unavailable("%s", stateloss.Text(s.name, loss)), true
+		return call.Unavailable("%s", stateloss.Text(s.Name, loss)), true
 	}
-	return call.Reply{Result: stateloss.Refusal(s.name, loss)}, true
+	return call.Reply{Result: stateloss.Refusal(s.Name, loss)}, true
 }
 
 func nameOf(j *job) string {
@@ -256,7 +278,7 @@ func nameOf(j *job) string {
 // answered takes the server's reply.
 func (s *Server) answered(c *call.Call, r call.Reply) {
 	if j := s.calls.jobs[c]; j != nil {
-		s.calls.queue.markAnswered(j)
+		s.calls.queue.MarkAnswered(&j.ticket)
 		s.calls.silence.Stop()
 		s.finish(j, r)
 		s.send()
@@ -271,28 +293,21 @@ func (s *Server) finish(j *job, r call.Reply) {
 	s.remove(j)
 	j.binding.account.Return(j.charged)
 	j.Done, j.Outcome = time.Now(), r.Outcome()
-	if s.calls.lastUsed = j.Done; !j.Sent.IsZero() {
-		s.calls.turns.ended(j)
-	}
+	s.calls.lastUsed = j.Done
 	s.calls.counts.Add(j.Record)
-	s.services.Observe(Ended{Call: j.Call, Reply: r, Policy: s.policy(), Secrets: s.secrets, PID: s.status.Load().PID})
+	s.services.Observe(Ended{Call: j.Call, Reply: r, Launch: s.Launch, Policy: s.policy(), Secrets: s.secrets, PID: s.status.Load().PID})
 	j.Session.Reply(j.Call, r)
-	if s.calls.queue.running == 0 {
+	if s.calls.queue.Running == 0 {
 		s.instance.CallEnded()
-		s.whenUnused()
+		if s.process != nil && s.process.health.Holds {
+			s.touch()
+		}
 	}
-}
-
-// Refused tells the observer of a call that names no server. It does not wait.
-func (r *Registry) Refused(c *call.Call, refusal call.Reply) {
-	now := time.Now()
-	c.Queued, c.Done, c.Outcome = now, now, call.Failed
-	r.services.Observe(Ended{Call: c, Reply: refusal})
 }
 
 func (s *Server) remove(j *job) {
 	delete(s.calls.jobs, j.Call)
-	s.calls.queue.remove(j)
+	s.calls.queue.Remove(&j.ticket)
 	j.timeout.Stop()
 }
 
@@ -310,9 +325,9 @@ func (b *Binding) Cancel(c *call.Call, reason string) {
 
 // abort ends a call that the server has not answered, and tells the server if it has it.
 func (s *Server) abort(j *job, r call.Reply, reason string) {
-	if p := s.connected(); p != nil && j.place == nil {
+	if p := s.connected(); p != nil && !j.ticket.Waits() {
 		p.backend.Cancel(j.Call, reason)
-		s.suspectHang()
+		p.suspectHang()
 	}
 	s.finish(j, r)
 	s.send()
@@ -327,8 +342,8 @@ func (s *Server) requeue(c *call.Call) {
 	if j.stakes {
 		j.binding.session.Stake().withdraw()
 	}
-	s.calls.queue.remove(j)
-	s.calls.queue.add(&j.binding.lane, j)
+	s.calls.queue.Remove(&j.ticket)
+	s.calls.queue.Add(&j.binding.lane, &j.ticket)
 	if j.Sent = (time.Time{}); j.binding.ended {
 		j.binding.handOn()
 	}
@@ -340,12 +355,12 @@ func (s *Server) failRunning(p *process, cause string) {
 	var told []*Stake
 	var failed []func()
 	for _, j := range s.calls.jobs {
-		if j.place != nil {
+		if j.ticket.Waits() {
 			continue
 		}
-		reply := call.Unavailable("%s: %s", s.name, cause)
+		reply := call.Unavailable("%s: %s", s.Name, cause)
 		if stake := j.binding.session.Stake(); j.Method == call.CallTool && stake.State().Process == p.id {
-			reply, told = call.Unavailable("%s: %s. %s", s.name, cause, stateloss.News), append(told, stake)
+			reply, told = call.Unavailable("%s: %s. %s", s.Name, cause, stateloss.News), append(told, stake)
 		}
 		failed = append(failed, func() { s.finish(j, reply) })
 	}
@@ -359,7 +374,7 @@ func (s *Server) failRunning(p *process, cause string) {
 
 // refuseIfNoProcessComes spares a retired server's calls, which move on with their sessions.
 func (s *Server) refuseIfNoProcessComes() {
-	if s.calls.queue.lanes.Len() == 0 || s.instance.Wanted() || s.instance.Goal == instance.End {
+	if s.calls.queue.Lanes() == 0 || s.instance.Wanted() || s.instance.Goal == instance.End {
 		return
 	}
 	trouble := s.currentStatus().refusal(s.entry)
@@ -368,11 +383,11 @@ func (s *Server) refuseIfNoProcessComes() {
 	}
 	for _, j := range s.calls.jobs {
 		switch {
-		case j.place == nil || j.binding.isHeld():
+		case !j.ticket.Waits() || j.binding.isHeld():
 		case j.Unlisted:
-			s.finish(j, call.Fail(jsonrpc.CodeInvalidParams, "%s is unavailable: %s: %s", nameOf(j), s.name, trouble))
+			s.finish(j, call.Fail(jsonrpc.CodeInvalidParams, "%s is unavailable: %s: %s", nameOf(j), s.Name, trouble))
 		default:
-			s.finish(j, call.Unavailable("%s: %s", s.name, trouble))
+			s.finish(j, call.Unavailable("%s: %s", s.Name, trouble))
 		}
 	}
 }

@@ -120,33 +120,68 @@ func TestTimeoutRestartsOnProgressPausesForAQuestionAndCancelsUpstream(t *testin
 	})
 }
 
-func TestALateQuestionIsRefusedAndSessionsThenTakeTurns(t *testing.T) {
+func TestWhereTheUserSharesOnlyAQuestionWithoutAClearOwnerIsRefused(t *testing.T) {
 	simulate(t, func(w *world) {
+		w.Launch.HowToUnshare = "do this"
 		first, other := join(w), join(w)
 		p := w.Last()
+		refusal := func(n int, cause string) {
+			t.Helper()
+			if got := p.Got(""); len(got) != n || !strings.Contains(string(got[n-1].Error), cause) || !strings.Contains(string(got[n-1].Error), "do this") {
+				t.Fatalf("the server got %v, want a refusal for %q", got, cause)
+			}
+		}
 		first.call()
 		p.Finish(0)
 		other.call()
-		w.Pass(700 * time.Millisecond)
 		p.Ask("1", call.Elicit)
 		p.Say(`{"method":"notifications/message","params":{"level":"error"}}`)
-		if got := p.Got(""); len(got) != 1 || got[0].Error == "" || len(first.questions)+len(other.questions)+len(first.heard)+len(other.heard) > 0 {
-			t.Fatalf("the server got %v, and the other session %v and %v", got, other.questions, other.heard)
+		if refusal(1, "ended in the last 2 s"); len(first.questions)+len(other.questions)+len(first.heard)+len(other.heard) > 0 {
+			t.Fatalf("the other session got %v and %v", other.questions, other.heard)
 		}
 
-		waiting := first.call()
-		w.Pass(10 * second)
-		p.Ask("2", call.Elicit)
-		if len(other.questions) != 1 || !waiting.Sent.IsZero() {
-			t.Fatalf("the session whose turn it is got %d questions, and the next call was sent at %v", len(other.questions), waiting.Sent)
-		}
-		// Its turn is over, so its next call goes behind the one that waits.
-		p.Finish(1)
-		next := other.call()
 		w.Pass(backend.AnsweredFor + 1)
+		p.Ask("2", call.Elicit)
+		if beside := first.call(); len(other.questions) != 1 || beside.Sent.IsZero() {
+			t.Fatalf("its session got %d questions, and another's call was sent at %v", len(other.questions), beside.Sent)
+		}
 		p.Ask("3", call.Elicit)
-		if len(first.questions) != 1 || !next.Sent.IsZero() {
-			t.Errorf("after the change of turn it got %d questions, and the other's call was sent at %v", len(first.questions), next.Sent)
+		refusal(2, "several sessions")
+		first.expect(instance.Ready, 1)
+	})
+}
+
+func TestSessionsThatAlternateOnAToolThatAsksEachGetTheirQuestionAtOnce(t *testing.T) {
+	simulate(t, func(w *world) {
+		sessions, p := []*session{join(w), join(w)}, w.Last()
+		for n := range 6 {
+			s := sessions[n%2]
+			s.call()
+			if p.Ask(jsonrpc.Int(int64(n)), call.Elicit); len(s.questions) != n/2+1 {
+				t.Fatalf("call %d got no question, and the server %v", n, p.Got(""))
+			}
+			s.questions[n/2].Answer(call.Done)
+			p.Finish(n)
+		}
+	})
+}
+
+func TestWhereTheTableSharesAQuestionGivesEachSessionItsOwnProcess(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.Launch.SharedByTable, w.Launch.Policy.Lazy, w.Launch.Policy.RequestTimeout = true, true, 0
+		asked, other := join(w), join(w)
+		c := asked.call()
+		shared := w.Last()
+		shared.Ask("1", call.Elicit)
+		w.Pass(time.Hour)
+		if beside := other.call(); len(asked.questions) != 1 || beside.Sent.IsZero() || w.Last() == shared || asked.binding.Server == other.binding.Server {
+			t.Fatalf("got %d questions, and the other session has no process of its own", len(asked.questions))
+		}
+		shared.Finish(0)
+		asked.expectReply(c, "")
+		asked.questions[0].Answer(call.Done)
+		if !hasEnded(w, shared) || len(shared.Got("")) != 1 {
+			t.Error("the shared process lives on, or never got the answer")
 		}
 	})
 }

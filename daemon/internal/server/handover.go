@@ -18,6 +18,7 @@ type notes struct {
 	Process      string    `json:"process"`
 	File         string    `json:"file,omitzero"`
 	Build        string    `json:"build,omitzero"`
+	Confinement  string    `json:"confinement,omitzero"`
 	StartedAt    time.Time `json:"startedAt"`
 	Used         bool      `json:"used,omitzero"`
 	EmptyProfile bool      `json:"emptyProfile,omitzero"`
@@ -31,14 +32,14 @@ type legacy struct {
 	notes
 }
 
-// claimKept finds the process that the session had for this entry. Its state outweighs any change of the entry but a change of its file.
+// claimKept finds the process that the session had for this entry. Its state outweighs any change of the entry but a change of its file or sandbox.
 func (s *Server) claimKept() {
-	kept := s.parent.Claim(s.name)
+	kept := s.parent.Claim(s.Name)
 	if kept == nil {
 		return
 	}
 	left := &legacy{Kept: kept}
-	if json.Unmarshal(kept.Notes, &left.notes) != nil || left.File != s.Launch.File {
+	if json.Unmarshal(kept.Notes, &left.notes) != nil || left.File != s.Launch.File || left.Confinement != s.Launch.Confinement {
 		s.parent.Dismiss(kept)
 		return
 	}
@@ -63,26 +64,19 @@ func (p *process) keepNotes() {
 	if link, lasting := p.link.(transport.Lasting); lasting {
 		encoded, _ := json.Marshal(notes{
 			Memo: p.memo, Process: p.id, File: p.server.Launch.File, Build: p.build, StartedAt: p.startedAt,
-			Used: p.used, EmptyProfile: p.emptyProfile, Secrets: p.secrets,
+			Confinement: p.server.Launch.Confinement, Used: p.used, EmptyProfile: p.emptyProfile, Secrets: p.secrets,
 		}, jsontext.AllowInvalidUTF8(true))
 		link.Keep(encoded)
 	}
 }
 
-// HandOver lets go of the servers whose processes stay with their shims, while their sessions can still hear the last of them.
-func (r *Registry) HandOver() {
-	var leaving []*Server
-	for _, s := range r.all() {
-		if s.parent == nil {
-			continue
-		}
-		leaving = append(leaving, s)
+// HandOver reports whether the process stays with its shim. The server then lets go of it, and ends.
+func (s *Server) HandOver() (leaves bool) {
+	if s.parent != nil {
 		s.loop.Do(func() {
 			s.left, s.handedOver = nil, true
 			s.instance.Handle(instance.Retire)
 		})
 	}
-	for _, s := range leaving {
-		<-s.done
-	}
+	return s.parent != nil
 }

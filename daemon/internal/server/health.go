@@ -2,159 +2,121 @@ package server
 
 import (
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/events"
 	"github.com/mcpmux/mcpmux/daemon/internal/filewatch"
+	"github.com/mcpmux/mcpmux/daemon/internal/health"
 	"github.com/mcpmux/mcpmux/daemon/internal/instance"
-	"github.com/mcpmux/mcpmux/daemon/internal/serial"
-	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 )
 
-const (
-	// hangTime is how long a shared server may answer no ping after a call was given up.
-	hangTime = 30 * time.Second
-	// sampleTime is how often the memory of a capped server is measured while it is in use.
-	sampleTime = time.Second
-	// Every gapEvery an outdated process is sent no calls for gapTime, since overlapping ones would leave no gap.
-	gapEvery, gapTime = 5 * time.Second, time.Second
-)
-
-// health decides when a process that has not failed should end.
-type health struct {
-	idle, hang, sample, gap serial.Timer
-	sampling                bool
-	// pingedAfter is the number of the last call sent before a ping that is yet to be answered, or 0.
-	pingedAfter uint64
-	// outdated says why the process is to be replaced between calls.
-	outdated string
-	// holdsCalls is set while a gap between calls is being made for that.
-	holdsCalls bool
-}
-
-// whenUnused replaces a process that is outdated and, in time, stops one that is idle.
-func (s *Server) whenUnused() {
-	p := s.process
-	if !p.isReady() || s.calls.queue.running > 0 {
-		return
+// checkHealth does what package health decides.
+func (s *Server) checkHealth(now time.Time) (due time.Time) {
+	p, policy := s.connected(), s.policy()
+	if p == nil {
+		return due
 	}
-	if p.health.outdated != "" && p.backend.TasksNeed(time.Second) <= 0 {
-		s.replace(p.health.outdated)
-	} else if limit := s.policy().IdleStop; limit > 0 && !s.lists.mustRun && !p.health.idle.IsSet() {
-		p.health.idle.Set(&s.loop, limit-time.Since(s.calls.lastUsed), s.checkIdle)
+	limits := health.Policy{IdleStop: policy.IdleStop, MaxMemory: policy.MaxMemoryBytes, Sleeps: policy.Sleeps, Overlaps: policy.Overlaps}
+	if p.pid == 0 {
+		limits.MaxMemory, limits.Sleeps = 0, false
 	}
-}
-
-func (s *Server) checkIdle() {
-	p, limit := s.process, s.policy().IdleStop
-	if !p.isReady() || limit == 0 || len(s.calls.jobs) > 0 || len(s.watchers) > 0 {
-		return
-	}
-	if left := max(limit-time.Since(s.calls.lastUsed), p.backend.TasksNeed(limit)); left > 0 {
-		p.health.idle.Set(&s.loop, left, s.checkIdle)
-	} else {
-		p.willEnd(fmt.Sprintf("was stopped after %v without a call (idleStopMs)", limit))
+	var v health.Verdict
+	switch p.health, v = health.Step(p.health, p.load(), limits, now); v.Action {
+	case health.Nothing:
+		return v.Next
+	case health.Measure:
+		go p.measure(p.pid)
+	case health.Observe:
+		go p.observe(p.link)
+	case health.Stop, health.Sleep:
+		p.willEnd(v.Cause)
+		s.asleep = v.Action == health.Sleep
 		s.instance.Handle(instance.Unneeded)
+	case health.Replace:
+		s.replace(v.Cause)
+	case health.Abort:
+		s.instance.Abort(errors.New(v.Cause))
 	}
+	s.touch()
+	return due
 }
 
-func (p *process) outdate(reason string) {
-	if p.health.outdated == "" {
-		p.log.Note("mcpmux", "it will be replaced between calls: "+reason)
-		p.health.gap.Set(&p.server.loop, gapEvery, p.makeGap)
+func (p *process) load() health.Load {
+	s := p.server
+	running, needed := processOwner{s}.Load()
+	load := health.Load{
+		Ready: p.isReady() && !p.renewed, StartedAt: p.startedAt, LastUsed: s.calls.lastUsed, Called: p.used, Needed: needed, Running: running,
+		Asking: p.backend.IsAsking(), TasksNeed: p.backend.TasksNeed(max(s.policy().IdleStop, time.Second)), Answered: s.calls.queue.Answered,
 	}
-	p.health.outdated = reason
+	if p.health.PingedAfter != 0 {
+		load.OldestRunning = s.oldestRunning()
+	}
+	return load
 }
 
-func (p *process) makeGap() {
-	s, h := p.server, &p.health
-	h.holdsCalls = true
-	h.gap.Set(&s.loop, gapTime, func() {
-		h.holdsCalls = false
-		h.gap.Set(&s.loop, gapEvery, p.makeGap)
-		s.send()
+func (s *Server) oldestRunning() (sentAs uint64) {
+	for _, j := range s.calls.jobs {
+		if !j.ticket.Waits() && (sentAs == 0 || j.ticket.SentAs < sentAs) {
+			sentAs = j.ticket.SentAs
+		}
+	}
+	return sentAs
+}
+
+func (p *process) measure(pid int) {
+	bytes := p.server.services.Memory(pid)
+	p.server.loop.Do(func() {
+		p.health = p.health.Measured(bytes)
+		p.server.touch()
 	})
-	s.whenUnused()
+}
+
+func (p *process) observe(link transport.Link) {
+	reading := p.server.services.Activity(link, p.startedAt)
+	p.server.loop.Do(func() {
+		p.health = p.health.Observed(reading.Wakeups, reading.Busy, time.Now())
+		p.server.touch()
+	})
+}
+
+// suspectHang follows on a running call that is being given up. A session's own server is its own to restart.
+func (p *process) suspectHang() {
+	s := p.server
+	if !s.calls.queue.Windowed || s.Launch.URL != "" {
+		return
+	}
+	var ping bool
+	if p.health, ping = p.health.GaveUp(s.calls.queue.Sent, s.oldestRunning(), time.Now()); ping {
+		p.backend.Ping(func() { p.health.PingedAfter = 0 })
+	}
+	s.touch()
+}
+
+// outdate has the process replaced: one that is ready between calls, and any other at once.
+func (s *Server) outdate(reason string) {
+	if p := s.process; p.isReady() {
+		if p.health.Outdated == "" {
+			p.log.Note("mcpmux", "it will be replaced between calls: "+reason)
+		}
+		p.health = p.health.Outdate(reason)
+		s.touch()
+	} else {
+		s.replace(reason)
+	}
 }
 
 func (s *Server) replace(reason string) {
-	s.services.History.Add(events.Event{Kind: events.Replace, Server: s.name, Detail: reason})
-	s.process.willEnd("was replaced, since " + reason)
-	s.instance.Handle(instance.Outdated)
-}
-
-// suspectHang follows on a running call that was given up. A session's own server is its own to restart.
-func (s *Server) suspectHang() {
 	p := s.process
-	if !s.calls.queue.windowed || s.Launch.URL != "" {
-		return
+	s.services.History.Add(events.Event{Kind: events.Replace, Server: s.Name, Detail: reason})
+	p.willEnd("was replaced, since " + reason)
+	if p.isReady() && s.policy().Overlaps {
+		p.renewed = true
+		s.lingers.Store(true)
+		s.keeper.Renew(s, s.successor())
+	} else {
+		s.instance.Handle(instance.Outdated)
 	}
-	h := &p.health
-	if h.pingedAfter == 0 {
-		h.pingedAfter = s.calls.queue.sent
-		p.backend.Ping(func() { h.pingedAfter = 0; h.hang.Stop() })
-	}
-	if !h.hang.IsSet() || s.awaitedAheadOfPing() {
-		h.hang.Set(&s.loop, hangTime, s.checkHang)
-	}
-}
-
-// awaitedAheadOfPing reports whether the server may merely be slow on a call that someone still waits for.
-func (s *Server) awaitedAheadOfPing() bool {
-	for _, j := range s.calls.jobs {
-		if j.place == nil && j.sentAs <= s.process.health.pingedAfter {
-			return true
-		}
-	}
-	return false
-}
-
-func (s *Server) checkHang() {
-	switch h := &s.process.health; {
-	case s.calls.queue.answered > h.pingedAfter:
-		// It answers calls, and only ignores pings.
-		h.pingedAfter = 0
-	case s.awaitedAheadOfPing():
-		h.hang.Set(&s.loop, hangTime, s.checkHang)
-	default:
-		s.instance.Abort(fmt.Errorf("hung: it answered no ping for %v after a call was given up, and was replaced", hangTime))
-	}
-}
-
-// sampleMemory measures soon, and goes on for as long as the server is in use.
-func (s *Server) sampleMemory() {
-	p := s.process
-	if s.policy().MaxMemoryBytes == 0 || p.pid == 0 || p.health.sampling {
-		return
-	}
-	p.health.sampling = true
-	p.health.sample.Set(&s.loop, sampleTime, func() {
-		pid, began := p.pid, time.Now()
-		go func() {
-			bytes := s.services.Memory(pid)
-			s.loop.Do(func() { p.sampled(bytes, began) })
-		}()
-	})
-}
-
-func (p *process) sampled(bytes int64, began time.Time) {
-	s, limit := p.server, p.server.policy().MaxMemoryBytes
-	if p.health.sampling = false; s.process != p || limit == 0 {
-		return
-	}
-	over := fmt.Sprintf("it used %d MB of memory, and its cap is %d MB (maxMemoryMb)", bytes/config.Megabyte, limit/config.Megabyte)
-	switch {
-	case bytes > 2*limit && s.calls.queue.running > 0:
-		s.instance.Abort(errors.New("was ended at once, since " + over))
-		return
-	case bytes > limit:
-		p.outdate(over)
-	}
-	if s.calls.queue.running > 0 || s.calls.lastUsed.After(began) {
-		s.sampleMemory()
-	}
-	s.whenUnused()
 }
 
 // watchFiles follows the entry's "watch", until the server is retired. Setting watches walks folders, so a goroutine does it.
@@ -181,15 +143,10 @@ func (s *Server) watchFiles() {
 }
 
 func (s *Server) filesChanged(err error) {
-	const reason = "a file that it watches has changed"
-	switch {
-	case err != nil:
-		s.watchFault = "its files cannot be watched: " + err.Error()
-		s.publish()
-	case s.process.isReady():
-		s.process.outdate(reason)
-		s.whenUnused()
-	default:
-		s.replace(reason)
+	if err == nil {
+		s.outdate("a file that it watches has changed")
+		return
 	}
+	s.watchFault = "its files cannot be watched: " + err.Error()
+	s.touch()
 }

@@ -11,9 +11,11 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/backend"
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
 	"github.com/mcpmux/mcpmux/daemon/internal/catalog"
+	"github.com/mcpmux/mcpmux/daemon/internal/health"
 	"github.com/mcpmux/mcpmux/daemon/internal/instance"
+	"github.com/mcpmux/mcpmux/daemon/internal/lists"
 	"github.com/mcpmux/mcpmux/daemon/internal/logs"
-	"github.com/mcpmux/mcpmux/daemon/internal/serial"
+	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 	"github.com/mcpmux/mcpmux/internal/known"
@@ -31,9 +33,13 @@ type process struct {
 	// These are set once it has been started.
 	link         transport.Link
 	pid          int
+	spawnedAt    time.Time
+	stamps       plan.Stamps
 	version      string
 	emptyProfile bool
 	memo         backend.Memo
+	// sessions counts all that it has had.
+	sessions int
 	// adopted is set if an earlier daemon has started it.
 	adopted bool
 	// end says why it is being ended on purpose.
@@ -41,7 +47,7 @@ type process struct {
 	// backend and catalog are nil until the handshake is over.
 	backend       *backend.Backend
 	catalog       *catalog.Catalog
-	lists         [len(catalog.Kinds)]listState
+	lists         [len(catalog.Kinds)]lists.State
 	subscriptions map[string]*subscription
 	// listed is set once its catalog has become the server's, and used once it has been sent a call.
 	listed, used bool
@@ -49,11 +55,13 @@ type process struct {
 	hasTools bool
 	// pinged is set while it has yet to say whether it has room for more calls.
 	pinged bool
-	health health
+	health health.State
+	// renewed is set once another server has been asked to take its server's place.
+	renewed bool
 	// earlyRoots counts the times that it has applied roots before its backend was known.
 	earlyRoots int
-	// startup bounds the wait for its first lists.
-	startup serial.Timer
+	// listedBy bounds the wait for its first lists.
+	listedBy time.Time
 }
 
 // connected returns the process if it has finished its handshake, and else nil.
@@ -73,24 +81,26 @@ func (o processOwner) Configure() (backend.Config, *logs.Server) {
 		launch = s.entry.Launch
 	}
 	p := &process{
-		server: s, id: rand.Text(), startedAt: time.Now(), log: logs.NewServer(s.services.LogFile(s.name), s.secrets), secrets: launch.Secrets,
-		build: launch.Build, subscriptions: map[string]*subscription{},
+		server: s, id: rand.Text(), startedAt: time.Now(), log: logs.NewServer(s.services.LogFile(s.Name), s.secrets), secrets: launch.Secrets,
+		build: launch.Build, sessions: len(s.bindings), subscriptions: map[string]*subscription{},
 	}
-	s.process = p
+	s.process, s.asleep = p, false
 	opening := Opening{Launch: launch, Log: p.log, Parent: s.parent, EmptyProfile: s.owner != nil && s.owner.session.Stake().State().EmptyProfile}
 	// A shim passes on its own child's stderr.
 	if launch.Wrapped && s.parent == nil {
 		opening.Stderr = p
 	}
 	setup := backend.Config{
-		Name: s.name, Loop: &s.loop, Events: p, Budget: s.services.Budget, Note: p.log.Note, Mask: s.secrets.String,
-		Client: s.client, Roots: s.roots, Remote: launch.URL != "", StartTimeout: s.policy().StartTimeout, MaxRequestBytes: s.maxRequestBytes(),
+		Name: s.Name, Loop: &s.loop, Events: p, Budget: s.services.Budget, Note: p.log.Note, Mask: s.secrets.String,
+		Client: s.client, Fallback: s.probe.fallback, Roots: s.roots, Remote: launch.URL != "", StartTimeout: s.policy().StartTimeout, MaxRequestBytes: s.maxRequestBytes(),
 		Open: func(ctx context.Context, sink transport.Sink) (transport.Link, error) {
 			attempt := opening
 			attempt.Sink = sink
 			link, err := s.services.Open(ctx, &attempt)
 			if err == nil {
-				s.loop.Do(func() { p.opened(link, attempt.EmptyProfile) })
+				// The plan may be much older than the start.
+				stamps := launch.Restamp()
+				s.loop.Do(func() { p.opened(link, stamps, attempt.EmptyProfile) })
 			}
 			return link, err
 		},
@@ -116,12 +126,12 @@ func (o processOwner) Configure() (backend.Config, *logs.Server) {
 	return setup, p.log
 }
 
-func (p *process) opened(link transport.Link, emptyProfile bool) {
-	p.link, p.pid, p.emptyProfile = link, link.PID(), emptyProfile
+func (p *process) opened(link transport.Link, stamps plan.Stamps, emptyProfile bool) {
+	p.link, p.pid, p.spawnedAt, p.stamps, p.emptyProfile = link, link.PID(), time.Now(), stamps, emptyProfile
 	if packaged, ok := link.(transport.Packaged); ok {
 		p.version = packaged.Version()
 	}
-	p.server.update()
+	p.server.touch()
 }
 
 func (p *process) rootsApplied() {
@@ -139,22 +149,31 @@ func (o processOwner) Connected(b *backend.Backend) {
 	for range p.earlyRoots {
 		b.RootsApplied()
 	}
-	o.calls.queue.restart()
-	o.fetchFirstLists()
+	for binding := range o.bindings {
+		b.AdmitLogs(binding.logLevel)
+	}
+	for _, m := range o.unsent {
+		b.Notify(m.Method, m.Params)
+	}
+	o.unsent = nil
+	o.calls.queue.Restart()
+	p.wantFirstLists()
+	o.touch()
 }
 
 func (o processOwner) Disconnected(cause string) {
 	p := o.process
-	o.process = nil
-	p.stopTimers()
+	o.process, o.lists.opened, o.probe.refusal = nil, nil, ""
 	o.fallBackToStored(p)
 	for b := range o.bindings {
 		if !o.handedOver {
 			b.session.Stake().lose(p, cmp.Or(p.end, cause))
 		}
 	}
+	// A client that leaves on its call's error must leave the cause behind.
+	o.publish()
 	o.failRunning(p, cause)
-	o.update()
+	o.touch()
 }
 
 // willEnd notes the cause for those who have state in the process, if there is one.
@@ -186,8 +205,10 @@ func (p *process) listener() Session {
 		session, _ := p.backend.SoleCaller().(Session)
 		return session
 	}
-	if lanes := &s.calls.queue.lanes; lanes.Len() == 1 {
-		return lanes.Front().Value.(*lane).head().binding.session
+	for j := range s.calls.queue.Heads() {
+		if s.calls.queue.Lanes() == 1 {
+			return j.binding.session
+		}
 	}
 	for b := range s.bindings {
 		if len(s.bindings) == 1 {
@@ -197,31 +218,36 @@ func (p *process) listener() Session {
 	return nil
 }
 
-func (p *process) stopTimers() {
-	for _, timer := range []*serial.Timer{&p.startup, &p.health.idle, &p.health.hang, &p.health.sample, &p.health.gap} {
-		timer.Stop()
-	}
-	for kind := range p.lists {
-		p.lists[kind].pause.Stop()
-	}
-}
-
 func (o processOwner) Load() (running, used bool) {
-	return o.calls.queue.running > 0, len(o.calls.jobs) > 0 || len(o.watchers) > 0
+	asks := o.instance.Patient && o.connected() != nil && o.process.backend.IsAsking()
+	return o.calls.queue.Running > 0 || asks, len(o.calls.jobs) > 0 || len(o.watchers) > 0
 }
 
-func (o processOwner) Stepped() { o.update() }
+func (o processOwner) Stepped() { o.touch() }
 
 func (p *process) Finished(c *call.Call, r call.Reply) { p.server.answered(c, r) }
 func (p *process) Undelivered(c *call.Call)            { p.server.requeue(c) }
-func (p *process) Unblocked()                          { p.server.send() }
 func (p *process) Progressed(c *call.Call)             { p.Asking(c, 0) }
+
+func (p *process) Unblocked() {
+	p.server.instance.CallEnded()
+	p.server.send()
+}
 
 func (p *process) Owner() call.Peer {
 	if p.server.owner == nil {
 		return nil
 	}
 	return p.server.owner.session
+}
+
+func (p *process) OnlySession() call.Peer {
+	if p.sessions == 1 {
+		for b := range p.server.bindings {
+			return b.session
+		}
+	}
+	return nil
 }
 
 func (p *process) Asking(c *call.Call, change int) {
@@ -231,17 +257,20 @@ func (p *process) Asking(c *call.Call, change int) {
 	}
 }
 
-func (p *process) AskedUnattributed() {
-	if s := p.server; !s.lists.asks {
-		s.lists.asks = true
-		s.store()
-		s.update()
+func (p *process) AskedUnattributed() (remedy string) {
+	s := p.server
+	if !s.Launch.SharedByTable || !s.entry.Launch.SharedByTable {
+		return "call again, or " + s.entry.Launch.HowToUnshare
 	}
+	if !s.lingers.Swap(true) || p.renewed {
+		s.keeper.Unshare(s)
+	}
+	return "call again, since each session now gets a process of its own"
 }
 
 func (p *process) NeedsUser(cause error) {
 	p.server.needsUser = p.server.secrets.String(cause.Error())
-	p.server.publish()
+	p.server.touch()
 }
 
 // ResourceUpdated goes to those who subscribed to the resource, or to one that it is part of.

@@ -1,92 +1,52 @@
-// Package server holds the servers of a daemon. A Server has one catalog, one set
-// of subscriptions and one queue, and sessions bind to it. The Registry decides
-// which sessions get the same one. The life of its process is left to instance.
+// Package server wires one server together: its queue, its lists, its health, the life of its
+// process, and the sessions that bind to it. Which sessions get the same one is left to registry.
 package server
 
 import (
 	"cmp"
 	"context"
-	"io"
 	"slices"
 	"sync/atomic"
 	"time"
 
-	"github.com/mcpmux/mcpmux/daemon/internal/budget"
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
 	"github.com/mcpmux/mcpmux/daemon/internal/catalog"
-	"github.com/mcpmux/mcpmux/daemon/internal/events"
 	"github.com/mcpmux/mcpmux/daemon/internal/instance"
-	"github.com/mcpmux/mcpmux/daemon/internal/logs"
-	"github.com/mcpmux/mcpmux/daemon/internal/pins"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	children "github.com/mcpmux/mcpmux/daemon/internal/process"
 	"github.com/mcpmux/mcpmux/daemon/internal/serial"
-	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 	"github.com/mcpmux/mcpmux/internal/redact"
 )
 
-// Services are what all servers of a daemon share.
-type Services struct {
-	Open     func(context.Context, *Opening) (transport.Link, error)
-	LogFile  func(server string) io.Writer
-	Catalogs *catalog.Store
-	Pins     *pins.Store
-	History  *events.History
-	Budget   *budget.Budget
-	// Memory measures a process tree, in bytes.
-	Memory func(pid int) int64
-	// Observe is told of every call that ends, before its session is. It must not block.
-	Observe func(Ended)
-}
-
-// Opening is what a link is made from.
-type Opening struct {
-	Launch *plan.Launch
-	Log    *logs.Server
-	Sink   transport.Sink
-	// Parent, unless it is nil, starts the process, or has Kept it. Stderr, unless it is nil, gets the process's beside the log.
-	Parent *children.Parent
-	Kept   *children.Kept
-	Stderr io.Writer
-	// EmptyProfile asks for a browser without the user's logins. Open sets it if the process gets one.
-	EmptyProfile bool
-}
-
-// Ended is a call that has ended, with what an observer needs to know of its server.
-type Ended struct {
-	*call.Call
-	Reply   call.Reply
-	Policy  plan.Policy
-	Secrets *redact.Redactor
-	PID     int
-}
-
-// Server is what the sessions with one identity share. Its exported methods may be called concurrently.
+// Server is what the sessions with one key share. Its exported methods may be called concurrently.
 type Server struct {
-	// ID tells servers apart for as long as the daemon runs.
-	ID string
+	// ID tells servers apart for as long as the daemon runs. One that takes another's place has the same.
+	ID   string
+	Name string
 	// Launch is what it was made from. It is nil for an entry that cannot run yet, or must not.
-	Launch *plan.Launch
+	Launch     *plan.Launch
+	CatalogKey catalog.Key
 
-	name     string
-	registry *Registry
+	keeper   Keeper
 	services *Services
-	// client and roots are what the process is told about its client.
-	client     *call.Client
-	roots      jsonrpc.Object
-	secrets    *redact.Redactor
-	catalogKey catalog.Key
+	secrets  *redact.Redactor
+	// roots are what a process that sessions share is told.
+	roots jsonrpc.Object
 	// parent is the shim that starts a per-session server, or nil.
 	parent *children.Parent
 	status atomic.Pointer[Status]
-	done   chan struct{}
-	loop   serial.Loop
+	// lingers is set once its calls may go on beside another server's process, for as long as they take.
+	lingers atomic.Bool
+	done    chan struct{}
+	loop    serial.Loop
 
 	// The rest belongs to the loop.
 	// entry is the latest, whose policy may differ from that of Launch.
 	entry    plan.Server
+	client   *call.Client
+	probe    probe
 	instance instance.Instance
 	process  *process // from its start to the end of its link
 	bindings map[*Binding]bool
@@ -96,48 +56,74 @@ type Server struct {
 	left       *legacy
 	handedOver bool
 	calls      calls
-	lists      lists
+	lists      listed
 	needsUser  string
-	// published is the catalog that the sessions know.
-	published *catalog.Catalog
+	// asleep is set from the end of a process that did nothing to the start of the next, which gets unsent.
+	asleep bool
+	unsent []jsonrpc.Message
+	// redone counts the starts in a row that were given up for a new session.
+	redone int
+	// published is what the sessions know of the lists.
+	published listedView
 	// watchers counts the bindings that want each URI's updates.
 	watchers map[string]int
 	// settled holds those who wait for the server to be neither starting nor stopping.
 	settled      []chan struct{}
 	stopWatching chan struct{}
 	watchFault   string
-	retry        serial.Timer
+	retryAt      time.Time
+	unsettled    serial.Deferred
+	alarm        serial.Timer
 }
 
-func newServer(r *Registry, id string, entry plan.Server, launch *plan.Launch, lease *Lease) *Server {
-	client := lease.Client
-	s := &Server{
-		ID: id, Launch: launch, name: entry.Name, registry: r, services: r.services, entry: entry, done: make(chan struct{}),
-		bindings: map[*Binding]bool{}, watchers: map[string]int{},
-	}
-	s.calls.jobs, s.lists.awaitedSince = map[*call.Call]*job{}, time.Now()
-	s.instance = instance.Instance{State: instance.State{Phase: instance.Idle}, Owner: processOwner{s}, Loop: &s.loop, History: s.services.History}
+// New returns a server for an entry, as one client would have it. Its launch is nil if it is only to queue or refuse calls.
+func New(keeper Keeper, services *Services, id string, entry plan.Server, launch *plan.Launch, client Client, parent *children.Parent) *Server {
+	s := newServer(keeper, services, id, entry, launch)
 	if launch != nil {
 		s.client, s.roots = client.declaredTo(launch)
-		s.secrets, s.instance.Policy = redact.New(launch.Secrets), s.restartPolicy()
+		s.CatalogKey = catalogKey(launch, *s.client)
 		if launch.Mode == config.PerSession && launch.URL == "" {
-			s.parent = lease.parent
+			s.parent = parent
 			s.claimKept()
 		}
 		if s.left != nil {
 			s.secrets = redact.New(slices.Concat(launch.Secrets, s.left.Secrets))
 		}
-		s.calls.queue.windowed = launch.Mode != config.PerSession
-		s.catalogKey = catalogKey(launch, *s.client)
-		// A session's own wrapped server is opened as its client would open it.
-		s.instance.Legacy = launch.Wrapped && launch.Mode == config.PerSession && !client.Modern()
+		// It is opened as its client would open it.
+		s.instance.Legacy = meetsItsClient(launch) && !client.Modern()
+		if followsItsClient(launch) && client.Modern() {
+			s.probe.begin(s)
+		}
+	}
+	return s
+}
+
+func newServer(keeper Keeper, services *Services, id string, entry plan.Server, launch *plan.Launch) *Server {
+	s := &Server{
+		ID: id, Launch: launch, Name: entry.Name, keeper: keeper, services: services, entry: entry, done: make(chan struct{}),
+		bindings: map[*Binding]bool{}, watchers: map[string]int{},
+	}
+	s.calls.jobs, s.lists.awaitedSince = map[*call.Call]*job{}, time.Now()
+	s.instance = instance.Instance{State: instance.State{Phase: instance.Idle}, Owner: processOwner{s}, Loop: &s.loop, History: services.History}
+	if launch != nil {
+		s.secrets, s.instance.Policy = redact.New(launch.Secrets), s.restartPolicy()
+		s.calls.queue.Windowed = launch.Mode != config.PerSession
 	}
 	s.status.Store(s.currentStatus())
 	return s
 }
 
-// begin comes before anything else on the loop. No process starts until the predecessors have ended.
-func (s *Server) begin(predecessors []*Server, stopped bool) {
+// successor returns a server that goes on where this one is, with a process of its own.
+func (s *Server) successor() *Server {
+	next := newServer(s.keeper, s.services, s.ID, s.entry, s.Launch)
+	next.client, next.roots, next.CatalogKey, next.calls.counts = s.client, s.roots, s.CatalogKey, s.calls.counts
+	next.lists.catalog, next.lists.stored, next.lists.need = s.lists.catalog, s.lists.stored, met
+	next.instance.Legacy, next.instance.Restarts = s.instance.Legacy, s.instance.Restarts
+	return next
+}
+
+// Begin comes before all else. No process starts until the predecessors have ended.
+func (s *Server) Begin(predecessors []*Server, stopped bool) {
 	s.loop.Do(func() {
 		if s.Launch == nil {
 			return
@@ -149,13 +135,19 @@ func (s *Server) begin(predecessors []*Server, stopped bool) {
 			s.instance.State = instance.State{Phase: instance.Stopped, Goal: instance.StopUntilStarted}
 			s.dismissKept()
 		}
-		s.loadCatalog()
-		s.watchFiles()
-		if !s.policy().Lazy {
+		succeeds := s.lists.catalog != nil
+		if !succeeds && s.storesLists() {
+			s.loadCatalog()
+		}
+		if s.watchFiles(); succeeds || !s.policy().Lazy && !s.startsWithSession() {
 			s.instance.Handle(instance.Needed)
 		}
-		s.update()
+		s.touch()
 	})
+}
+
+func (s *Server) startsWithSession() bool {
+	return s.Launch != nil && !s.policy().Lazy && (s.Launch.Wrapped || s.Launch.Mode == config.PerSession)
 }
 
 func (s *Server) policy() plan.Policy {
@@ -171,8 +163,8 @@ func (s *Server) restartPolicy() instance.Policy {
 	return instance.Policy{Lazy: p.Lazy, MaxRestarts: p.MaxRestarts, RestartBackoff: p.RestartBackoff, RetryOnUse: s.Launch.Wrapped || s.Launch.URL != ""}
 }
 
-// setEntry applies a changed entry that needs no new process.
-func (s *Server) setEntry(entry plan.Server) {
+// SetEntry applies a changed entry that needs no new process.
+func (s *Server) SetEntry(entry plan.Server) {
 	s.loop.Do(func() {
 		before := s.entry
 		if s.entry = entry; s.Launch == nil {
@@ -181,13 +173,15 @@ func (s *Server) setEntry(entry plan.Server) {
 		if !slices.Equal(entry.Launch.Watch, before.Launch.Watch) {
 			s.watchFiles()
 		}
-		if s.instance.Policy = s.restartPolicy(); entry.Launch.Policy != before.Launch.Policy {
+		if was, is := before.Launch.Policy, s.policy(); is != was {
+			s.instance.Policy = s.restartPolicy()
+			mustRun := was.Lazy && !is.Lazy || s.asleep && !is.Lazy && !is.Sleeps
 			// A changed limit may be the very fix for a failure.
-			if s.instance.Phase == instance.Failed || before.Launch.Policy.Lazy && !s.policy().Lazy && s.instance.Goal <= instance.List {
+			if s.instance.Phase == instance.Failed || mustRun && s.instance.Goal <= instance.List {
 				s.instance.Handle(instance.Start)
 			}
 		}
-		s.update()
+		s.touch()
 	})
 }
 
@@ -197,23 +191,38 @@ func (s *Server) Handle(e instance.Event) {
 		if s.Launch == nil {
 			return
 		}
-		if s.calls.lastUsed = time.Now(); e == instance.Restart {
-			s.needsUser = ""
-		}
+		s.calls.lastUsed = time.Now()
 		switch e {
 		case instance.Restart:
+			s.needsUser = ""
 			s.process.willEnd("was restarted with mcpctl")
 		case instance.Stop, instance.StopByName:
+			s.asleep = false
 			s.process.willEnd("was stopped with mcpctl")
 		}
 		s.instance.Handle(e)
 	})
 }
 
-// retire ends the server for good, after its running calls.
-func (s *Server) retire() { s.loop.Do(func() { s.instance.Handle(instance.Retire) }) }
+// Retire ends the server for good, after its running calls.
+func (s *Server) Retire() {
+	s.loop.Do(func() {
+		s.instance.Patient = s.Lingers()
+		if p := s.process; p != nil && p.end == "" {
+			p.willEnd(settingsChanged)
+		}
+		s.instance.Handle(instance.Retire)
+	})
+}
 
-func (s *Server) hasEnded() bool {
+// Lingers reports whether no other server need wait for its end.
+func (s *Server) Lingers() bool { return s.lingers.Load() }
+
+// Done is closed once it has been retired, and has no process.
+func (s *Server) Done() <-chan struct{} { return s.done }
+
+// HasEnded reports whether Done is closed.
+func (s *Server) HasEnded() bool {
 	select {
 	case <-s.done:
 		return true
@@ -227,7 +236,7 @@ func (s *Server) AwaitSettled(ctx context.Context) error {
 	settled := make(chan struct{})
 	s.loop.Do(func() {
 		s.settled = append(s.settled, settled)
-		s.update()
+		s.touch()
 	})
 	select {
 	case <-settled:
@@ -237,23 +246,29 @@ func (s *Server) AwaitSettled(ctx context.Context) error {
 	}
 }
 
-// update follows on every change but a call's coming and going. It may be run at any time, and any number of times.
-func (s *Server) update() {
+// touch follows on every change but a call's coming and going. settle then runs once, when the loop has done what it has in hand.
+func (s *Server) touch() { s.unsettled.Later(&s.loop, s.settle) }
+
+// settle draws the consequences of all that has changed, and sets the one alarm for what is due later.
+func (s *Server) settle() {
+	now := time.Now()
 	s.checkCatalog()
+	due := []time.Time{s.fetchLists(now), s.checkHealth(now), s.retryRemote(now)}
 	s.publish()
-	s.answerListWaiters()
+	due = slices.DeleteFunc(append(due, s.answerListWaiters(now)), time.Time.IsZero)
 	s.refuseIfNoProcessComes()
 	s.send()
-	s.whenUnused()
-	s.retryRemote()
-	if phase := s.instance.Phase; phase == instance.Starting || phase == instance.Stopping || s.lists.loading {
+	if s.alarm.Stop(); len(due) > 0 {
+		s.alarm.Set(&s.loop, slices.MinFunc(due, time.Time.Compare).Sub(now), s.settle)
+	}
+	if phase := s.instance.Phase; phase == instance.Starting || phase == instance.Stopping || s.lists.loading || s.unsettled.IsDue() {
 		return
 	}
 	for _, settled := range s.settled {
 		close(settled)
 	}
 	s.settled = nil
-	if s.instance.Goal == instance.End && !s.hasEnded() {
+	if s.instance.Goal == instance.End && !s.HasEnded() {
 		s.watchFiles()
 		s.dismissKept()
 		close(s.done)
@@ -265,23 +280,30 @@ func (s *Server) demand() {
 	if s.Launch != nil {
 		s.instance.Handle(instance.Needed)
 	}
-	s.refuseIfNoProcessComes()
+	if !s.instance.Wanted() {
+		s.touch()
+	}
 }
 
 const longestRemotePause = 10 * time.Second
 
 // retryRemote looks for a remote server that was down, if no call would: its tools are unknown, or only subscribers wait.
-func (s *Server) retryRemote() {
+func (s *Server) retryRemote(now time.Time) (due time.Time) {
 	awaited := len(s.bindings) > 0 && s.lists.catalog == nil || len(s.watchers) > 0
-	if !awaited || s.instance.Phase != instance.Failed || s.Launch.URL == "" || cmp.Or(s.instance.LastFault, &instance.Fault{}).NeedsUser {
-		s.retry.Stop()
-	} else if !s.retry.IsSet() {
-		s.retry.Set(&s.loop, min(time.Duration(s.instance.Failures)*time.Second, longestRemotePause), s.join)
+	switch {
+	case !awaited || s.instance.Phase != instance.Failed || s.Launch.URL == "" || cmp.Or(s.instance.LastFault, &instance.Fault{}).NeedsUser:
+		s.retryAt = time.Time{}
+	case s.retryAt.IsZero():
+		s.retryAt = now.Add(min(time.Duration(s.instance.Failures)*time.Second, longestRemotePause))
+	case !now.Before(s.retryAt):
+		s.retryAt = time.Time{}
+		s.tryAgain()
 	}
+	return s.retryAt
 }
 
-// join gives a server that has failed or was stopped another go.
-func (s *Server) join() {
+// tryAgain gives a server that has failed or was stopped another go.
+func (s *Server) tryAgain() {
 	if len(s.watchers) > 0 {
 		s.demand()
 	} else if s.Launch != nil {

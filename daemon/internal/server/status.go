@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -13,10 +14,12 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/daemon/internal/view"
 	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
-// The states of a server that has no instance because it must not run.
+// The states that an instance does not know: an idle one that was seen to do nothing, and a server that must not run.
 const (
+	Asleep   instance.Phase = "asleep"
 	Withheld instance.Phase = "withheld"
 	Disabled instance.Phase = "disabled"
 )
@@ -30,7 +33,11 @@ type Status struct {
 	// Version is that of the package that runs, if it is known.
 	Version string
 	// InUse says that a process runs, or is starting, for more than its lists.
-	InUse     bool
+	InUse bool
+	// Awake says why a process that could be put to sleep is not.
+	Awake string
+	// HasApps says that it is a legacy server with a tool that shows an MCP App.
+	HasApps   bool
 	LastError string
 	// Fault is the last of its process, if any.
 	Fault    *instance.Fault
@@ -43,6 +50,9 @@ type Status struct {
 type Snapshot struct {
 	view.Source
 	*Status
+	// Opened is a wrapped server's handshake, and Refusal its error for server/discover. They come ahead of its first catalog.
+	Opened  *catalog.Catalog
+	Refusal jsonrpc.Raw
 }
 
 // StatusOf describes an entry that has no process.
@@ -72,18 +82,22 @@ func (s *Server) currentStatus() *Status {
 	if fault := state.LatestFault(); fault != nil && (s.needsUser == "" || state.Phase != instance.Ready) {
 		status.LastError = fault.Text
 	}
+	if s.asleep && state.Phase == instance.Idle {
+		status.State = Asleep
+	}
 	warn := func(text string) {
 		if text != "" {
 			status.Warnings = append(status.Warnings, text)
 		}
 	}
 	if p := s.process; p != nil {
-		status.PID, status.Version, status.StartedAt = p.pid, p.version, p.startedAt
+		status.PID, status.Version, status.StartedAt, status.Awake = p.pid, p.version, p.startedAt, p.health.Awake
 		for kind := range p.lists {
-			warn(p.lists[kind].failure)
+			warn(p.lists[kind].Failure)
 		}
 	}
 	if s.lists.catalog != nil {
+		status.HasApps = s.lists.catalog.Lists[catalog.Tools].HasApps && s.lists.catalog.Revision != call.ModernRevision
 		for _, list := range s.lists.catalog.Lists {
 			for _, fault := range list.Faults {
 				warn(s.secrets.String(fault))
@@ -91,24 +105,21 @@ func (s *Server) currentStatus() *Status {
 		}
 	}
 	warn(s.watchFault)
-	if s.lists.asks {
-		warn(`sessions take turns on it, since it asks questions without saying for whom; "mode": "per-session" would spare them the wait`)
-	}
 	return status
 }
 
 // publish tells the sessions and the registry of a change, if there is one.
 func (s *Server) publish() {
-	status := s.currentStatus()
-	if reflect.DeepEqual(status, s.status.Load()) && s.published == s.lists.catalog {
+	status, view := s.currentStatus(), listedView{s.lists.catalog, s.lists.opened, s.probe.refusal}
+	if reflect.DeepEqual(status, s.status.Load()) && s.published == view {
 		return
 	}
-	s.published = s.lists.catalog
+	s.published = view
 	s.status.Store(status)
 	for b := range s.bindings {
 		b.publish(false)
 	}
-	s.registry.changed(s)
+	s.keeper.Changed(s)
 }
 
 func (b *Binding) publish(termsChanged bool) {
@@ -118,7 +129,7 @@ func (b *Binding) publish(termsChanged bool) {
 	}
 	// A session that has moved here keeps what it had until the catalog is read.
 	if !s.lists.loading {
-		b.session.Changed(b, Snapshot{b.source, s.status.Load()})
+		b.session.Changed(b, Snapshot{b.source, s.status.Load(), s.lists.opened, s.probe.refusal})
 	}
 }
 
@@ -139,7 +150,7 @@ func (s *Status) refusal(entry plan.Server) string {
 
 // Trouble says why the server is of no use now and what to do, or "".
 func (s Snapshot) Trouble() string {
-	if refusal := s.refusal(s.Entry); refusal != "" || s.State == instance.Ready || s.State == instance.Idle && s.Catalog != nil {
+	if refusal := s.refusal(s.Entry); refusal != "" || s.State == instance.Ready || s.State == Asleep || s.State == instance.Idle && s.Catalog != nil {
 		return refusal
 	}
 	return s.LastError
@@ -184,11 +195,14 @@ func (s *Server) Report(entry plan.Server) Report {
 		listed, counts = s.lists.catalog, s.calls.counts
 		counts.InFlight = len(s.calls.jobs)
 	})
-	report := Snapshot{view.NewSource(entry, listed, s.services.Pins), s.status.Load()}.Report(call.CoreTasks)
-	slices.SortFunc(stakes, compareIDs)
+	report := Snapshot{Source: view.NewSource(entry, listed, s.services.Pins), Status: s.status.Load()}.Report(call.CoreTasks)
+	slices.SortFunc(stakes, CompareIDs)
 	report.Counts, report.Stakes, report.Lasting = counts, stakes, lasting
 	return report
 }
 
 // Status describes the server as it last was.
 func (s *Server) Status() *Status { return s.status.Load() }
+
+// CompareIDs orders the ids of servers or of sessions by age.
+func CompareIDs(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }

@@ -47,7 +47,7 @@ func (b *Binding) unwatch(uri string) {
 		ended.unsubscribe()
 		s.answerSubscribers(ended, call.Done)
 	}
-	s.whenUnused()
+	s.touch()
 }
 
 func (s *Server) awaitSubscription(j *job) {

@@ -11,6 +11,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
 	"github.com/mcpmux/mcpmux/daemon/internal/instance"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
+	"github.com/mcpmux/mcpmux/daemon/internal/registry"
 	"github.com/mcpmux/mcpmux/daemon/internal/server"
 	"github.com/mcpmux/mcpmux/daemon/internal/server/servertest"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
@@ -28,7 +29,7 @@ var (
 // session follows its lease as a real one does, and keeps what it is told.
 type session struct {
 	w       *world
-	lease   *server.Lease
+	lease   *registry.Lease
 	account budget.Account
 	binding *server.Binding
 	stake   server.Stake
@@ -40,11 +41,14 @@ type session struct {
 	heard     []string
 }
 
-func join(w *world) *session {
+func join(w *world) *session { return joinAs(w, client) }
+
+func joinAs(w *world, client *call.Client) *session {
 	s := &session{w: w, account: budget.Account{Budget: &w.Budget}, replies: map[*call.Call][]call.Reply{}}
-	s.lease = w.Registry().Acquire(plan.Session{ID: rand.Text()}, nil, func(assigned server.Assigned) {
+	since := time.Now()
+	s.lease = w.Registry().Acquire(plan.Session{ID: rand.Text()}, nil, func(assigned registry.Assigned) {
 		if a := assigned.Servers[0]; s.binding == nil || s.binding.Server != a.Server {
-			s.binding = a.Server.Bind(s, &s.account, server.Terms{Entry: a.Entry}, s.binding)
+			s.binding = a.Server.Bind(s, &s.account, server.Terms{Entry: a.Entry, Since: since}, s.binding)
 		}
 	})
 	w.Registry().SetClient(s.lease, server.Client{Client: client})

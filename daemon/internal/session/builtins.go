@@ -16,7 +16,7 @@ func (s *Session) callBuiltin(x *request) bool {
 	switch name := x.params.Get("name").Text(); {
 	case name == builtin.Status:
 		// With no patience this only takes up what the servers have yet to tell.
-		s.await(x, nil, func(b *server.Binding, done func()) { b.AwaitCatalog(0, done) }, func() { x.finish(s.gatewayStatus(x.client)) })
+		s.await(x, nil, func(b *server.Binding, done func()) { b.AwaitHandshake(0, done) }, func() { x.finish(s.gatewayStatus(x.client)) })
 	case name == builtin.Search && s.Options.Search:
 		s.search(x)
 	case name == builtin.Relay && s.Options.Search:

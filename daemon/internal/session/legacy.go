@@ -55,6 +55,7 @@ func newLegacyClient(revision string, capabilities, info jsonrpc.Raw) *call.Clie
 
 func (s *Session) confirmHandshake() {
 	s.initialized = true
+	s.askForRootsEarly()
 	s.placeQuestions()
 }
 
@@ -68,7 +69,7 @@ func (s *Session) legacyReply(x *request, r call.Reply) call.Reply {
 
 func (s *Session) setLogLevel(x *request, level string) {
 	if own := s.wrappedCatalog(); own != nil && own.Capabilities.Get("logging") == "" {
-		x.end(methodNotFound)
+		x.end(call.MethodNotFound)
 		return
 	}
 	if call.Severity(level) < 0 {

@@ -83,12 +83,13 @@ func (s *Session) list(x *request, kind catalog.Kind) {
 // describe answers initialize and server/discover.
 func (s *Session) describe(x *request) {
 	x.params = jsonrpc.Object{}
-	s.await(x, catalog.Kinds[:], func(b *server.Binding, done func()) { b.AwaitCatalog(s.patience(handshakeWait), done) }, func() {
+	s.await(x, catalog.Kinds[:], func(b *server.Binding, done func()) { b.AwaitHandshake(s.patience(handshakeWait), done) }, func() {
 		v := s.viewFor(x.client)
 		if !s.described {
 			// The client has yet to list anything.
 			s.described, s.announced = true, v.Versions
 		}
+		s.unlisted = s.wraps() && len(s.routes) > 0 && s.routes[0].snapshot.Catalog == nil
 		if s.describeAsWrapped(x) {
 			return
 		}

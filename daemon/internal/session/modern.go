@@ -20,6 +20,7 @@ func (s *Session) modernRequest(x *request, meta jsonrpc.Object) {
 		return
 	}
 	x.client = s.modernClient(meta)
+	s.endProbing(x.method != call.Discover)
 	// What says who the client is travels beside the call, not in it.
 	if meta = meta.Without(mcp.MetaKeyProtocolVersion, mcp.MetaKeyClientCapabilities, mcp.MetaKeyClientInfo, mcp.MetaKeyLogLevel); meta.Len() > 0 {
 		x.params = x.params.With("_meta", meta.Raw())

@@ -142,7 +142,7 @@ func (s *Session) askModern(q *question) (refusal *jsonrpc.Error) {
 		return refusal
 	}
 	if s.questions = append(s.questions, q); q.Method == call.ListRoots {
-		s.loop.Do(s.placeQuestions)
+		s.loop.Later(s.placeQuestions)
 	} else {
 		new(serial.Timer).Set(&s.loop, gatherTime, s.placeQuestions)
 	}

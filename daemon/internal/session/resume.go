@@ -25,6 +25,8 @@ type resumeState struct {
 	// Stakes are by server.
 	Stakes map[string]server.StakeState `json:"stakes,omitempty"`
 	Tasks  []savedTask                  `json:"tasks,omitzero"`
+	// Asleep names the servers that the next daemon need not start.
+	Asleep []string `json:"asleep,omitzero"`
 }
 
 // mostSavedTasks bounds the state, which is sent again for each new task.
@@ -40,7 +42,8 @@ type savedTask struct {
 // stake is what the session has left in a server, with what the resume state says of that.
 type stake struct {
 	server.Stake
-	saved server.StakeState
+	saved  server.StakeState
+	asleep bool
 }
 
 func (s *Session) stakeIn(name string) *stake {
@@ -63,6 +66,9 @@ func (s *Session) saveState(newListen jsonrpc.Raw) {
 		if stake.saved = stake.State(); stake.saved != (server.StakeState{}) {
 			state.Stakes[name], hasStake = stake.saved, hasStake || stake.saved.Process != ""
 		}
+		if stake.asleep {
+			state.Asleep = append(state.Asleep, name)
+		}
 	}
 	for _, l := range s.listens {
 		if l.unconfirmed == 0 && !s.Options.Stateless {
@@ -74,11 +80,14 @@ func (s *Session) saveState(newListen jsonrpc.Raw) {
 	s.frontend.SaveState(encoded, newListen, hasStake)
 }
 
-func (s *Session) resume(encoded []byte) {
-	var state resumeState
+func parseState(encoded []byte) (state resumeState, ok bool) {
 	if json.Unmarshal(encoded, &state, asSent) != nil {
-		return
+		return resumeState{}, false
 	}
+	return state, true
+}
+
+func (s *Session) resume(state resumeState) {
 	client := newModernClient(state.Capabilities, state.Info)
 	if state.Revision != "" {
 		client = newLegacyClient(state.Revision, state.Capabilities, state.Info)
@@ -91,7 +100,7 @@ func (s *Session) resume(encoded []byte) {
 	for _, l := range state.Listens {
 		s.listens[l.ID.Key()], uris = l, append(uris, l.URIs...)
 	}
-	s.resumeStakes(state)
+	s.resumeTasks(state)
 	s.introduce(client)
 	for _, uri := range uris {
 		if rt, own := s.findURI(uri); rt != nil {
@@ -106,7 +115,7 @@ func (s *Session) resume(encoded []byte) {
 	}
 }
 
-func (s *Session) resumeStakes(state resumeState) {
+func (s *Session) restoreStakes(state resumeState) {
 	loss := "ended when mcpmuxd did"
 	if s.Options.Token != "" {
 		loss += ", or when this session had long been idle"
@@ -115,6 +124,12 @@ func (s *Session) resumeStakes(state resumeState) {
 		saved.Loss = cmp.Or(saved.Loss, loss)
 		s.stakeIn(name).Restore(saved)
 	}
+	for _, name := range state.Asleep {
+		s.stakeIn(name).asleep = true
+	}
+}
+
+func (s *Session) resumeTasks(state resumeState) {
 	s.lastingTasks = state.Tasks
 	for _, saved := range state.Tasks {
 		rt := s.route(saved.Server)

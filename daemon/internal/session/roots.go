@@ -1,6 +1,7 @@
 package session
 
 import (
+	"slices"
 	"time"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
@@ -47,6 +48,17 @@ func (s *Session) ensureRoots(x *request) {
 	rt.hold(r.arePending())
 }
 
+// askForRootsEarly is for a server that starts with its session, and so would have to start again at the first call.
+func (s *Session) askForRootsEarly() {
+	starts := func(rt *route) bool {
+		launch := rt.terms.Entry.Launch
+		return launch != nil && launch.FollowsRoots && !launch.Policy.Lazy
+	}
+	if s.isLegacy() && s.client.Capabilities.Get("roots") != "" && s.roots.asking == nil && slices.ContainsFunc(s.routes, starts) {
+		s.askForRoots(nil)
+	}
+}
+
 func (rt *route) hold(held bool) {
 	if rt.terms.Held != held {
 		rt.terms.Held = held
@@ -82,7 +94,7 @@ func (s *Session) takeRoots(q *question, answer call.Reply) {
 		}
 	default:
 		// The server is left to its own arguments, as it would be without the gateway.
-		r.given, r.givenAt = "", time.Now()
+		r.given, r.givenAt = "null", time.Now()
 	}
 	if r.arePending() {
 		s.registry.SetClient(s.lease, server.Client{Client: s.client, Roots: r.given})

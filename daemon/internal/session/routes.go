@@ -6,6 +6,7 @@ import (
 
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
 	"github.com/mcpmux/mcpmux/daemon/internal/catalog"
+	"github.com/mcpmux/mcpmux/daemon/internal/registry"
 	"github.com/mcpmux/mcpmux/daemon/internal/server"
 	"github.com/mcpmux/mcpmux/daemon/internal/view"
 	"github.com/mcpmux/mcpmux/internal/config"
@@ -41,14 +42,26 @@ func (rt *route) Stake() *server.Stake { return &rt.stake.Stake }
 func (rt *route) Changed(b *server.Binding, snapshot server.Snapshot) {
 	rt.session.loop.Do(func() {
 		if rt.binding == b {
-			rt.snapshot = snapshot
-			rt.session.viewChanged()
+			rt.take(snapshot)
 		}
 	})
 }
 
+func (rt *route) take(snapshot server.Snapshot) {
+	s := rt.session
+	rt.snapshot = snapshot
+	if s.viewChanged(); s.unlisted && snapshot.Catalog != nil {
+		// Its first lists are no change.
+		s.unlisted, s.announced = false, s.viewFor(s.client).Versions
+	}
+	if asleep := snapshot.State == server.Asleep || rt.stake.asleep && !snapshot.InUse; asleep != rt.stake.asleep && s.client != nil && !s.closed {
+		rt.stake.asleep = asleep
+		s.saveState("")
+	}
+}
+
 // assign binds the session to the servers of a new plan.
-func (s *Session) assign(assigned server.Assigned) {
+func (s *Session) assign(assigned registry.Assigned) {
 	if s.closed {
 		return
 	}
@@ -78,9 +91,12 @@ func (s *Session) assign(assigned server.Assigned) {
 	}
 }
 
-func (rt *route) bind(a server.Assignment) {
+func (rt *route) bind(a registry.Assignment) {
 	s := rt.session
-	rt.terms = server.Terms{Entry: a.Entry, Held: rt.terms.Held && s.roots.arePending()}
+	rt.terms = server.Terms{Entry: a.Entry, Held: rt.terms.Held && s.roots.arePending(), Since: s.since, Asleep: rt.stake.asleep && s.since.IsZero()}
+	if !s.probing {
+		rt.terms.Client = s.client
+	}
 	if rt.binding != nil && rt.binding.Server == a.Server {
 		rt.binding.SetTerms(rt.terms)
 		return
@@ -120,14 +136,12 @@ func (s *Session) viewFor(client *call.Client) *view.View {
 
 // viewChanged announces what differs, once the changes that have come together are in.
 func (s *Session) viewChanged() {
-	if s.viewStale = true; !s.announcing {
-		s.announcing = true
-		s.loop.Do(s.announce)
-	}
+	s.viewStale = true
+	s.announcing.Later(&s.loop, s.announce)
 }
 
 func (s *Session) announce() {
-	if s.announcing = false; s.client == nil || s.closed {
+	if s.client == nil || s.closed {
 		return
 	}
 	told := ""

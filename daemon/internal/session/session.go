@@ -14,6 +14,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/instance"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	"github.com/mcpmux/mcpmux/daemon/internal/process"
+	"github.com/mcpmux/mcpmux/daemon/internal/registry"
 	"github.com/mcpmux/mcpmux/daemon/internal/serial"
 	"github.com/mcpmux/mcpmux/daemon/internal/server"
 	"github.com/mcpmux/mcpmux/daemon/internal/view"
@@ -59,26 +60,33 @@ type Options struct {
 type Session struct {
 	Options  Options
 	Started  time.Time
-	registry *server.Registry
-	lease    *server.Lease
+	registry *registry.Registry
+	lease    *registry.Lease
 	frontend Frontend
 	origin   call.Origin
 	account  budget.Account
-	loop     serial.Loop
+	// since is Started, or zero if it goes on from an earlier daemon.
+	since time.Time
+	loop  serial.Loop
 
 	// The rest belongs to the loop.
 	// client is the legacy client, or the modern one as of its last request. It is nil before the first.
 	client *call.Client
-	plan   plan.Plan
-	routes []*route // by name
+	// probing is set while it has sent nothing but server/discover.
+	probing bool
+	plan    plan.Plan
+	routes  []*route // by name
 	// rebinds counts the times that a route has been given a server.
 	rebinds int
 	// view may be out of date: use viewFor.
 	view      *view.View
 	viewStale bool
 	// announced holds the version of each list that the client knows of.
-	announced             [len(catalog.Kinds)]uint64
-	described, announcing bool
+	announced [len(catalog.Kinds)]uint64
+	described bool
+	// unlisted is set while the client has had the handshake of a wrapped server whose first lists are yet to come.
+	unlisted   bool
+	announcing serial.Deferred
 	// listing counts the requests that wait for each list.
 	listing [len(catalog.Kinds)]int
 
@@ -114,12 +122,12 @@ type Session struct {
 }
 
 // Open starts a session, which must be closed.
-func Open(registry *server.Registry, memory *budget.Budget, frontend Frontend, options Options) *Session {
+func Open(servers *registry.Registry, memory *budget.Budget, frontend Frontend, options Options) *Session {
 	if options.Passthrough != "" {
 		options.Caller.Only = []string{options.Passthrough}
 	}
 	s := &Session{
-		Options: options, Started: time.Now(), registry: registry, frontend: frontend, account: budget.Account{Budget: memory},
+		Options: options, Started: time.Now(), registry: servers, frontend: frontend, account: budget.Account{Budget: memory},
 		origin: call.Origin{
 			SessionID: options.Caller.ID, Project: config.FindProject(options.Caller.Dir).Root,
 			ConfigFile: options.Caller.ConfigFile, Wrapped: options.Caller.Wrapped != nil,
@@ -128,8 +136,14 @@ func Open(registry *server.Registry, memory *budget.Budget, frontend Frontend, o
 		subscriptions: map[string]view.Target{}, subscribed: map[string]bool{}, spellings: map[view.Target]int{},
 		listens: map[jsonrpc.Raw]*listen{}, tasks: map[string]taskRef{}, stakes: map[string]*stake{},
 	}
-	s.lease = registry.Acquire(options.Caller, options.Parent, func(assigned server.Assigned) { s.loop.Do(func() { s.assign(assigned) }) })
-	s.run(func() { s.resume(options.ResumeState) })
+	state, resumes := parseState(options.ResumeState)
+	if s.restoreStakes(state); !resumes {
+		s.since = s.Started
+	}
+	s.lease = servers.Acquire(options.Caller, options.Parent, func(assigned registry.Assigned) { s.loop.Do(func() { s.assign(assigned) }) })
+	if resumes {
+		s.run(func() { s.resume(state) })
+	}
 	return s
 }
 
@@ -191,6 +205,9 @@ func (s *Session) take(m jsonrpc.Message, in *batch) {
 func (s *Session) takeRequest(x *request) {
 	meta := x.params.Get("_meta").Object()
 	version := meta.Get(mcp.MetaKeyProtocolVersion)
+	if s.client == nil {
+		s.probing = x.method == call.Discover
+	}
 	switch {
 	case x.method == call.Discover || x.method == call.Listen:
 		s.modernRequest(x, meta)
@@ -210,8 +227,20 @@ func (s *Session) isLegacy() bool { return s.client != nil && !s.client.Modern()
 // introduce takes note of who the client is. From then on changes are announced.
 func (s *Session) introduce(client *call.Client) {
 	s.client, s.announced = client, s.viewFor(client).Versions
+	s.endProbing(!client.Modern())
 	s.registry.SetClient(s.lease, server.Client{Client: client, Roots: s.roots.given})
 	s.saveState("")
+}
+
+// endProbing tells a server that waits with its handshake who the client has turned out to be.
+func (s *Session) endProbing(ends bool) {
+	if s.probing && ends {
+		s.probing = false
+		for _, rt := range s.routes {
+			rt.terms.Client = s.client
+			rt.binding.SetTerms(rt.terms)
+		}
+	}
 }
 
 // EndInput says that the client will send no more, so that no server waits for an answer.

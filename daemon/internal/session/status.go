@@ -7,7 +7,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/builtin"
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
 	"github.com/mcpmux/mcpmux/daemon/internal/catalog"
-	"github.com/mcpmux/mcpmux/daemon/internal/server"
+	"github.com/mcpmux/mcpmux/daemon/internal/registry"
 	"github.com/mcpmux/mcpmux/daemon/internal/view"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
@@ -47,7 +47,7 @@ func (s *Session) Status() (status Status) {
 }
 
 // Inspect is for a session without a client. It waits for the tools, and returns the servers and the view of them.
-func (s *Session) Inspect(ctx context.Context) (servers []server.Assignment, v *view.View, err error) {
+func (s *Session) Inspect(ctx context.Context) (servers []registry.Assignment, v *view.View, err error) {
 	listed := make(chan struct{})
 	s.run(func() {
 		s.introduce(&call.Client{Revision: call.LegacyRevisions[0], Capabilities: jsonrpc.EmptyObject})
@@ -62,7 +62,7 @@ func (s *Session) Inspect(ctx context.Context) (servers []server.Assignment, v *
 	}
 	s.loop.Wait(func() {
 		for _, rt := range s.routes {
-			servers = append(servers, server.Assignment{Entry: rt.terms.Entry, Server: rt.binding.Server})
+			servers = append(servers, registry.Assignment{Entry: rt.terms.Entry, Server: rt.binding.Server})
 		}
 		v = s.viewFor(nil)
 	})

@@ -87,7 +87,7 @@ func (s *Session) forwardToTask(x *request) {
 // listTasks asks after each of the session's own tasks. A server's list would show everyone's.
 func (s *Session) listTasks(x *request) {
 	if own := s.wrappedCatalog(); own != nil && own.Tasks != call.CoreTasks || x.client.Tasks != call.CoreTasks {
-		x.end(methodNotFound)
+		x.end(call.MethodNotFound)
 		return
 	}
 	s.pruneTasks()

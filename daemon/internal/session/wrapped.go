@@ -10,17 +10,14 @@ import (
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
-// A wrapped server's session answers as that server would, even while it does not run.
+// A wrapped server's session answers with what that server has said.
 
-// methodNotFound is worded as the official SDKs word it.
-var methodNotFound = call.Fail(jsonrpc.CodeMethodNotFound, "Method not found")
-
-// wrappedCatalog is nil unless the session wraps a server whose catalog is known.
+// wrappedCatalog is nil unless the session wraps a server whose handshake is known.
 func (s *Session) wrappedCatalog() *catalog.Catalog {
 	if !s.wraps() || len(s.routes) == 0 {
 		return nil
 	}
-	return s.routes[0].snapshot.Catalog
+	return cmp.Or(s.routes[0].snapshot.Catalog, s.routes[0].snapshot.Opened)
 }
 
 // speaksAsWrapped reports whether a legacy client has agreed on the wrapped server's own revision, so that nothing needs translating.
@@ -33,6 +30,9 @@ func (s *Session) speaksAsWrapped(client *call.Client) bool {
 func (s *Session) describeAsWrapped(x *request) bool {
 	own := s.wrappedCatalog()
 	switch {
+	case own == nil && s.wraps() && x.client.Modern() && s.routes[0].snapshot.Refusal != "":
+		x.end(call.Reply{Error: s.routes[0].snapshot.Refusal})
+		return true
 	case own == nil:
 		if !s.hasFailed() {
 			return false
@@ -42,13 +42,13 @@ func (s *Session) describeAsWrapped(x *request) bool {
 		return true
 	case x.client.Modern() && own.Revision != call.ModernRevision:
 		// The client falls back to initialize, as it would without the gateway.
-		x.end(call.Reply{Error: cmp.Or(own.DiscoverError, methodNotFound.Error)})
+		x.end(call.Reply{Error: cmp.Or(own.DiscoverError, call.MethodNotFound.Error)})
 		return true
 	case !x.client.Modern() && own.Revision == call.ModernRevision:
 		return false
 	}
 	result := own.Result.Object()
-	if s.routes[0].snapshot.Instructions() != own.Instructions {
+	if shown := s.routes[0].snapshot; shown.Catalog != nil && shown.Instructions() != own.Instructions {
 		result = result.Without("instructions")
 	}
 	if !x.client.Modern() {
@@ -68,7 +68,7 @@ func (s *Session) refuseListAsWrapped(x *request, kind catalog.Kind) bool {
 	case own == nil || len(own.Lists[kind].Items) > 0 || own.Declares(kind) && own.Lists[kind].Refusal == "":
 		return false
 	default:
-		x.end(call.Reply{Error: cmp.Or(own.Lists[kind].Refusal, methodNotFound.Error)})
+		x.end(call.Reply{Error: cmp.Or(own.Lists[kind].Refusal, call.MethodNotFound.Error)})
 	}
 	return true
 }

@@ -41,6 +41,7 @@ type Settings struct {
 	host     plan.Host
 	files    *files
 	secrets  *secrets
+	asks     asks
 	revision atomic.Uint64
 	changed  chan struct{}
 	// firstBase is the base environment of the first session that used the user config.
@@ -62,6 +63,7 @@ func New(options Options) *Settings {
 	s.watcher = newWatcher(options.Log, privacy.ClosedFolder(runtime.GOOS, plan.Home(s.host.Base)), s.signal)
 	s.login = newLoginPath(s.host.Base, options.Layout.State("login-path.json"), options.Log, s.announce)
 	s.host.BasePath = s.login.path
+	s.asks.load(options.Layout.State("asks.json"), options.Log)
 	s.keeper = imported.New(options.Layout, options.Log)
 	return s
 }
@@ -99,7 +101,7 @@ func newSettings(options Options) *Settings {
 		Exists:            exists,
 		Executable:        executable,
 		Stamp:             stamp,
-		SourceStamp:       func(dir string) string { return sourceStamp(plan.Home(s.host.Base), dir) },
+		HasAsked:          s.asks.has,
 		FolderID:          folderID,
 		NewSandbox:        s.newSandbox,
 		ClientVariables:   s.clientVariables,

@@ -208,7 +208,7 @@ type Server struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The entry's name. It repeats when a server has several instances.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// One of idle, starting, ready, restarting, stopping, stopped, failed, withheld and disabled.
+	// One of idle, asleep, starting, ready, restarting, stopping, stopped, failed, withheld and disabled.
 	State string `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
 	// One of shared, per-project and per-session.
 	Mode string `protobuf:"bytes,3,opt,name=mode,proto3" json:"mode,omitempty"`
@@ -271,7 +271,9 @@ type Server struct {
 	// Whether its process is a shim's child, and so lives on when the daemon restarts.
 	OutlivesDaemon bool `protobuf:"varint,41,opt,name=outlives_daemon,json=outlivesDaemon,proto3" json:"outlives_daemon,omitempty"`
 	// All that it may reach, a line for each kind; empty if it is not confined.
-	Sandbox       []string `protobuf:"bytes,50,rep,name=sandbox,proto3" json:"sandbox,omitempty"`
+	Sandbox []string `protobuf:"bytes,50,rep,name=sandbox,proto3" json:"sandbox,omitempty"`
+	// Why its process is not put to sleep, if it is one that could be.
+	AwakeReason   string `protobuf:"bytes,42,opt,name=awake_reason,json=awakeReason,proto3" json:"awake_reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -535,6 +537,13 @@ func (x *Server) GetSandbox() []string {
 		return x.Sandbox
 	}
 	return nil
+}
+
+func (x *Server) GetAwakeReason() string {
+	if x != nil {
+		return x.AwakeReason
+	}
+	return ""
 }
 
 // MemorySample is one measurement of a server's process tree.
@@ -2576,7 +2585,7 @@ const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"crashedPid\"6\n" +
 	"\fHttpListener\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x14\n" +
-	"\x05error\x18\x02 \x01(\tR\x05error\"\xf1\a\n" +
+	"\x05error\x18\x02 \x01(\tR\x05error\"\x94\b\n" +
 	"\x06Server\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x12\n" +
@@ -2618,7 +2627,8 @@ const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"\x02id\x18\x1e \x01(\tR\x02id\x12*\n" +
 	"\x11state_session_ids\x18( \x03(\tR\x0fstateSessionIds\x12'\n" +
 	"\x0foutlives_daemon\x18) \x01(\bR\x0eoutlivesDaemon\x12\x18\n" +
-	"\asandbox\x182 \x03(\tR\asandbox\"=\n" +
+	"\asandbox\x182 \x03(\tR\asandbox\x12!\n" +
+	"\fawake_reason\x18* \x01(\tR\vawakeReason\"=\n" +
 	"\fMemorySample\x12\x17\n" +
 	"\aunix_ms\x18\x01 \x01(\x03R\x06unixMs\x12\x14\n" +
 	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\"\xd4\x03\n" +

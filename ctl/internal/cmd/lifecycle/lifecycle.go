@@ -65,7 +65,7 @@ func ReportStarted(c *ui.Console, servers []*pb.Server, named bool) error {
 			said[fault] = true
 		}
 		switch {
-		case s.Mode == string(config.PerSession) && s.LastError == "" && (s.State == control.StateReady || s.State == control.StateIdle) && s.Tools > 0:
+		case s.Mode == string(config.PerSession) && s.LastError == "" && (s.State == control.StateReady || s.State == control.StateIdle || s.State == control.StateAsleep) && s.Tools > 0:
 			c.Out.Printf("%s is %s (%s); each session starts its own\n", s.Name, show.State(s.State), ui.Count(s.Tools, "tool"))
 		case s.State == control.StateReady && s.Pid != 0:
 			c.Out.Printf("%s is %s (pid %d, %s)\n", s.Name, show.State(s.State), s.Pid, ui.Count(s.Tools, "tool"))

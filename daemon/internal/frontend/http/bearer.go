@@ -30,6 +30,8 @@ const (
 	maxOpenRequests = 2048
 	// idleTime is how long a session keeps its servers with no request and no open stream.
 	idleTime = 30 * time.Minute
+	// Of the sessions that have been idle for graceTime, only the latest mostIdle keep theirs. Most clients leave without a DELETE.
+	graceTime, mostIdle = 30 * time.Second, 8
 	// storedTime is how long its id is good after that. Several clients never recover from a 404.
 	storedTime = 7 * 24 * time.Hour
 )
@@ -132,7 +134,7 @@ func (b *bearer) lookUp(key string, stateless, create bool) (*client, *refusal) 
 		return nil, refuse(http.StatusTooManyRequests, "the token %s has %d sessions, which is the limit; end some with DELETE", b.Name, maxSessions)
 	default:
 		c = newClient(b, key, stateless, isStored)
-		c.expiry = time.AfterFunc(idleTime, func() { b.expire(c) })
+		c.expiry = time.AfterFunc(graceTime, func() { b.expire(c) })
 		delete(b.stored, key)
 		b.clients[key] = c
 	}
@@ -175,22 +177,36 @@ func (b *bearer) release(c *client) {
 	defer b.mu.Unlock()
 	if c.users--; c.users == 0 && b.clients[c.key] == c {
 		c.usedAt = time.Now()
-		c.expiry.Reset(idleTime)
+		c.expiry.Reset(graceTime)
 	}
 }
 
-// expire lets go of an idle session's servers. A request with its id brings it back.
-func (b *bearer) expire(c *client) {
+// expire lets go of the servers of sessions that are idle for too long, or too many. A request with its id brings each back.
+func (b *bearer) expire(due *client) {
 	b.mu.Lock()
-	idle := b.clients[c.key] == c && c.users == 0 && time.Since(c.usedAt) >= idleTime
-	if idle {
+	var idle, expired []*client
+	for _, c := range b.clients {
+		if c.users == 0 && time.Since(c.usedAt) >= graceTime {
+			idle = append(idle, c)
+		}
+	}
+	slices.SortFunc(idle, func(a, b *client) int { return b.usedAt.Compare(a.usedAt) })
+	for n, c := range idle {
+		left := idleTime - time.Since(c.usedAt)
+		if n < mostIdle && left > 0 {
+			if c == due {
+				c.expiry.Reset(left)
+			}
+			continue
+		}
 		if delete(b.clients, c.key); c.hasFile.Load() {
 			b.stored[c.key] = c.usedAt
 		}
-		b.forgetExpired()
+		expired = append(expired, c)
 	}
+	b.forgetExpired()
 	b.mu.Unlock()
-	if idle {
+	for _, c := range expired {
 		c.detach()
 	}
 }

@@ -11,11 +11,13 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/mcpmux/mcpmux/daemon/internal/activity"
 	"github.com/mcpmux/mcpmux/daemon/internal/budget"
 	"github.com/mcpmux/mcpmux/daemon/internal/catalog"
 	"github.com/mcpmux/mcpmux/daemon/internal/events"
 	"github.com/mcpmux/mcpmux/daemon/internal/pins"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
+	"github.com/mcpmux/mcpmux/daemon/internal/registry"
 	"github.com/mcpmux/mcpmux/daemon/internal/server"
 	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/daemon/internal/transport/transporttest"
@@ -30,13 +32,14 @@ type World struct {
 	// Missing makes each start fail, and Silent makes each process say nothing.
 	Missing, Silent bool
 	// Pending leaves the entry waiting for a secret.
-	Pending bool
-	Memory  int64
+	Pending  bool
+	Memory   int64
+	Activity activity.Reading
 	// Starts are the times at which a process was asked for.
 	Starts []time.Duration
 
 	began     time.Time
-	registry  *server.Registry
+	registry  *registry.Registry
 	mu        sync.Mutex
 	processes []*transporttest.Process
 }
@@ -52,11 +55,15 @@ func Run(t *testing.T, scenario func(*World)) {
 }
 
 // Registry is made on first use.
-func (w *World) Registry() *server.Registry {
+func (w *World) Registry() *registry.Registry {
 	if w.registry == nil {
-		w.registry = server.NewRegistry(planner{w}, &server.Services{
+		w.registry = registry.New(planner{w}, &server.Services{
 			Open: w.open, LogFile: func(string) io.Writer { return io.Discard }, Catalogs: catalog.OpenStore("", slog.New(slog.DiscardHandler)),
 			Pins: pins.Open(""), History: &events.History{}, Budget: &w.Budget, Observe: func(server.Ended) {},
+			Activity: func(transport.Link, time.Time) (reading activity.Reading) {
+				w.Set(func() { reading = w.Activity })
+				return reading
+			},
 			Memory: func(int) (bytes int64) {
 				w.Set(func() { bytes = w.Memory })
 				return bytes
@@ -72,6 +79,10 @@ type planner struct{ *World }
 func (planner) Baseline() plan.Plan { return plan.Plan{} }
 func (planner) Revision() uint64    { return 0 }
 func (planner) Watch([]string)      {}
+
+func (p planner) Unshare(*plan.Launch) {
+	p.Set(func() { p.Launch.Mode, p.Launch.SharedByTable = config.PerSession, false })
+}
 
 func (p planner) Plan(caller plan.Session) plan.Plan {
 	p.mu.Lock()

@@ -1,10 +1,11 @@
-package server
+package registry
 
 import (
 	"cmp"
 	"slices"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
+	"github.com/mcpmux/mcpmux/daemon/internal/server"
 )
 
 // Row is one server that may run, or one entry that has none.
@@ -18,7 +19,7 @@ type Row struct {
 	Differs string
 	// KeptDown is set if the user has stopped the entry by name.
 	KeptDown bool
-	// Failure is the last error of a per-session server whose session has ended.
+	// Failure is the last error of a server that has ended with its session.
 	Failure string
 }
 
@@ -50,7 +51,7 @@ func isEntryOf(p plan.Plan, entry plan.Server) bool {
 func (r *Registry) rows(asked plan.Plan) []Row {
 	var rows []Row
 	var vacant []Row
-	at := map[*Server]int{}
+	at := map[*server.Server]int{}
 	for lease := range r.leases {
 		for _, a := range lease.Servers {
 			if a.Server == nil || a.Server.Launch == nil {
@@ -92,7 +93,7 @@ func (r *Registry) rows(asked plan.Plan) []Row {
 		}
 	}
 	slices.SortFunc(rows, func(a, b Row) int {
-		return cmp.Or(cmp.Compare(a.Entry.Name, b.Entry.Name), compareIDs(a.ID(), b.ID()), cmp.Compare(a.Entry.File, b.Entry.File))
+		return cmp.Or(cmp.Compare(a.Entry.Name, b.Entry.Name), server.CompareIDs(a.ID(), b.ID()), cmp.Compare(a.Entry.File, b.Entry.File))
 	})
 	annotate(rows)
 	return rows
@@ -106,20 +107,18 @@ func (r Row) ID() string {
 	return r.Server.ID
 }
 
-func compareIDs(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
-
 // annotate compares each server with the oldest of its name.
 func annotate(rows []Row) {
-	var oldest *Server
+	var oldest *server.Server
 	for n := range rows {
 		row := &rows[n]
-		slices.SortFunc(row.Sessions, compareIDs)
+		slices.SortFunc(row.Sessions, server.CompareIDs)
 		switch {
 		case row.Server == nil:
-		case oldest == nil || oldest.name != row.Entry.Name:
+		case oldest == nil || oldest.Name != row.Entry.Name:
 			oldest = row.Server
 		case !isPerSession(row.Entry):
-			row.Differs = cmp.Or(plan.Differences(oldest.Launch, row.Server.Launch), "their clients have given different roots")
+			row.Differs = cmp.Or(plan.Differences(oldest.Launch, row.Server.Launch), "their clients differ in their roots, or in the questions and MCP Apps that they can show")
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package server
+package registry
 
 import (
 	"slices"
@@ -7,6 +7,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/catalog"
 	"github.com/mcpmux/mcpmux/daemon/internal/instance"
 	"github.com/mcpmux/mcpmux/daemon/internal/serial"
+	"github.com/mcpmux/mcpmux/daemon/internal/server"
 )
 
 // refreshPause is how long no server must have been starting before one is started only to refresh its stored lists.
@@ -15,12 +16,13 @@ const refreshPause = 2 * time.Second
 // listings decides when lazy servers start just to list. One with no catalog does at once,
 // unless another is fetching the same. Those that have one go one at a time, behind real calls.
 type listings struct {
-	running        []*Server
-	missing, stale []*Server
+	running        []*server.Server
+	missing, stale []*server.Server
 	pause          serial.Timer
 }
 
-func (r *Registry) schedule(s *Server, hasCatalog bool) {
+// Schedule implements server.Keeper.
+func (r *Registry) Schedule(s *server.Server, hasCatalog bool) {
 	r.loop.Do(func() {
 		if l := &r.listings; hasCatalog {
 			l.stale = append(l.stale, s)
@@ -31,30 +33,41 @@ func (r *Registry) schedule(s *Server, hasCatalog bool) {
 	})
 }
 
-func (r *Registry) listed(s *Server) {
+// Listed implements server.Keeper.
+func (r *Registry) Listed(s *server.Server) {
 	r.loop.Do(func() {
-		r.listings.running = slices.DeleteFunc(r.listings.running, func(other *Server) bool { return other == s })
+		r.listings.running = slices.DeleteFunc(r.listings.running, func(other *server.Server) bool { return other == s })
+		if s.Status().State == instance.Failed {
+			// Those who waited for its lists must not learn of the failure one after another.
+			r.listings.startMissing(func(other *server.Server) bool { return other.CatalogKey == s.CatalogKey })
+		}
 		r.scheduleListings()
 	})
 }
 
 func (r *Registry) scheduleListings() {
 	l := &r.listings
-	l.missing = slices.DeleteFunc(l.missing, func(s *Server) bool {
-		free := !slices.ContainsFunc(l.running, func(other *Server) bool { return other.catalogKey == s.catalogKey })
-		if free {
-			l.start(s)
-		}
-		return free
+	l.startMissing(func(s *server.Server) bool {
+		return !slices.ContainsFunc(l.running, func(other *server.Server) bool { return other.CatalogKey == s.CatalogKey })
 	})
 	if len(l.stale) > 0 && len(l.running) == 0 && !l.pause.IsSet() && !r.closed {
 		l.pause.Set(&r.loop, refreshPause, r.refreshOne)
 	}
 }
 
-func (l *listings) start(s *Server) {
+func (l *listings) startMissing(may func(*server.Server) bool) {
+	l.missing = slices.DeleteFunc(l.missing, func(s *server.Server) bool {
+		starts := may(s)
+		if starts {
+			l.start(s)
+		}
+		return starts
+	})
+}
+
+func (l *listings) start(s *server.Server) {
 	l.running = append(l.running, s)
-	s.list()
+	s.List()
 }
 
 func (r *Registry) refreshOne() {
@@ -66,18 +79,18 @@ func (r *Registry) refreshOne() {
 		s := l.stale[0]
 		l.stale = slices.Delete(l.stale, 0, 1)
 		// One that has left, or whose catalog another has confirmed, has nothing to do.
-		busy = r.members[s] != nil && !r.services.Catalogs.Confirmed(s.catalogKey)
+		busy = r.members[s] != nil && !r.services.Catalogs.Confirmed(s.CatalogKey)
 		l.start(s)
 	}
 	r.scheduleListings()
 }
 
-// shareCatalog gives what one server has stored to the others with its key.
-func (r *Registry) shareCatalog(from *Server, stored *catalog.Catalog) {
+// Stored implements server.Keeper.
+func (r *Registry) Stored(from *server.Server, stored *catalog.Catalog) {
 	r.loop.Do(func() {
 		for s := range r.members {
-			if s != from && s.catalogKey == from.catalogKey {
-				s.loop.Do(func() { s.takeStored(stored); s.update() })
+			if s != from && s.CatalogKey == from.CatalogKey {
+				s.TakeStored(stored)
 			}
 		}
 	})

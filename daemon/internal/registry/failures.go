@@ -1,4 +1,4 @@
-package server
+package registry
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/instance"
+	"github.com/mcpmux/mcpmux/daemon/internal/server"
 )
 
 // failureTime is how long the status shows a failure whose session has ended.
@@ -17,18 +18,18 @@ type failureKey struct {
 	project string
 }
 
-// A failure is that of a per-session server, which has ended with its session.
+// A failure is that of a per-session or wrapped server, which has ended with its session.
 type failure struct {
 	row Row
 	at  time.Time
 }
 
-func failureKeyOf(s *Server) failureKey {
-	return failureKey{entryName{s.Launch.File, s.name}, s.Launch.Root}
+func failureKeyOf(s *server.Server) failureKey {
+	return failureKey{entryName{s.Launch.File, s.Name}, s.Launch.Root}
 }
 
 func (r *Registry) keepFailure(from *Lease, a Assignment) {
-	if a.Server == nil || a.Server.Launch == nil || !isPerSession(a.Entry) {
+	if a.Server == nil || a.Server.Launch == nil || !isPerSession(a.Entry) && !a.Server.Launch.Wrapped {
 		return
 	}
 	if status := a.Server.Status(); status.LastError != "" && status.State != instance.Ready {
@@ -37,7 +38,7 @@ func (r *Registry) keepFailure(from *Lease, a Assignment) {
 }
 
 // forgetFailure takes a later start that has succeeded for the end of the trouble.
-func (r *Registry) forgetFailure(s *Server) {
+func (r *Registry) forgetFailure(s *server.Server) {
 	if status := s.Status(); status.State == instance.Ready && s.Launch != nil && status.StartedAt.After(r.failures[failureKeyOf(s)].at) {
 		delete(r.failures, failureKeyOf(s))
 	}

@@ -1,14 +1,18 @@
-package server
+// Package registry decides which sessions get the same server, and for how long a server is kept.
+package registry
 
 import (
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/mcpmux/mcpmux/daemon/internal/call"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	children "github.com/mcpmux/mcpmux/daemon/internal/process"
 	"github.com/mcpmux/mcpmux/daemon/internal/serial"
+	"github.com/mcpmux/mcpmux/daemon/internal/server"
 )
 
 // A Planner makes plans from the config as it is now. It reads files, so no loop calls it.
@@ -18,12 +22,14 @@ type Planner interface {
 	// Revision grows whenever earlier plans may be out of date.
 	Revision() uint64
 	Watch(files []string)
+	// Unshare makes a server per-session in later plans.
+	Unshare(*plan.Launch)
 }
 
 // Assignment is one entry of a plan, with its server.
 type Assignment struct {
 	Entry  plan.Server
-	Server *Server
+	Server *server.Server
 }
 
 // Outdated reports whether it has a per-session server that was left running when its entry changed.
@@ -37,7 +43,7 @@ type Assigned struct {
 	// Servers are in the order of the plan's.
 	Servers []Assignment
 	// Client is the one that they were chosen for.
-	Client Client
+	Client server.Client
 }
 
 // Lease is a plan that is kept current, and the servers that it needs. Its fields belong to the registry's loop.
@@ -48,6 +54,8 @@ type Lease struct {
 	parent *children.Parent
 	// assign is nil for a lease that has no session. It never blocks.
 	assign func(Assigned)
+	// keptAt is when the last session left a server that is kept.
+	keptAt time.Time
 	expiry serial.Timer
 	// resident marks a lease that never expires, and so holds only what is to outlive its sessions.
 	resident bool
@@ -55,9 +63,12 @@ type Lease struct {
 
 type entryName struct{ file, name string }
 
+// key tells the servers apart. One that cannot run has only an Identity, which says why.
+type key = server.Key
+
 // member is a server in the registry.
 type member struct {
-	key    string
+	key    key
 	leases int
 	// replaced is set on a retired server whose entry was changed or removed.
 	replaced bool
@@ -67,12 +78,13 @@ type member struct {
 // Its methods may be called concurrently. Those that return something wait, so no loop may call them.
 type Registry struct {
 	planner  Planner
-	services *Services
+	services *server.Services
 	// paused keeps every call in its queue.
 	paused atomic.Bool
 	// watchList is what the planner is to watch, and watching keeps the orders to do so apart.
 	watchList atomic.Pointer[[]string]
 	watching  serial.Loop
+	unsharing sync.WaitGroup
 	loop      serial.Loop
 
 	// The rest belongs to the loop.
@@ -81,15 +93,17 @@ type Registry struct {
 	baseline          *Lease
 	leases            map[*Lease]bool
 	// kept are leases on one server each, which outlive the sessions that used it.
-	kept             map[string]*Lease
-	byKey            map[string]*Server
-	members, leaving map[*Server]*member
+	kept             map[keptKey]*Lease
+	byKey            map[key]*server.Server
+	members, leaving map[*server.Server]*member
 	lastID           int
 	// stopped holds the entries that the user has stopped by name.
 	stopped map[entryName]bool
 	watched map[string]int
+	// hasApps holds the identities that have been seen to show MCP Apps.
+	hasApps map[string]bool
 	// outdated holds the per-session servers that end with their present process.
-	outdated map[*Server]*Lease
+	outdated map[*server.Server]*Lease
 	failures map[failureKey]failure
 	listings listings
 	// idleAt is when the timeouts of all files that were in use will have run out.
@@ -97,12 +111,12 @@ type Registry struct {
 	closed bool
 }
 
-// NewRegistry starts the servers that need no session.
-func NewRegistry(planner Planner, services *Services) *Registry {
+// New starts the servers that need no session.
+func New(planner Planner, services *server.Services) *Registry {
 	r := &Registry{
-		planner: planner, services: services, baseline: &Lease{}, leases: map[*Lease]bool{}, kept: map[string]*Lease{},
-		byKey: map[string]*Server{}, members: map[*Server]*member{}, leaving: map[*Server]*member{},
-		watched: map[string]int{}, stopped: map[entryName]bool{}, outdated: map[*Server]*Lease{}, failures: map[failureKey]failure{},
+		planner: planner, services: services, baseline: &Lease{}, leases: map[*Lease]bool{}, kept: map[keptKey]*Lease{},
+		byKey: map[key]*server.Server{}, members: map[*server.Server]*member{}, leaving: map[*server.Server]*member{},
+		watched: map[string]int{}, hasApps: map[string]bool{}, stopped: map[entryName]bool{}, outdated: map[*server.Server]*Lease{}, failures: map[failureKey]failure{},
 	}
 	r.leases[r.baseline] = true
 	r.Reload()
@@ -139,15 +153,15 @@ func (r *Registry) withPlan(caller plan.Session, use func(*change, plan.Plan)) {
 }
 
 // SetClient gives a session the servers that depend on its client. It does not wait.
-func (r *Registry) SetClient(lease *Lease, client Client) {
+func (r *Registry) SetClient(lease *Lease, client server.Client) {
 	r.loop.Do(r.transaction(func(c *change) {
-		if lease.Client = client; r.leases[lease] && slices.ContainsFunc(lease.Servers, dependsOnClient) {
+		if lease.Client = client; r.leases[lease] && c.wouldMove(lease) {
 			c.assign(lease, lease.Plan, false)
 		}
 	}))
 }
 
-// Release ends a session's lease, and waits. Its servers stay for their idle timeout, but for the per-session ones.
+// Release ends a session's lease, and waits. Those servers of the config that it shared stay for their idle timeout.
 func (r *Registry) Release(lease *Lease) {
 	r.loop.Wait(r.transaction(func(c *change) {
 		if r.leases[lease] {
@@ -190,21 +204,53 @@ func (r *Registry) Reload() (problems []string) {
 	}
 }
 
-// changed is told of each change of a server's status.
-func (r *Registry) changed(s *Server) {
+// Changed implements server.Keeper.
+func (r *Registry) Changed(s *server.Server) {
 	r.loop.Do(func() {
 		if !s.Status().InUse {
 			r.replace(s)
+		}
+		if s.Status().HasApps && !s.Launch.Wrapped && !r.hasApps[s.Launch.Identity] {
+			r.hasApps[s.Launch.Identity] = true
+			r.transaction(func(c *change) { c.reassign(s) })()
 		}
 		r.forgetFailure(s)
 		r.scheduleListings()
 	})
 }
 
-// Replace gives the session of an outdated server one that is made from the entry as it is now, and waits.
-func (r *Registry) Replace(outdated *Server) { r.loop.Wait(func() { r.replace(outdated) }) }
+// Renew implements server.Keeper.
+func (r *Registry) Renew(old, successor *server.Server) {
+	r.loop.Do(r.transaction(func(c *change) {
+		if m := c.members[old]; m != nil {
+			c.add(m.key, successor)
+			c.reassign(old)
+		}
+	}))
+}
 
-func (r *Registry) replace(outdated *Server) {
+// Unshare implements server.Keeper.
+func (r *Registry) Unshare(s *server.Server) {
+	r.unsharing.Go(func() {
+		r.planner.Unshare(s.Launch)
+		r.Reload()
+	})
+}
+
+// Paused implements server.Keeper.
+func (r *Registry) Paused() bool { return r.paused.Load() }
+
+// Refused tells the observer of a call that names no server. It does not wait.
+func (r *Registry) Refused(c *call.Call, refusal call.Reply) {
+	now := time.Now()
+	c.Queued, c.Done, c.Outcome = now, now, call.Failed
+	r.services.Observe(server.Ended{Call: c, Reply: refusal})
+}
+
+// Replace gives the session of an outdated server one that is made from the entry as it is now, and waits.
+func (r *Registry) Replace(outdated *server.Server) { r.loop.Wait(func() { r.replace(outdated) }) }
+
+func (r *Registry) replace(outdated *server.Server) {
 	if lease := r.outdated[outdated]; lease != nil {
 		r.transaction(func(c *change) {
 			c.yielding, c.reloaded = outdated, true
@@ -237,9 +283,17 @@ func (r *Registry) IdleAt() (at time.Time) {
 }
 
 // all returns the servers, with those that are still ending.
-func (r *Registry) all() (servers []*Server) {
+func (r *Registry) all() (servers []*server.Server) {
 	r.loop.Wait(func() { servers = slices.AppendSeq(slices.Collect(maps.Keys(r.members)), maps.Keys(r.leaving)) })
 	return servers
+}
+
+// HandOver lets go of the servers whose processes stay with their shims, while their sessions can still hear the last of them.
+func (r *Registry) HandOver() {
+	stays := func(s *server.Server) bool { return !s.HandOver() }
+	for _, s := range slices.DeleteFunc(r.all(), stays) {
+		<-s.Done()
+	}
 }
 
 // Close ends every server, and waits for that.
@@ -252,7 +306,8 @@ func (r *Registry) Close() {
 		r.listings.pause.Stop()
 	}))
 	for _, s := range r.all() {
-		<-s.done
+		<-s.Done()
 	}
+	r.unsharing.Wait()
 	r.services.Catalogs.Close()
 }
