@@ -46,7 +46,9 @@ func TestAServerThatDoesNothingSleepsAndOneThatHoldsAFileDoesNot(t *testing.T) {
 	contains(t, "the status", h.MustCtl("status", "still"), "asleep")
 	h.MustCtl("restart")
 	still.MustRequest("ping", nil)
-	resumed := h.WaitStatus("its session to go on", func(s harness.Status) bool { return s.Server("still").GetInstanceId() != "" && s.Server("still").GetState() != "idle" })
+	resumed := h.WaitStatus("its session to go on", func(s harness.Status) bool {
+		return s.Server("still").GetInstanceId() != "" && s.Server("still").GetState() != "idle"
+	})
 	equal(t, "its state under the next daemon", resumed.Server("still").GetState(), "asleep")
 	still.MustCall("pid", nil)
 	equal(t, "why it is awake", h.WaitState("still", "ready").GetAwakeReason(), "it has been called")

@@ -88,20 +88,22 @@ func (b *bench) makeWorktrees(c contender) ([]string, error) {
 	return dirs, nil
 }
 
+// openImported starts the entries as Claude Code's nth session does.
+func (b *bench) openImported(c contender, worktrees []string, n int) ([]*client, error) {
+	return b.connectAll(c, toolsOf(importedServers), func(cmd *exec.Cmd) {
+		cmd.Dir = worktrees[n%len(worktrees)]
+		cmd.Env = append(cmd.Env, "CLAUDECODE=1", "CLAUDE_PROJECT_DIR="+cmd.Dir, fmt.Sprint("CLAUDE_CODE_SESSION_ID=", n))
+	})
+}
+
 func (b *bench) weighImported(c contender) error {
 	worktrees, err := b.makeWorktrees(c)
 	if err != nil {
 		return err
 	}
-	open := func(n int) ([]*client, error) {
-		return b.connectAll(c, toolsOf(importedServers), func(cmd *exec.Cmd) {
-			cmd.Dir = worktrees[n%len(worktrees)]
-			cmd.Env = append(cmd.Env, "CLAUDECODE=1", "CLAUDE_PROJECT_DIR="+cmd.Dir, fmt.Sprint("CLAUDE_CODE_SESSION_ID=", n))
-		})
-	}
 	// The day's sessions are not the first ever, which have to fetch the servers' lists.
 	for n := 0; c.isMux() && n < min(len(worktrees), b.sessionCount); n++ {
-		first, err := open(n)
+		first, err := b.openImported(c, worktrees, n)
 		if err != nil {
 			return err
 		}
@@ -109,7 +111,7 @@ func (b *bench) weighImported(c contender) error {
 	}
 	sessions := make([][]*client, b.sessionCount)
 	for n := range sessions {
-		if sessions[n], err = open(n); err != nil {
+		if sessions[n], err = b.openImported(c, worktrees, n); err != nil {
 			return err
 		}
 		defer closeAll(sessions[n])

@@ -42,6 +42,7 @@ var cases = map[string]func(*bench) error{
 	"import":     (*bench).imported,
 	"first":      (*bench).firstResult,
 	"cold":       (*bench).coldStart,
+	"unknown":    (*bench).unknown,
 	"call":       (*bench).smallCall,
 	"throughput": (*bench).throughput,
 	"cpu":        (*bench).callCPU,
@@ -61,7 +62,7 @@ var cases = map[string]func(*bench) error{
 	"soak":       (*bench).soak,
 }
 
-const usualCases = "import,first,cold,call,throughput,cpu,large,request,read,links,http,shell,sandbox,start,shim,idle,burst,growth"
+const usualCases = "import,unknown,first,cold,call,throughput,cpu,large,request,read,links,http,shell,sandbox,start,shim,idle,burst,growth"
 
 func main() {
 	if err := run(); err != nil {
@@ -100,7 +101,7 @@ func run() (err error) {
 		return err
 	}
 	if !isolated() && slices.ContainsFunc(names, func(name string) bool {
-		return name == "import" || name == "shell" || name == "first" || name == "cold"
+		return name == "import" || name == "unknown" || name == "shell" || name == "first" || name == "cold"
 	}) {
 		if err := b.fillNpmCache(importedServers); err != nil {
 			return err

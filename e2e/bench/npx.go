@@ -88,7 +88,7 @@ func runningServers() (map[string]int, error) {
 		argv := commandLine(pid)
 		if at := slices.IndexFunc(pinned.All, func(s pinned.Server) bool {
 			return len(argv) > 1 && filepath.Base(argv[0]) == "node" &&
-				(filepath.Base(argv[1]) == s.Program || strings.Contains(argv[1], "/node_modules/"+s.Package+"/"))
+				(strings.Contains(argv[1], unknownPrefix+s.Program) || filepath.Base(argv[1]) == s.Program || strings.Contains(argv[1], "/node_modules/"+s.Package+"/"))
 		}); at >= 0 {
 			counts[pinned.All[at].Name]++
 		}

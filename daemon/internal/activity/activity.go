@@ -107,7 +107,7 @@ func places(root *process.Process, env []string) []string {
 		paths = append(paths, "/tmp")
 	}
 	for _, word := range slices.Concat(args, env) {
-		if path := word[strings.IndexByte(word, '=')+1:]; filepath.IsAbs(path) && !strings.HasPrefix(word, "NODE_COMPILE_CACHE=") {
+		if path := word[strings.IndexByte(word, '=')+1:]; filepath.IsAbs(path) && !strings.HasPrefix(word, "NODE_COMPILE_CACHE=") && !strings.HasPrefix(word, "MCPMUX_") {
 			paths = append(paths, path)
 		}
 	}
