@@ -116,7 +116,8 @@ func (d *dataFile) copyHome(file string) error {
 func (r request) unconfined() *request {
 	if r.Sandbox != nil {
 		r.Env = slices.DeleteFunc(slices.Clone(r.Env), func(entry string) bool { return strings.HasPrefix(entry, "npm_config_cache="+r.Sandbox.Lent[0]) })
-		r.Sandbox = nil
+		// An install script may have left a .npmrc in the server's folder.
+		r.Dir, r.Sandbox = r.Sandbox.Home, nil
 	}
 	return &r
 }
