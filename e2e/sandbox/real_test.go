@@ -141,6 +141,7 @@ def main():
 	p := r.open(harness.Options{Args: []string{"--sandbox", "--", "uvx", "reader"}})
 	wantIn(t, p.gets("read", r.Write(r.project+"/a.txt", "in the project")), "in the project")
 	p.isRefused("read", r.key)
+	wantIn(t, r.MustCtl("calls"), "sandbox.read+="+r.key)
 }
 
 func TestPlaywrightWorksWithWhatTheManualGivesIt(t *testing.T) {

@@ -20,7 +20,11 @@ func (g *Gateway) observe(c server.Ended) {
 		Detail: cmp.Or(tool, method), Duration: c.Done.Sub(c.Queued), Outcome: string(c.Outcome),
 	})
 	if g.options.Record != nil {
-		g.options.Record.Add(recordOf(c, method, tool))
+		ended := recordOf(c, method, tool)
+		if c.Outcome == call.Failed {
+			ended.Explain = g.explainer(c.Launch)
+		}
+		g.options.Record.Add(ended)
 		g.memory.Used(c.Server, c.PID, c.Done)
 	}
 }
