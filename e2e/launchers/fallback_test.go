@@ -118,6 +118,29 @@ func TestAWrappedServerFallsBackAndAnUpgradeNamesWhoLosesState(t *testing.T) {
 	wantIn(t, s.said("status"), "1.2.0 failed to start, so 1.1.0 runs")
 }
 
+func TestAnImportedServerIsUpgradedWithNoClientOpen(t *testing.T) {
+	s := newShop(t)
+	other := s.entry()
+	other["cwd"] = s.Dir
+	s.Write("home/.claude.json", obj{"mcpServers": obj{"sample": s.entry()}})
+	s.MustCtl("import", "--yes")
+	call := func() { s.MustCtl("call", "sample@claude-code__whoami") }
+	s.publish("1.0.0", registry.Month, true)
+	call()
+	s.publish("1.1.0", 9*24*time.Hour, true)
+	wantIn(t, s.said("upgrade"), "1.0.0 -> 1.1.0")
+
+	// The age of a server that has never run counts too, as it shares the installation.
+	s.Write("home/.cursor/mcp.json", obj{"mcpServers": obj{"sample": other}})
+	s.MustCtl("import", "--yes")
+	s.MustCtl("set", "sample@cursor", "minReleaseAgeMs=168h")
+	s.publish("1.2.0", 8*24*time.Hour, true)
+	s.publish("1.3.0", 5*24*time.Hour, true)
+	s.anHourLater(t, call)
+	wantIn(t, s.said("status"), "1.3.0 is 5 days old", "mcpctl upgrade sample@cursor")
+	wantIn(t, s.said("upgrade", "sample@cursor"), "1.2.0 -> 1.3.0")
+}
+
 func TestARestartDuringADownloadLeavesNpxWorking(t *testing.T) {
 	s := newShop(t)
 	s.Servers(obj{"sample": s.entry()})

@@ -11,7 +11,6 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	"github.com/mcpmux/mcpmux/daemon/internal/registry"
 	"github.com/mcpmux/mcpmux/daemon/internal/server"
-	"github.com/mcpmux/mcpmux/daemon/internal/settings"
 	"github.com/mcpmux/mcpmux/daemon/internal/view"
 	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/inventory"
@@ -43,7 +42,7 @@ func describe(rows []registry.Row) []Server {
 		servers[n].Report = server.Snapshot{Source: view.Source{Entry: row.Entry}, Status: status}.Report(call.NoTasks)
 	}
 	for n, row := range rows {
-		if row.Entry.Withheld == settings.Stopped {
+		if row.Entry.StoppedApart {
 			servers[n].Report.State, servers[n].Report.LastError = instance.Stopped, ""
 		}
 	}
@@ -68,7 +67,7 @@ func (g *Gateway) Servers(caller *plan.Session) (servers []Server, problems []st
 	slices.SortStableFunc(servers, func(a, b Server) int { return cmp.Compare(a.Row.Entry.Name, b.Row.Entry.Name) })
 	for n, s := range servers {
 		servers[n].Memory = g.memory.Samples(s.Row.Entry.Name, s.Report.PID)
-		servers[n].Report.AllWarnings = append(servers[n].Report.AllWarnings, g.packageNotes(s.Row.Entry.Launch)...)
+		servers[n].Report.AllWarnings = append(servers[n].Report.AllWarnings, g.packageNotes(s.ID, s.Row.Entry.Launch)...)
 		g.describeSandbox(&servers[n])
 	}
 	return servers, r.problems
@@ -128,7 +127,7 @@ func (g *Gateway) Run(ctx context.Context, command Command, caller plan.Session,
 	}
 	named := len(names) > 0
 	for n, row := range rows {
-		if row.Entry.Withheld == settings.Stopped {
+		if row.Entry.StoppedApart {
 			continue
 		}
 		if command != Stop || named {

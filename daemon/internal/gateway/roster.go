@@ -40,7 +40,8 @@ func (g *Gateway) roster(caller *plan.Session) *roster {
 		switch {
 		case isWrapped(row):
 			shim := settings.Shim(row.Entry.As)
-			if of, _ = r.Identify(shim); of == nil {
+			// A visitor's entry may have gone since, which does not make it one that was wrapped by hand.
+			if of, _ = r.Identify(shim); of == nil && !row.Entry.As.Wrapped.Visiting {
 				of = r.Add(shim.Entry())
 			}
 		case row.Entry.File != "":
@@ -58,6 +59,16 @@ func (r *roster) rowsOf(s *inventory.Server) []registry.Row {
 		return rows
 	}
 	return []registry.Row{r.g.registry.Vacant(r.g.options.Settings.Idle(r.caller, s))}
+}
+
+// rowsHere returns those of all servers but the wrapped ones of other projects that no session has.
+func (r *roster) rowsHere() (rows []registry.Row) {
+	for _, s := range r.Servers() {
+		if r.rows[s] != nil || r.caller.ConfigFile == "" && s.In(r.caller.Dir).AppliesIn(r.caller.Dir) {
+			rows = append(rows, r.rowsOf(s)...)
+		}
+	}
+	return rows
 }
 
 // describe names each of a server's rows.

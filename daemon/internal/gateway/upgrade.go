@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mcpmux/mcpmux/daemon/internal/command"
 	"github.com/mcpmux/mcpmux/daemon/internal/events"
 	"github.com/mcpmux/mcpmux/daemon/internal/instance"
 	"github.com/mcpmux/mcpmux/daemon/internal/launcher"
@@ -29,12 +30,12 @@ type Upgrade struct {
 
 // Upgrade installs new versions for the named servers, or for all, or goes back one. It restarts the processes that run another.
 func (g *Gateway) Upgrade(ctx context.Context, caller plan.Session, names []string, undo bool) ([]Upgrade, error) {
-	rows, _ := g.registry.Rows(&caller)
-	if len(names) > 0 {
-		var err error
-		if rows, err = g.selectRows(caller, names, registry.NoServer); err != nil {
-			return nil, err
-		}
+	var rows []registry.Row
+	var err error
+	if len(names) == 0 {
+		rows = g.roster(&caller).rowsHere()
+	} else if rows, err = g.selectRows(caller, names, registry.NoServer); err != nil {
+		return nil, err
 	}
 	type group struct{ name, key string }
 	var order []group
@@ -104,12 +105,15 @@ func (g *Gateway) upgrade(ctx context.Context, rows []registry.Row, undo bool) U
 	return u
 }
 
-// minReleaseAge is the strictest of the servers that have the package, since they share its installation.
-func (g *Gateway) minReleaseAge(key string) (age time.Duration, used bool) {
-	rows, _ := g.registry.Rows(nil)
-	for _, row := range rows {
-		if launch := row.Entry.Launch; launch != nil && launcher.PackageKey(launch.Process()) == key {
-			age, used = max(age, launch.Policy.MinReleaseAge), true
+// minReleaseAge is the strictest of the servers that have a command's package, since they share its installation.
+// It goes by the inventory, as a wrapped server's session may have ended, or be yet to come.
+func (g *Gateway) minReleaseAge(c command.Command) (age time.Duration, used bool) {
+	r, key := g.roster(&plan.Session{Dir: c.Dir, Env: c.Env}), launcher.PackageKey(c)
+	for _, s := range r.Servers() {
+		for _, row := range r.rowsOf(s) {
+			if launch := row.Entry.Launch; launch != nil && launcher.PackageKey(launch.Process()) == key {
+				age, used = max(age, launch.Policy.MinReleaseAge), true
+			}
 		}
 	}
 	return age, used
@@ -129,11 +133,11 @@ func (g *Gateway) started(ctx context.Context, launch *plan.Launch, version stri
 }
 
 // packageNotes says why a server does not run its newest release.
-func (g *Gateway) packageNotes(launch *plan.Launch) []string {
+func (g *Gateway) packageNotes(id string, launch *plan.Launch) []string {
 	if launch == nil || launch.KeepNpx {
 		return nil
 	}
-	notes := g.supervisor.Launchers().Notes(launch.Process(), "mcpctl upgrade "+config.ShellName(launch.Name))
+	notes := g.supervisor.Launchers().Notes(launch.Process(), "mcpctl upgrade "+config.ShellName(id))
 	for n, note := range notes {
 		notes[n] = redact.New(launch.Secrets).String(note)
 	}

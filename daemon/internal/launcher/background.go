@@ -29,8 +29,8 @@ type lookUps struct {
 	minAge   MinAge
 }
 
-// MinAge says how old a release of the package with that key must be, or that no server has the package any more.
-type MinAge func(key string) (age time.Duration, used bool)
+// MinAge says how old a release of a command's package must be, or that no server has the package any more.
+type MinAge func(command.Command) (age time.Duration, used bool)
 
 // SetMinAge allows look-ups in the background.
 func (v *Resolver) SetMinAge(minAge MinAge) {
@@ -49,7 +49,7 @@ type packageInUse struct {
 
 func newLookUps(resolver *Resolver) *lookUps {
 	l := &lookUps{resolver: resolver, delay: lookUpDelay, packages: map[string]*packageInUse{}}
-	l.minAge = func(string) (time.Duration, bool) { return 0, false }
+	l.minAge = func(command.Command) (time.Duration, bool) { return 0, false }
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	return l
 }
@@ -107,7 +107,7 @@ func (l *lookUps) lookAfter(key string, p *packageInUse) {
 		if !wanted {
 			return
 		}
-		if age, used := minAge(key); used {
+		if age, used := minAge(c); used {
 			l.lookUp(c, age)
 		}
 		wait = lookUpInterval

@@ -84,7 +84,7 @@ func TestAnUpgradeDoesNotWaitForAnotherPackagesRegistry(t *testing.T) {
 			return ""
 		})
 		defer v.Close()
-		v.SetMinAge(func(string) (time.Duration, bool) { return 0, true })
+		v.SetMinAge(func(command.Command) (time.Duration, bool) { return 0, true })
 		v.lookUps.keepCurrent("key", uvx("unreachable"))
 		time.Sleep(lookUpDelay)
 		synctest.Wait()

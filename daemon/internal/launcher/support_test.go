@@ -91,7 +91,7 @@ func (g *rig) restart(stateDir string) {
 		return out
 	})
 	g.lookUps.delay = lookUpInterval
-	g.SetMinAge(func(string) (time.Duration, bool) { return threeDays, true })
+	g.SetMinAge(func(command.Command) (time.Duration, bool) { return threeDays, true })
 	g.Cleanup(g.Close)
 }
 

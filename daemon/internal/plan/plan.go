@@ -3,6 +3,7 @@
 package plan
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/command"
@@ -56,6 +57,8 @@ type Plan struct {
 // Server is one config entry as it applies to a session.
 type Server struct {
 	Name string
+	// Key names a wrapped server apart from its namesakes. It is empty if nothing has told them apart.
+	Key string
 	// File is the config file that holds the entry.
 	File string
 	// As is the session whose command line gives a wrapped server, and nil for a server of the config.
@@ -71,7 +74,9 @@ type Server struct {
 	Disabled bool
 	// Withheld says why the server is unavailable, and which command fixes that.
 	Withheld string
-	Warnings []string
+	// StoppedApart says that it is withheld since the user has stopped it, and not its namesakes.
+	StoppedApart bool
+	Warnings     []string
 
 	MaxNameLength int
 	Tools         config.ToolFilter
@@ -86,6 +91,9 @@ type Stamps struct {
 	// Code changes with the program, its scripts and its package, and Env with the .env files that it may read.
 	Code, Env string
 }
+
+// ShellName is the word for the server in a command that the user is told to run.
+func (s Server) ShellName() string { return config.ShellName(cmp.Or(s.Key, s.Name)) }
 
 // Launch says how to run an instance.
 type Launch struct {

@@ -137,11 +137,11 @@ func (b *Binding) publish(termsChanged bool) {
 func (s *Status) refusal(entry plan.Server) string {
 	switch {
 	case s.State == Disabled && filepath.Base(entry.File) == config.ProjectFileName:
-		return "is disabled; run mcpctl enable --project " + config.ShellName(entry.Name)
+		return "is disabled; run mcpctl enable --project " + entry.ShellName()
 	case s.State == Disabled:
-		return "is disabled; run mcpctl enable " + config.ShellName(entry.Name)
+		return "is disabled; run mcpctl enable " + entry.ShellName()
 	case s.stopped:
-		return "is stopped; run mcpctl start " + config.ShellName(entry.Name)
+		return "is stopped; run mcpctl start " + entry.ShellName()
 	case s.State == Withheld || s.State == instance.Failed:
 		return s.LastError
 	}

@@ -44,9 +44,6 @@ func Visit(caller plan.Session, server *inventory.Server) (plan.Session, error) 
 	return caller, err
 }
 
-// Stopped is why a wrapped server is withheld that the user has stopped, and not its namesakes.
-const Stopped = "it was stopped by hand; mcpctl start starts it again"
-
 // KeepDown stops or allows one of several wrapped servers with a name. Plans made from now on heed that.
 func (s *Settings) KeepDown(server *inventory.Server, down bool) (changed bool) {
 	return s.keeper.SetStopped(server, down)
@@ -78,10 +75,19 @@ func (s *Settings) wrappedAs(session plan.Session, server *inventory.Server) pla
 		user[0].InForce = server.Settings(user[0].InForce)
 	}
 	result := plan.MakeWrapped(s.host, user, &session, config.FindProject(session.Dir).Root)
-	if server != nil && s.keeper.IsStopped(server) {
-		withhold(&result.Servers[0], Stopped)
+	if server != nil {
+		s.tellApart(&result.Servers[0], server)
 	}
 	return withWatch(withoutDisabled(result, user, session.Dir), s.layout.ConfigFile)
+}
+
+// tellApart gives an entry what belongs to its server, and not to all of that name.
+func (s *Settings) tellApart(entry *plan.Server, server *inventory.Server) {
+	entry.Key = server.Key()
+	if s.keeper.IsStopped(server) && !entry.Disabled {
+		entry.StoppedApart = true
+		withhold(entry, "is stopped; run mcpctl start "+entry.ShellName())
+	}
 }
 
 func withhold(entry *plan.Server, reason string) {
@@ -119,9 +125,7 @@ func (s *Settings) Elsewhere(server *inventory.Server) plan.Server {
 		own = new(config.Entry)
 	}
 	entry := plan.Server{Name: server.Name, As: &session, Mode: config.Mode(w.Mode), Disabled: e.Off || own.Disabled || user.DisabledAt(server.Name, e.Dir) != nil}
-	if s.keeper.IsStopped(server) {
-		withhold(&entry, Stopped)
-	}
+	s.tellApart(&entry, server)
 	if w.Command != "" {
 		decision := known.Decide(known.Entry{Origin: known.Client, Mode: cmp.Or(entry.Mode, own.Written.Mode), Command: w.Command, Args: w.Args, Env: config.Variables(session.Env)})
 		entry.Mode, entry.ModeReason = decision.Mode, decision.Reason
