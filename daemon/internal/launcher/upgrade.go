@@ -19,8 +19,7 @@ import (
 var ErrNoPackage = errors.New("it is not started by npx, pnpm dlx or uvx, or runs as written")
 
 // noneOldEnough is how npm, pnpm and uv say that the age rules out every version of a package or of a dependency.
-// With --silent they say nothing.
-var noneOldEnough = regexp.MustCompile(`ETARGET|ENOVERSIONS|ERR_PNPM_NO_(MATURE_)?MATCHING_VERSION|No solution found|^$`)
+var noneOldEnough = regexp.MustCompile(`ETARGET|ENOVERSIONS|ERR_PNPM_NO_(MATURE_)?MATCHING_VERSION|No solution found`)
 
 // Release is a version in the registry. Published is zero if the registry does not say.
 type Release struct {
@@ -158,7 +157,9 @@ func (v *Resolver) takeStep(ctx context.Context, r *request, s step, outcome *Up
 		var said bytes.Buffer
 		r.stderr = io.MultiWriter(r.stderr, &said)
 		res, err = r.launcher.advance(ctx, r, s)
-		if err != nil && (max(s.minAge, s.ownMinAge) == 0 || !noneOldEnough.MatchString(said.String())) {
+		// With --silent they say nothing, but neither does an install script that fails.
+		tooYoung := noneOldEnough.MatchString(said.String()) || said.Len() == 0 && !s.newestIsRipe()
+		if err != nil && (max(s.minAge, s.ownMinAge) == 0 || !tooYoung) {
 			return err
 		}
 	}

@@ -402,3 +402,11 @@ func TestAFailedUpgradeNamesItsCause(t *testing.T) {
 		t.Errorf("two tries of npm come to %q", got)
 	}
 }
+
+func TestAnOldReleaseThatFailsSilentlyIsNotSaidToWait(t *testing.T) {
+	g := newRig(t, "npx", "-y", "--silent", "sample")
+	g.serveFirstRelease()
+	g.registry.PublishNode(registry.Release{Name: "sample", Version: "1.1.0", Program: "sample-bin", Source: nodeSighting, Age: 9 * day, Install: "exit 1"})
+	g.lookUp()
+	g.wantNotes("look-up of a new version failed")
+}
