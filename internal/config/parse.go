@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -202,7 +203,7 @@ func (r *reader) syntax() (hujson.Value, bool) {
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		r.breakAt(r.lineAt(len(bytes.TrimRight(r.text, " \t\r\n"))), "unexpected end of the file; a closing bracket, quote or */ is missing")
 	} else {
-		r.breakAt(line, "invalid JSON at column %d: %s", column, explain(cause))
+		r.breakAt(line, "invalid JSON at column %d: %s", column, cmp.Or(ExplainSyntax(cause), cause))
 	}
 	return hujson.Value{}, false
 }
@@ -219,8 +220,8 @@ func firstNonText(text []byte) int {
 	return -1
 }
 
-// explain rewords the parser's complaint, which may quote a secret.
-func explain(cause string) string {
+// ExplainSyntax rewords a complaint of the JSON parser, which may quote a secret. It is empty if it has no better words.
+func ExplainSyntax(cause string) string {
 	switch literal, isLiteral := strings.CutPrefix(cause, "invalid literal: "); {
 	case isLiteral && strings.HasPrefix(literal, `"`):
 		return `a string holds a line break, a tab or a stray backslash; close it on its line, and write \ as \\`
@@ -229,11 +230,11 @@ func explain(cause string) string {
 	case strings.HasPrefix(cause, `invalid character '\''`), strings.ContainsAny(cause, "“”‘’„"):
 		return `strings need plain double quotes (")`
 	case strings.HasPrefix(cause, "invalid character '`'"):
-		return "remove the ``` lines that were copied with the JSON"
+		return "remove the ``` lines, a Markdown fence that was copied with the text"
 	case strings.HasPrefix(cause, `invalid character '\u00a0'`):
 		return "this is a no-break space, as web pages have them; type a plain one"
 	case strings.HasPrefix(cause, "invalid character '#'"):
 		return "comments start with //, not #"
 	}
-	return cause
+	return ""
 }

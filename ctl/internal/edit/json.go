@@ -2,6 +2,7 @@ package edit
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tailscale/hujson"
+
+	"github.com/mcpmux/mcpmux/internal/config"
 )
 
 // jsonDocument changes a tree that holds every byte of the text. hujson's own Patch
@@ -26,7 +29,7 @@ type jsonDocument struct {
 
 var (
 	onlyComments  = regexp.MustCompile(`^(?:\s|//[^\n]*|/\*(?:[^*]|\*+[^*/])*\*+/)*$`)
-	faultPosition = regexp.MustCompile(`line (\d+), column (\d+)`)
+	faultPosition = regexp.MustCompile(`line (\d+), column (\d+): (.*)`)
 )
 
 // standardize returns text with blanks in place of comments and trailing commas, and whether it had any.
@@ -59,7 +62,8 @@ func parseJSON(path string, text []byte) (*jsonDocument, error) {
 	if err != nil {
 		// The parser's own words could quote a secret.
 		if at := faultPosition.FindStringSubmatch(err.Error()); at != nil {
-			return nil, fmt.Errorf("%s:%s: not valid JSON at column %s; look for a missing comma or quote, or a single backslash", path, at[1], at[2])
+			return nil, fmt.Errorf("%s:%s: not valid JSON at column %s; %s", path, at[1], at[2],
+				cmp.Or(config.ExplainSyntax(at[3]), "look for a missing comma or quote, or a single backslash"))
 		}
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/mcpmux/mcpmux/internal/config"
 )
 
 // A lineDocument is TOML or YAML. All edits become splices of the same text, which is then parsed once to check them.
@@ -43,6 +45,18 @@ func parseLines(path, text string, parse lineParser) (*lineDocument, error) {
 	plain, layout, err := parse(path, d.lineText)
 	d.root, d.layout = &node{text: plain, plain: plain}, layout
 	return d, err
+}
+
+// remedy names what a copy from a web page has left in a faulty line, if anything.
+func (t lineText) remedy(line int, usual string) string {
+	lines := strings.Split(t.text, "\n")
+	switch faulty := lines[min(max(line, 1), len(lines))-1]; {
+	case strings.HasPrefix(faulty, "```"):
+		return config.ExplainSyntax("invalid character '`'")
+	case strings.ContainsRune(faulty, '\u00a0'):
+		return config.ExplainSyntax(`invalid character '\u00a0'`)
+	}
+	return usual
 }
 
 func (d *lineDocument) values() *node { return d.root }

@@ -39,7 +39,7 @@ func parseTOML(path string, t lineText) (jsontext.Value, lineLayout, error) {
 			line, column = fault.Position()
 		}
 		// The parser's own words could quote a secret.
-		return nil, nil, fmt.Errorf("%s:%d: not valid TOML at column %d; look for a missing quote, a single backslash or a repeated key", path, line, column)
+		return nil, nil, fmt.Errorf("%s:%d: not valid TOML at column %d; %s", path, line, column, t.remedy(line, "look for a missing quote, a single backslash or a repeated key"))
 	}
 	plain, err := json.Marshal(tree, json.Deterministic(true))
 	if err != nil {

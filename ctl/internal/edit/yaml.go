@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -73,11 +74,11 @@ func parseReshaped(path string, t lineText, reshape func(root *yaml.Node)) (json
 	}
 	if err != nil {
 		// The parser's own words could quote a secret.
-		line := "1"
+		line := 1
 		if at := yamlFaultLine.FindStringSubmatch(err.Error()); at != nil {
-			line = at[1]
+			line, _ = strconv.Atoi(at[1])
 		}
-		return nil, nil, fmt.Errorf("%s:%s: not a valid YAML mapping; look for a tab, a missing quote or a repeated key", path, line)
+		return nil, nil, fmt.Errorf("%s:%d: not a valid YAML mapping; %s", path, line, t.remedy(line, "look for a tab, a missing quote or a repeated key"))
 	}
 	plain, err := json.Marshal(tree, json.Deterministic(true))
 	if err != nil {
