@@ -335,6 +335,9 @@ func (c Change) value(f editedFile, kind reflect.Kind, members []edit.Member) (j
 			items = append(items, item)
 		}
 	}
+	if len(items) == 0 && c.Key == excludeTools {
+		return nil, err
+	}
 	return edit.Marshal(items), err
 }
 
