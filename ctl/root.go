@@ -47,7 +47,14 @@ func NewRoot() *cobra.Command {
 		Use:   "mcpctl",
 		Short: "Operate the mcpmux gateway",
 		Long: `mcpctl operates mcpmux, the gateway through which all your MCP clients share
-one set of servers.`,
+one set of servers. To begin:
+
+  mcpctl import   Wrap the servers that your clients have, then restart those
+  mcpctl status   See what runs, for which client, and what it saves
+  mcpctl doctor   Find what is wrong, and how to fix it
+
+A wrapped server stays in its client's config, with "mcpmux --" before its
+command. The client sees the same tools, and mcpmux runs the process.`,
 		Version:           version.Version,
 		SilenceErrors:     true,
 		SilenceUsage:      true,

@@ -44,6 +44,7 @@ func TestAServerThatDoesNothingSleepsAndOneThatHoldsAFileDoesNot(t *testing.T) {
 	offers(t, still, "pid")
 	still.MustRequest("ping", nil)
 	contains(t, "the status", h.MustCtl("status", "still"), "asleep")
+	contains(t, "the status", h.MustCtl("status", "busy"), "it holds a file open")
 	h.MustCtl("restart")
 	still.MustRequest("ping", nil)
 	resumed := h.WaitStatus("its session to go on", func(s harness.Status) bool {

@@ -20,9 +20,10 @@ export const hostileResult = {
   structuredContent: { [markup]: markup },
 };
 
-const lists = save(join(home, "lists.json"), {
+export const lists = save(join(home, "lists.json"), {
   tools: [
-    ...["raw", "ask", "hold", "stderr", "back\u202ewards"].map((name) => ({ name, inputSchema: { type: "object" } })),
+    ...["raw", "hold", "echo", "stderr", "back\u202ewards"].map((name) => ({ name, inputSchema: { type: "object" } })),
+    { name: "ask", inputSchema: { type: "object", properties: { params: { type: "object" } } } },
     {
       name: hostileTool,
       description: markup,
@@ -33,12 +34,16 @@ const lists = save(join(home, "lists.json"), {
       inputSchema: {
         type: "object",
         required: ["text"],
+        $defs: {
+          person: { type: "object", required: ["name"], properties: { name: { type: "string" }, boss: { $ref: "#/$defs/person" } } },
+        },
         properties: {
           text: { type: "string" },
           id: { type: "integer" },
           dry: { type: "boolean" },
           tags: { type: "array", items: { enum: ["a", "b", "c"] } },
           where: { type: "object" },
+          owner: { anyOf: [{ $ref: "#/$defs/person" }, { type: "null" }] },
           unset: { type: "string", default: "none" },
         },
       },

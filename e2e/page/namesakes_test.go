@@ -34,7 +34,7 @@ func TestThePageLooksAtWhatSessionsHaveAndChangesTheOneServer(t *testing.T) {
 		t.Errorf("looking at the server has started it again: %v", starts)
 	}
 
-	if said := request(http.MethodPost, "do/hide", url.Values{"server": {"db@claude-code"}, "tool": {"echo"}}); !strings.Contains(said, "Set excludeTools of db@claude-code") {
+	if said := request(http.MethodPost, "do/hide", url.Values{"server": {"db@claude-code"}, "tool": {"echo"}}); !strings.Contains(said, "Hid echo.") {
 		t.Fatal(said)
 	}
 	harness.Eventually(t, "the wrapped server's tool to go", func() bool { return len(own.Tools()) == 1 })

@@ -67,13 +67,14 @@ const clients = [];
  * @param {string} name
  * @param {string} project
  * @param {string[]} args the shim's arguments
+ * @param {Record<string, string>} variables that the page does not have
  */
-export async function connect(name, project, args = []) {
+export async function connect(name, project, args = [], variables = {}) {
   const cwd = join(home, project, "src");
   for (const dir of [cwd, join(home, project, ".git")]) mkdirSync(dir, { recursive: true });
   const client = new Client({ name, version: "1" });
   clients.push(client);
-  await client.connect(new StdioClientTransport({ command: "mcpmux", args, cwd, env }));
+  await client.connect(new StdioClientTransport({ command: "mcpmux", args, cwd, env: { ...env, ...variables } }));
   return client;
 }
 
@@ -85,7 +86,7 @@ export const browser = await chromium.launch({
 });
 export const printedAddress = String(await printing).trim();
 
-const context = await browser.newContext({
+export const context = await browser.newContext({
   viewport: { width: 1280, height: 800 },
   reducedMotion: "reduce",
   permissions: ["clipboard-read", "clipboard-write"],

@@ -5,4 +5,7 @@ import "./screens/overview.js";
 import "./screens/server.js";
 import "./screens/calls.js";
 import "./screens/try.js";
+import "./screens/sessions.js";
+import "./screens/crowd.js";
+import "./screens/layout.js";
 import "./screens/last.js";

@@ -86,8 +86,11 @@ export const row = (within, hasText) => within.locator("tbody tr").filter({ hasT
  * @param {string} name
  * @param {Locator} within
  */
-export const press = (name, within = page.locator("body")) =>
-  within.getByRole("button", { name, exact: true }).and(page.locator(":not([aria-busy])")).click();
+export async function press(name, within = page.locator("body")) {
+  const button = within.getByRole("button", { name, exact: true }).and(page.locator(":not([aria-busy])"));
+  await until(`the button ${name}`, () => button.isVisible());
+  await button.click();
+}
 
 /**
  * @param {string} name
@@ -95,10 +98,36 @@ export const press = (name, within = page.locator("body")) =>
  */
 export const follow = (name, within = view) => within.getByRole("link", { name, exact: true }).click();
 
+/** @param {Locator} locator */
+export const focused = (locator) =>
+  until(`the focus on ${locator}`, () => locator.evaluate((element) => element.contains(document.activeElement)));
+
 /** @param {string} screen */
 export async function open(screen) {
   await follow(screen, page.getByRole("navigation", { name: "Screens" }));
   await shows(page.locator("#header [aria-current]"), screen);
+}
+
+/**
+ * Opens a tool on the Try screen.
+ * @param {string} server
+ * @param {string} tool
+ */
+export async function choose(server, tool) {
+  await view.getByLabel("Server", { exact: true }).selectOption(server);
+  await view
+    .locator(`nav a[href*="${new URLSearchParams({ server })}&"]`)
+    .first()
+    .waitFor();
+  await follow(tool, view.getByRole("navigation", { name: "Tools" }));
+  await shows(card("Arguments").getByRole("heading"), `${tool} of ${server}`);
+}
+
+/** @param {unknown} args */
+export async function callWith(args) {
+  await press("JSON");
+  await card("Arguments").getByLabel("Arguments as JSON").fill(JSON.stringify(args));
+  await press("Call");
 }
 
 /**

@@ -28,6 +28,9 @@ import (
 // AnswerTimeout bounds the calls that wait for no server.
 const AnswerTimeout = 15 * time.Second
 
+// PageClient is the client's name in the sessions of mcpctl ui.
+const PageClient = "mcpctl ui"
+
 // ErrDown ends a command that needs a running daemon.
 var ErrDown error = &cli.ExitError{Code: cli.ExitDown, Cause: errors.New("mcpmuxd is not running; an MCP client starts it, or run mcpctl start")}
 

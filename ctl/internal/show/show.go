@@ -21,7 +21,7 @@ func State(state string) ui.Text {
 		return ui.Green(state)
 	case control.StateFailed, control.StateWithheld:
 		return ui.Red(state)
-	case control.StateIdle, control.StateStopped, control.StateDisabled:
+	case control.StateIdle, control.StateAsleep, control.StateStopped, control.StateDisabled:
 		return ui.Dim(state)
 	}
 	return ui.Yellow(state)

@@ -41,7 +41,7 @@ func (l *Log) Read() ([]string, error) {
 		if lines, err = l.drain(); err != nil || !replaced {
 			return lines, err
 		}
-		lines = append(lines, l.Rest()...)
+		lines = append(lines, l.rest()...)
 		l.Close()
 	}
 	// Unlike os.Open, this lets Windows rename the file while it is open.
@@ -56,26 +56,29 @@ func (l *Log) Read() ([]string, error) {
 	return append(lines, more...), err
 }
 
-// Earlier returns the last lines, up to count, of the files that the log has been rotated into.
-func (l *Log) Earlier(count int) []string {
+// Last is the first Read. It returns up to count lines, also from the files that the log has been rotated into.
+func (l *Log) Last(count int, withUnfinished bool) ([]string, error) {
+	lines, err := l.Read()
+	if withUnfinished {
+		lines = append(lines, l.rest()...)
+	}
 	dir, stem := filepath.Dir(l.path), strings.TrimSuffix(filepath.Base(l.path), ".log")
 	rotated := regexp.MustCompile(`^` + regexp.QuoteMeta(stem) + `-\d{4}-\d\d-\d\dT.*\.log$`)
 	files, _ := os.ReadDir(dir)
-	var lines []string
 	for _, file := range slices.Backward(files) {
 		if len(lines) < count && rotated.MatchString(file.Name()) {
 			// The daemon may remove an old file at any time.
 			old := New(filepath.Join(dir, file.Name()))
 			whole, _ := old.Read()
-			lines = slices.Concat(whole, old.Rest(), lines)
+			lines = slices.Concat(whole, old.rest(), lines)
 			old.Close()
 		}
 	}
-	return lines[max(0, len(lines)-count):]
+	return lines[max(0, len(lines)-count):], err
 }
 
-// Rest returns the unfinished last line, if there is one.
-func (l *Log) Rest() []string {
+// rest returns the unfinished last line, if there is one.
+func (l *Log) rest() []string {
 	if len(l.partial) == 0 {
 		return nil
 	}

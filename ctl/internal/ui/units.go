@@ -13,6 +13,8 @@ func Count[N int | int32 | int64](n N, noun string) string {
 	switch {
 	case n == 1:
 		return "1 " + noun
+	case noun == "copy":
+		return fmt.Sprintf("%d copies", n)
 	case strings.HasSuffix(noun, "s"):
 		return fmt.Sprintf("%d %ses", n, noun)
 	}

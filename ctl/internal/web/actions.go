@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -22,177 +22,165 @@ import (
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
-// outcome is what the script does after an action: show a message, or go to an address.
-type outcome struct {
+// press is one press of a button. Its JSON is what the script then does: show a message, go to an address, and fill the form there.
+type press struct {
+	form url.Values
+	page string
+	// of is the server that the form names, in an action that is onServer.
+	of      server
+	console *ui.Console
+
 	Message  string `json:"message"`
 	Failed   bool   `json:"failed"`
 	Location string `json:"location"`
+	Values   string `json:"values"`
 }
 
-// An action prints what its command would, and may return an address to go to.
-type action func(ctx context.Context, c *ui.Console, form url.Values) (location string, err error)
+// An action prints what its command would.
+type action func(context.Context, *press) error
 
 func (s *Site) actions() map[string]action {
 	return map[string]action{
-		"start-daemon": func(ctx context.Context, c *ui.Console, _ url.Values) (string, error) {
-			return "", lifecycle.StartDaemon(ctx, c)
-		},
-		"start":   s.lifecycle(lifecycle.Start),
-		"stop":    s.lifecycle(lifecycle.Stop),
-		"restart": s.lifecycle(lifecycle.Restart),
-		"mode": s.set(func(form url.Values) servers.Change {
-			if form.Get("mode") == "" {
-				return servers.Change{Key: "mode", Operation: servers.Unset}
-			}
-			return servers.Change{Key: "mode", Operation: servers.Assign, Value: form.Get("mode")}
-		}),
-		"record": s.set(func(form url.Values) servers.Change {
-			if form.Get("on") != "true" {
-				return servers.Change{Key: "recordCalls", Operation: servers.Unset}
-			}
-			return servers.Change{Key: "recordCalls", Operation: servers.Assign, Value: "true"}
-		}),
-		"hide":   s.set(exclusion(servers.Add)),
-		"show":   s.set(exclusion(servers.Drop)),
-		"call":   s.withArguments(s.start),
-		"edit":   s.withArguments(func(request tools.Request) *run { return s.runs.add(newRun(request)) }),
-		"replay": s.replay,
-		"cancel": s.cancelRun,
-		"answer": s.answer,
+		"start-daemon": func(ctx context.Context, p *press) error { return lifecycle.StartDaemon(ctx, p.console) },
+		"start":        s.onServer(s.lifecycle(lifecycle.Start)),
+		"stop":         s.onServer(s.lifecycle(lifecycle.Stop)),
+		"restart":      s.onServer(s.lifecycle(lifecycle.Restart)),
+		"mode":         s.onServer(assign("mode")),
+		"record":       s.onServer(assign("recordCalls")),
+		"hide":         s.onServer(exclude(servers.Add, "Hid")),
+		"show":         s.onServer(exclude(servers.Drop, "Showed")),
+		"call":         s.onServer(s.call),
+		"edit":         s.onServer(s.switchTab),
+		"replay":       s.replay,
+		"cancel":       s.runs.cancel,
+		"answer":       s.runs.answer,
 	}
 }
 
 func (s *Site) action(act action) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var printed strings.Builder
-		var location string
 		r.Body = http.MaxBytesReader(w, r.Body, jsonrpc.MaxMessageBytes)
 		err := r.ParseForm()
+		p := &press{form: r.Form, page: r.Header.Get(pageHeader), console: ui.NewConsole(strings.NewReader(""), &printed, &printed)}
 		if err == nil {
-			location, err = act(r.Context(), ui.NewConsole(strings.NewReader(""), &printed, &printed), r.Form)
+			err = act(r.Context(), p)
 		}
 		if err != nil && !errors.Is(err, cli.ErrReported) {
 			printed.WriteString(ui.Escape(err.Error()))
 		}
 		s.cache.expire()
+		p.Message, p.Failed = strings.TrimSpace(p.Message+printed.String()), err != nil
 		w.Header().Set("Content-Type", "application/json")
-		_ = json.MarshalWrite(w, outcome{strings.TrimSpace(printed.String()), err != nil, location})
+		_ = json.MarshalWrite(w, p)
 	}
 }
 
-// named finds the server that an action is about.
-func (s *Site) named(form url.Values) (server, error) {
-	status := s.status()
-	if !status.ready {
-		return server{}, cmp.Or(status.err, errors.New("the daemon has not answered yet; try again"))
+func (s *Site) onServer(act action) action {
+	return func(ctx context.Context, p *press) (err error) {
+		status := s.status()
+		if !status.ready {
+			return cmp.Or(status.err, errors.New("the daemon has not answered yet; try again"))
+		}
+		if p.of, err = status.value.find(p.form.Get("server")); err != nil {
+			return err
+		}
+		return act(ctx, p)
 	}
-	return status.value.find(form.Get("server"))
 }
 
 func (s *Site) lifecycle(command func(context.Context, *ui.Console, *pb.Caller, []string) error) action {
-	return func(ctx context.Context, c *ui.Console, form url.Values) (string, error) {
-		of, err := s.named(form)
-		if err != nil {
-			return "", err
-		}
-		caller, err := of.caller("")
-		if err != nil {
-			return "", err
-		}
-		return "", command(ctx, c, caller, []string{of.Label})
+	return func(ctx context.Context, p *press) error {
+		return command(ctx, p.console, s.caller(p.of, ""), []string{p.of.Label})
 	}
 }
 
-func exclusion(operation servers.Operation) func(url.Values) servers.Change {
-	return func(form url.Values) servers.Change {
-		return servers.Change{Key: "excludeTools", Operation: operation, Value: string(edit.Marshal([]string{calls.ExactPattern(form.Get("tool"))}))}
+// assign sets a key to the field of its name, or unsets it if that is empty.
+func assign(key string) action {
+	return func(ctx context.Context, p *press) error {
+		if p.form.Get(key) == "" {
+			return p.set(ctx, servers.Change{Key: key, Operation: servers.Unset})
+		}
+		return p.set(ctx, servers.Change{Key: key, Operation: servers.Assign, Value: p.form.Get(key)})
 	}
 }
 
-func (s *Site) set(change func(url.Values) servers.Change) action {
-	return func(ctx context.Context, c *ui.Console, form url.Values) (string, error) {
-		of, err := s.named(form)
-		if err != nil {
-			return "", err
+func exclude(operation servers.Operation, done string) action {
+	return func(ctx context.Context, p *press) error {
+		p.console.Out = ui.NewPrinter(io.Discard)
+		err := p.set(ctx, servers.Change{Key: "excludeTools", Operation: operation, Value: string(edit.Marshal([]string{calls.ExactPattern(p.form.Get("tool"))}))})
+		if err == nil {
+			p.Message = done + " " + ui.Escape(p.form.Get("tool")) + ".\n"
 		}
-		if of.inOther {
-			return "", errors.New("a file that is named with --config is edited by hand: " + ui.Path(of.file))
-		}
-		return "", servers.Set(ctx, c, of.folders[0], of.Label, of.inProject, []servers.Change{change(form)})
+		return err
 	}
 }
 
-// withArguments reads the form of the Try screen, and goes to the run that is made of it.
-func (s *Site) withArguments(makeRun func(tools.Request) *run) action {
-	return func(_ context.Context, _ *ui.Console, form url.Values) (string, error) {
-		of, err := s.named(form)
-		if err != nil {
-			return "", err
-		}
-		listed := s.tools(of)
-		tool, err := findTool(listed.value, form.Get("tool"))
-		if err != nil {
-			return "", cmp.Or(listed.err, err)
-		}
-		request := tools.Request{Server: of.Label, Tool: tool.Name}
-		if form.Has("json") {
-			request.Arguments, err = tools.ParseArguments([]byte(cmp.Or(strings.TrimSpace(form.Get("json")), "{}")))
-		} else {
-			request.Arguments, err = readFields(tools.Fields(inputSchema(tool)), form)
-		}
-		if err != nil {
-			return "", err
-		}
-		if request.Caller, err = of.caller(form.Get("folder")); err != nil {
-			return "", err
-		}
-		return link("try", "server", of.Label, "tool", tool.Name, "q", form.Get("q"), "as", form.Get("as"), "run", makeRun(request).id), nil
+func (p *press) set(ctx context.Context, change servers.Change) error {
+	if p.of.inOther {
+		return errors.New("a file that is named with --config is edited by hand: " + ui.Path(p.of.file))
 	}
+	return servers.Set(ctx, p.console, p.of.folders[0], p.of.Label, p.of.inProject, []servers.Change{change})
 }
 
-func (s *Site) replay(ctx context.Context, _ *ui.Console, form url.Values) (string, error) {
-	whole, err := loadCall(number(form, "call"))(ctx)
+// arguments reads the form of the Try screen.
+func (s *Site) arguments(p *press) (arguments jsonrpc.Raw, fields []tools.Field, err error) {
+	listed := s.tools(p.of)
+	tool, err := findTool(listed.value, p.form.Get("tool"))
 	if err != nil {
-		return "", err
+		return "", nil, cmp.Or(listed.err, err)
+	}
+	if fields = tools.Fields(inputSchema(tool)); p.form.Has("json") {
+		arguments, err = tools.ParseArguments([]byte(cmp.Or(strings.TrimSpace(p.form.Get("json")), "{}")))
+	} else {
+		arguments, err = readFields(fields, p.form)
+	}
+	return arguments, fields, err
+}
+
+// tryAddress keeps the Try screen as it is, but for its run.
+func (p *press) tryAddress(run string) string {
+	return link("try", "server", p.form.Get("server"), "tool", p.form.Get("tool"), "q", p.form.Get("q"), "as", p.form.Get("as"), "run", run)
+}
+
+func (s *Site) call(_ context.Context, p *press) error {
+	arguments, _, err := s.arguments(p)
+	if err != nil {
+		return err
+	}
+	r, err := s.start(p, tools.Request{Caller: s.caller(p.of, p.form.Get("folder")), Server: p.of.Label, Wrapped: p.of.wrapped, Tool: p.form.Get("tool"), Arguments: arguments})
+	if err == nil {
+		p.Location = p.tryAddress(r.id)
+	}
+	return err
+}
+
+// switchTab carries the arguments from the form to JSON, or back.
+func (s *Site) switchTab(_ context.Context, p *press) error {
+	arguments, fields, err := s.arguments(p)
+	if err != nil {
+		return err
+	}
+	values := url.Values{"json": {indent(arguments)}, "folder": p.form["folder"]}
+	if p.form.Get("as") != "json" && !writeFields(fields, arguments.Object(), values) {
+		return errors.New("the form has no way to hold these arguments, so they stay as JSON")
+	}
+	p.Location, p.Values = p.tryAddress(p.form.Get("run")), values.Encode()
+	return nil
+}
+
+func (s *Site) replay(ctx context.Context, p *press) error {
+	whole, err := loadCall(number(p.form, "call"))(ctx)
+	if err != nil {
+		return err
 	}
 	request, err := calls.Replay(whole)
 	if err != nil {
-		return "", err
+		return err
 	}
-	return link("try", "server", request.Server, "tool", request.Tool, "run", s.start(request).id), nil
-}
-
-func (s *Site) cancelRun(_ context.Context, _ *ui.Console, form url.Values) (string, error) {
-	r := s.runs.find(form.Get("run"))
-	if r == nil {
-		return "", errNoRun
+	r, err := s.start(p, request)
+	if err == nil {
+		p.Location, p.Values = r.address()+"&as=json", url.Values{"json": {indent(request.Arguments)}, "folder": {whole.Call.Project}}.Encode()
 	}
-	r.cancel()
-	return "", nil
-}
-
-var errNoQuestion = errors.New("the server no longer waits for this answer")
-
-func (s *Site) answer(_ context.Context, _ *ui.Console, form url.Values) (string, error) {
-	r := s.runs.find(form.Get("run"))
-	if r == nil {
-		return "", errNoRun
-	}
-	waiting := r.state().questions
-	at := slices.IndexFunc(waiting, func(q question) bool { return string(q.id) == form.Get("question") })
-	if at < 0 {
-		return "", errNoQuestion
-	}
-	q, result := waiting[at], jsonrpc.Object{}.With("action", jsonrpc.String(form.Get("action")))
-	if form.Get("action") == "accept" && q.params.Get("url") == "" {
-		values, err := readFields(q.fields(), form)
-		if err != nil {
-			return "", err
-		}
-		result = result.With("content", values)
-	}
-	if !r.dropQuestion(q.id) {
-		return "", errNoQuestion
-	}
-	return "", q.answer(result)
+	return err
 }

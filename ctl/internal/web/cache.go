@@ -2,11 +2,14 @@ package web
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"sync"
 	"time"
 
 	g "maragu.dev/gomponents"
+
+	"github.com/mcpmux/mcpmux/ctl/internal/control"
 )
 
 const (
@@ -40,16 +43,17 @@ type source[T any] struct {
 	load         func(context.Context) (T, error)
 }
 
-// loaded is a value, an error, or neither as yet.
+// loaded is the last value, if it is ready, and the last load's error. waited is how long a load has been in progress.
 type loaded[T any] struct {
-	value T
-	ready bool
-	err   error
+	value  T
+	ready  bool
+	err    error
+	waited time.Duration
 }
 
 func (l loaded[T]) render(activity string, view func(T) g.Node) g.Node {
 	switch {
-	case l.err != nil:
+	case l.err != nil && (!l.ready || !errors.Is(l.err, control.ErrDown)):
 		return problem(l.err.Error())
 	case !l.ready:
 		return loading(activity)
@@ -71,7 +75,9 @@ func fetch[T any](s *Site, from source[T]) loaded[T] {
 			c.mu.Lock()
 			defer c.mu.Unlock()
 			if end := time.Now(); e.loading == done {
-				e.value, e.err, e.loading = value, err, nil
+				if e.err, e.loading = err, nil; err == nil {
+					e.value = value
+				}
 				e.rested, e.expires = end.Add(min(restFactor*end.Sub(now), longestRest)), end.Add(from.maxAge)
 			}
 		})
@@ -84,8 +90,11 @@ func fetch[T any](s *Site, from source[T]) loaded[T] {
 		}
 		c.mu.Lock()
 	}
-	value, ready := e.value.(T)
-	return loaded[T]{value, ready && e.err == nil, e.err}
+	l := loaded[T]{err: e.err}
+	if l.value, l.ready = e.value.(T); e.loading != nil {
+		l.waited = time.Since(e.began)
+	}
+	return l
 }
 
 // cached is what was last loaded, if anything.

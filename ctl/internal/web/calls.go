@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/url"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -23,10 +24,14 @@ const listedCalls, chartedCalls = 100, 1000
 var outcomes = []string{"ok", "error", "cancelled"}
 
 func (s *Site) calls(query url.Values) loaded[*pb.ListCallsResponse] {
+	text := strings.TrimSpace(query.Get("q"))
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(text, filepath.FromSlash("~/")) {
+		text = home + text[1:]
+	}
 	request := &pb.ListCallsRequest{Limit: chartedCalls, BeforeId: number(query, "before"), Filter: &pb.CallFilter{
-		Server: query.Get("server"), Client: query.Get("client"), Project: query.Get("project"), Outcome: query.Get("outcome"), Text: strings.TrimSpace(query.Get("q")),
+		Server: query.Get("server"), Client: query.Get("client"), Project: query.Get("project"), Outcome: query.Get("outcome"), Text: text,
 	}}
-	key := relink("calls", query, "id", "", "at", "", "width", "")
+	key := relink("calls", query, "id", "", "at", "", "width", "", "newer", "")
 	return fetch(s, source[*pb.ListCallsResponse]{key: key, maxAge: live,
 		load: withDaemon(func(ctx context.Context, daemon *control.Client) (*pb.ListCallsResponse, error) {
 			// Few calls may match, so the whole record is searched only once.
@@ -50,17 +55,21 @@ func (s *Site) callsScreen(gw *gateway, query url.Values) g.Node {
 	listed := s.calls(query)
 	pause := h.A(h.Class("button"), h.Href(relink("calls", query, "before", decimal(listed.value.GetLastId()+1))), text("Pause"))
 	if query.Has("before") {
-		pause = h.A(h.Class("button primary"), h.Href(relink("calls", query, "before", "")), text("Go live"))
+		pause = h.A(h.Class("button primary"), h.Href(relink("calls", query, "before", "", "newer", "")), text("Go live"))
 	}
 	return h.Div(key("calls"), h.Class("stack"), h.H1(h.Class("unseen"), text("Calls")),
-		h.Div(h.Class("title"), callFilters(gw, listed.value.GetCalls(), query), h.Span(h.Class("actions"), pause)),
+		h.Div(h.Class("title"), s.callFilters(gw, listed.value.GetCalls(), query), h.Span(h.Class("actions"), pause)),
 		h.Div(h.Class("calls"),
 			h.Section(h.Class("card"), h.Aria("label", "Calls"), listed.render("Reading the record", func(l *pb.ListCallsResponse) g.Node { return callList(l, query) })),
 			g.Iff(query.Has("id"), func() g.Node { return s.callPanel(gw, query) })))
 }
 
-func callFilters(gw *gateway, calls []*pb.Call, query url.Values) g.Node {
-	var servers, clients, projects []string
+func (s *Site) callFilters(gw *gateway, calls []*pb.Call, query url.Values) g.Node {
+	past := s.stats("", 0).value
+	servers, clients, projects := []string{}, slices.Clone(past.GetClients()), slices.Clone(past.GetProjects())
+	for _, tool := range past.GetTools() {
+		servers = append(servers, tool.Server)
+	}
 	for _, s := range gw.servers {
 		servers = append(servers, s.Name)
 	}
@@ -77,7 +86,7 @@ func callFilters(gw *gateway, calls []*pb.Call, query url.Values) g.Node {
 			return option(value, cmp.Or(shorten(ui.Path(value), 80), "Any "+name), value == query.Get(name))
 		}))
 	}
-	return filters("calls", query, nil, searchField(query, "Search tools and errors"),
+	return filters("calls", query, []string{"before"}, searchField(query, "Search tools and errors"),
 		choose("server", servers), choose("client", clients), choose("project", projects), choose("outcome", outcomes))
 }
 
@@ -92,27 +101,30 @@ func callList(listed *pb.ListCallsResponse, query url.Values) g.Node {
 	for _, c := range listed.Calls {
 		totals[c.Outcome]++
 	}
-	older := relink("calls", query, "before", decimal(rows[len(rows)-1].Id))
+	// The address remembers where each newer page began.
+	older := relink("calls", query, "before", decimal(rows[len(rows)-1].Id), "newer", query.Get("before")+"."+query.Get("newer"))
+	before, trail, hasNewer := strings.Cut(query.Get("newer"), ".")
 	return g.Group{
 		h.Figure(chartImage(relink("timeline.svg", query, "id", "", "at", decimal(rows[0].Id)), "The number of calls over time, by outcome", timelineHeight),
 			h.Ul(h.Class("legend"), h.Li(dim("The last "+digits(int64(len(listed.Calls)))+":")), legendItem(okColour, "ok", digits(totals["ok"])),
 				legendItem(errorColour, "error", digits(totals["error"])), legendItem(cancelledColour, "cancelled", digits(totals["cancelled"])))),
 		callTable(rows, query),
-		g.If(len(rows) < len(listed.Calls), empty("", h.A(h.Href(older), toTop, text("Older calls")))),
+		h.P(h.Class("pages"), g.If(hasNewer, h.A(key("newer"), h.Href(relink("calls", query, "before", before, "newer", trail)), toTop, text("Newer calls"))),
+			g.If(len(rows) < len(listed.Calls), h.A(h.Href(older), toTop, text("Older calls")))),
 	}
 }
 
 func callTable(rows []*pb.Call, query url.Values) g.Node {
 	return table(rows, func(c *pb.Call) g.Node { return g.Group{key(decimal(c.Id)), current(c.Id == number(query, "id"))} }, []column[*pb.Call]{
 		{"Time", "dim", func(c *pb.Call) g.Node { return text(clock(c.UnixMs)) }},
-		{"Server", "name wide", func(c *pb.Call) g.Node { return cut(c.Server) }},
-		{"Tool", "grow", func(c *pb.Call) g.Node {
-			return rowLink(relink("calls", query, "id", decimal(c.Id)), h.Class("cut"), text(cmp.Or(c.Tool, c.Method)),
-				g.If(c.Error != "", h.Span(h.Class("dim aside"), text(shorten(strings.Join(strings.Fields(c.Error), " "), 200)))))
+		{"Server", "name", func(c *pb.Call) g.Node { return whole(c.Server) }},
+		{"Tool", "name grow", func(c *pb.Call) g.Node {
+			return g.Group{rowLink(relink("calls", query, "id", decimal(c.Id)), whole(cmp.Or(c.Tool, c.Method))),
+				g.If(c.Error != "", cut(shorten(strings.Join(strings.Fields(c.Error), " "), 200)))}
 		}},
-		{"Client", "name wide extra dim", func(c *pb.Call) g.Node { return cut(c.Client) }},
-		{"Project", "name wide extra dim", func(c *pb.Call) g.Node { return cut(filepath.Base(c.Project)) }},
-		{"Result", "num wide extra dim", func(c *pb.Call) g.Node { return orDash(c.ResponseBytes, ui.Bytes) }},
+		{"Client", "minor extra dim", func(c *pb.Call) g.Node { return whole(c.Client) }},
+		{"Project", "minor extra dim", func(c *pb.Call) g.Node { return whole(filepath.Base(c.Project)) }},
+		{"Result", "num extra dim", func(c *pb.Call) g.Node { return orDash(c.ResponseBytes, ui.Bytes) }},
 		{"Took", "num", func(c *pb.Call) g.Node { return text(latency(c.QueuedUs + c.RunningUs)) }},
 		{"Outcome", "", func(c *pb.Call) g.Node { return badge(c.Outcome) }},
 	}...)

@@ -17,7 +17,7 @@ import (
 )
 
 // A chart is an image that holds no name, and whose colours suit both themes. Its legend is HTML.
-var serverColours = [namedServers]string{"#5b8def", "#3fb6a8", "#e0a03c", "#a47be0", "#e07a8f", "#7fb24f"}
+var serverColours = [namedServers]string{"#5b8def", "#3fb6a8", "#e0a03c", "#a47be0", "#e07a8f", "#7fb24f", "#d9733f", "#58bfe8", "#c45fb8", "#b5a36a"}
 
 const (
 	otherColour, ownColour, savedColour      = "#8fa3bf", "#66707f", "rgba(135,145,160,0.3)"
@@ -35,7 +35,7 @@ func swatch(colour string) g.Node {
 }
 
 func legendItem(colour, label, value string) g.Node {
-	return h.Li(swatch(colour), h.Span(h.Class("cut"), text(label)), dim(value))
+	return h.Li(swatch(colour), whole(label), dim(value))
 }
 
 func chart(draw func(query url.Values, width int) (*charts.Painter, error)) http.HandlerFunc {

@@ -3,9 +3,11 @@ package web
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/cmd/inspect"
@@ -19,6 +21,8 @@ import (
 
 // live is the age at which a value that changes all the time is fetched again.
 const live = 700 * time.Millisecond
+
+const frozenAfter = 3 * time.Second
 
 // gateway is the daemon's status at one moment.
 type gateway struct {
@@ -48,20 +52,23 @@ func withDaemon[T any](ask func(context.Context, *control.Client) (T, error)) fu
 			return value, err
 		}
 		defer daemon.Close()
-		return ask(ctx, daemon)
+		if value, err = ask(ctx, daemon); errors.Is(control.Lost(err), control.ErrStopped) {
+			err = control.ErrDown
+		}
+		return value, err
 	}
 }
 
 func (s *Site) status() loaded[*gateway] {
-	return fetch(s, source[*gateway]{key: "status", maxAge: live, load: withDaemon(s.loadStatus)})
+	status := fetch(s, source[*gateway]{key: "status", maxAge: live, load: withDaemon(s.loadStatus)})
+	if status.waited > frozenAfter {
+		status.err = errors.New("mcpmuxd does not answer, so what follows may be out of date; see mcpctl logs")
+	}
+	return status
 }
 
 func (s *Site) loadStatus(ctx context.Context, daemon *control.Client) (*gateway, error) {
-	caller, err := control.NewCaller("")
-	if err != nil {
-		return nil, err
-	}
-	current, err := daemon.Status(ctx, caller)
+	current, err := daemon.Status(ctx, s.self)
 	if err != nil {
 		return nil, err
 	}
@@ -104,29 +111,51 @@ func (s *Site) locate(gw *gateway, row inspect.Server) server {
 	return found
 }
 
-// find takes a server's label, or else the name of the first that has it.
+// find takes a server's label, or a name that only one server has.
 func (gw *gateway) find(label string) (server, error) {
-	at := slices.IndexFunc(gw.servers, func(s server) bool { return s.Label == label })
-	if at < 0 {
-		at = slices.IndexFunc(gw.servers, func(s server) bool { return s.Name == label })
+	var namesakes []string
+	for _, s := range gw.servers {
+		if s.Label == label {
+			return s, nil
+		} else if s.Name == label {
+			namesakes = append(namesakes, s.Label)
+		}
 	}
-	if at < 0 {
+	switch len(namesakes) {
+	case 0:
 		return server{}, fmt.Errorf("no server is named %q now", label)
+	case 1:
+		return gw.find(namesakes[0])
 	}
-	return gw.servers[at], nil
+	return server{}, fmt.Errorf("several servers are named %q; choose one of %s", label, strings.Join(namesakes, ", "))
 }
 
-// caller is this process, as if it ran in a folder.
-func (s server) caller(folder string) (*pb.Caller, error) {
-	var configFile string
-	if s.inOther {
-		configFile = s.file
+// labelOf tells which server took a call, of which the record has only the name: its project's, or else the one for all projects.
+func (gw *gateway) labelOf(c *pb.Call) string {
+	var own, general []string
+	for _, s := range gw.servers {
+		switch {
+		case s.Name != c.Server || s.wrapped != c.Wrapped:
+		case s.file == c.ConfigFile, s.inProject && inventory.Within(filepath.Dir(s.file), c.Project),
+			s.wrapped && slices.ContainsFunc(s.Instances, func(i inspect.Instance) bool { return i.Project == c.Project }):
+			own = append(own, s.Label)
+		case !s.inProject && !s.inOther:
+			general = append(general, s.Label)
+		}
 	}
-	caller, err := control.NewCaller(configFile)
-	if err == nil {
-		caller.Dir = []byte(cmp.Or(folder, s.folders[0]))
+	if len(own) == 1 || own == nil && len(general) == 1 {
+		return append(own, general...)[0]
 	}
-	return caller, err
+	return c.Server
+}
+
+// caller is this process, as if it ran in a folder of a server.
+func (s *Site) caller(of server, folder string) *pb.Caller {
+	caller := &pb.Caller{Dir: []byte(cmp.Or(folder, of.folders[0])), Env: s.self.Env, Umask: s.self.Umask}
+	if of.inOther {
+		caller.ConfigFile = []byte(of.file)
+	}
+	return caller
 }
 
 // settings is never nil, since a wrapped server need have no entry.
@@ -154,11 +183,7 @@ func (s *Site) tools(of server) loaded[[]*pb.Tool] {
 	return fetch(s, source[[]*pb.Tool]{
 		key: "tools " + of.Label, version: fmt.Sprint(of.Tools, of.State == control.StateReady), maxAge: 30 * time.Second,
 		load: withDaemon(func(ctx context.Context, daemon *control.Client) ([]*pb.Tool, error) {
-			caller, err := of.caller("")
-			if err != nil {
-				return nil, err
-			}
-			listed, err := daemon.ListTools(ctx, &pb.ListToolsRequest{Caller: caller, Server: of.Label})
+			listed, err := daemon.ListTools(ctx, &pb.ListToolsRequest{Caller: s.caller(of, ""), Server: of.Label})
 			return listed.GetTools(), err
 		}),
 	})

@@ -14,7 +14,7 @@ import (
 const (
 	historySpan  = time.Hour
 	samplePause  = 5 * time.Second
-	namedServers = 6
+	namedServers = 10
 )
 
 // point is the memory in use at one time.
@@ -123,12 +123,12 @@ func (h *history) all() []point {
 	return slices.Clone(h.points)
 }
 
-// largest names the servers that get a colour of their own: by their peaks, but in the order of their names, so that colours stay put.
+// largest names the running servers that get a colour of their own: by their peaks, but in the order of their names, so that colours stay put.
 func largest(points []point) []string {
 	peaks := map[string]int64{}
 	for _, p := range points {
-		for label, bytes := range p.byServer {
-			peaks[label] = max(peaks[label], bytes)
+		for label := range points[len(points)-1].byServer {
+			peaks[label] = max(peaks[label], p.byServer[label])
 		}
 	}
 	labels := slices.SortedFunc(maps.Keys(peaks), func(a, b string) int { return cmp.Or(cmp.Compare(peaks[b], peaks[a]), cmp.Compare(a, b)) })

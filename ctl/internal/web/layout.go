@@ -7,13 +7,14 @@ import (
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
 
+	"github.com/mcpmux/mcpmux/ctl/internal/cmd/inspect"
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 )
 
 var screens = []struct{ name, address, key string }{{"Overview", "./", "1"}, {"Servers", "server", "2"}, {"Calls", "calls", "3"}, {"Try", "try", "4"}}
 
-func document(screen string, status loaded[*gateway], body g.Node) g.Node {
+func document(screen string, status loaded[*gateway], running, body g.Node) g.Node {
 	var tabs g.Group
 	for _, s := range screens {
 		tabs = append(tabs, h.A(h.Href(s.address), shortcut(s.key), current(s.name == screen), text(s.name)))
@@ -29,12 +30,11 @@ func document(screen string, status loaded[*gateway], body g.Node) g.Node {
 			h.Header(h.ID("header"),
 				h.Div(h.Class("bar"),
 					h.Span(h.Class("brand"), h.Img(h.Src("static/icon.svg"), h.Alt("")), h.Span(text("mcpmux"))),
-					h.Nav(h.Aria("label", "Screens"), tabs), daemonLine(status)),
-				g.Iff(status.err != nil, func() g.Node { return daemonBanner(status.err) })),
-			h.P(h.ID("offline"), h.Class("banner"), h.Role("alert"), g.Attr("hidden"),
-				text("mcpctl ui has stopped. Run it again, and open the address that it prints.")),
+					h.Nav(h.Aria("label", "Screens"), tabs), g.Iff(status.ready && status.err == nil, func() g.Node { return daemonLine(status.value.Daemon) })),
+				g.Iff(status.err != nil, func() g.Node { return daemonBanner(status.err) }), running),
+			h.P(h.ID("offline"), h.Class("banner"), h.Role("alert"), g.Attr("hidden")),
 			h.Main(h.ID("view"), h.TabIndex("-1"), body),
-			h.Footer(h.Class("bar dim wide"), keyHint("screens", "1", "2", "3", "4"), keyHint("filter", "/"), keyHint("next and previous row", "j", "k"), keyHint("close", "Esc")),
+			h.Footer(h.Class("bar dim"), keyHint("screens", "1", "2", "3", "4"), keyHint("filter", "/"), keyHint("next and previous row", "j", "k"), keyHint("close", "Esc")),
 			h.Div(h.ID("toast"), h.Role("status")),
 		)))
 }
@@ -43,12 +43,8 @@ func keyHint(effect string, keys ...string) g.Node {
 	return h.Span(g.Map(keys, func(key string) g.Node { return h.Kbd(text(key)) }), text(" "+effect))
 }
 
-func daemonLine(status loaded[*gateway]) g.Node {
-	if !status.ready {
-		return nil
-	}
-	d := status.value.Daemon
-	return h.Span(h.Class("daemon dim wide"), text("mcpmuxd "+d.Version+" · up "+ui.Age(time.Duration(d.UptimeMs)*time.Millisecond)))
+func daemonLine(d *inspect.Daemon) g.Node {
+	return h.Span(h.Class("daemon dim"), text("mcpmuxd "+d.Version+" · up "+ui.Age(time.Duration(d.UptimeMs)*time.Millisecond)))
 }
 
 func daemonBanner(err error) g.Node {

@@ -3,7 +3,6 @@ package web
 import (
 	"cmp"
 	"context"
-	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	h "maragu.dev/gomponents/html"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/cmd/doctor"
+	"github.com/mcpmux/mcpmux/ctl/internal/cmd/inspect"
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/show"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
@@ -23,7 +23,7 @@ func (s *Site) overview(gw *gateway, query url.Values) g.Node {
 		s.memoryCard(gw),
 		h.Div(h.Class("columns"),
 			card("Servers", filters("./", query, nil, searchField(query, "Filter servers")), serverTable(gw, query)),
-			h.Div(h.Class("stack"), card("Doctor", nil, s.findings(gw).render("Checking", findingList)), card("Sessions", nil, sessionTable(gw)))))
+			h.Div(h.Class("stack"), card("Doctor", nil, s.findings(gw).render("Checking", findingList)), card("Clients", nil, clientTable(gw)))))
 }
 
 func (s *Site) memoryCard(gw *gateway) g.Node {
@@ -66,10 +66,10 @@ func serverTable(gw *gateway, query url.Values) g.Node {
 		return empty("No server matches.")
 	}
 	return table(rows, func(s server) g.Node { return key(s.Label) }, []column[server]{
-		{"Server", "grow", func(s server) g.Node { return rowLink(link("server", "name", s.Label), cut(s.Label)) }},
-		{"State", "", func(s server) g.Node { return badge(s.State) }},
+		{"Server", "name grow", func(s server) g.Node { return rowLink(link("server", "name", s.Label), whole(s.Label)) }},
+		{"State", "", func(s server) g.Node { return badge(s.StateText().String()) }},
 		{"Mode", "wide dim", func(s server) g.Node { return text(s.Mode) }},
-		{"Processes", "num wide", func(s server) g.Node { return count(s.Processes) }},
+		{"Copies", "num wide", func(s server) g.Node { return count(s.Running) }},
 		{"Sessions", "num wide", func(s server) g.Node { return count(s.Sessions) }},
 		{"Memory", "num", func(s server) g.Node { return orDash(s.MemoryBytes, ui.Bytes) }},
 		{"Calls", "num wide", func(s server) g.Node { return count(s.Calls) }},
@@ -81,41 +81,36 @@ func lifecycleButtons(s server, class g.Node) g.Node {
 	verbs := []string{"Restart", "Stop"}
 	switch s.State {
 	case control.StateDisabled, control.StateWithheld:
-		verbs = nil
+		if s.Running == 0 {
+			return nil
+		}
 	case control.StateStopped:
 		verbs = []string{"Start"}
-	case control.StateIdle, control.StateFailed:
+	case control.StateIdle, control.StateAsleep, control.StateFailed:
 		verbs = []string{"Start", "Stop"}
 	}
 	return g.Map(verbs, func(verb string) g.Node {
-		return button(verb, link(strings.ToLower(verb), "server", s.Label), class, h.Aria("label", verb+" "+ui.Escape(s.Label)))
+		// The last button stays in place, and keeps the focus, as Stop turns into Start.
+		return button(verb, link(strings.ToLower(verb), "server", s.Label), g.If(verb == verbs[len(verbs)-1], key("last")), class, h.Aria("label", verb+" "+ui.Escape(s.Label)))
 	})
 }
 
-// sessionTable has a row for each client in each project, since a client opens a session for each wrapped server.
-func sessionTable(gw *gateway) g.Node {
+func clientTable(gw *gateway) g.Node {
 	if len(gw.Sessions) == 0 {
 		return empty("No client is connected.")
 	}
-	type group struct {
-		client, project string
-		sessions, calls int64
-	}
-	groups := map[[2]string]group{}
-	for _, s := range gw.Sessions {
-		id := [2]string{s.ClientName, gw.projects[s.Dir]}
-		groups[id] = group{id[0], id[1], groups[id].sessions + 1, groups[id].calls + s.Calls}
-	}
-	rows := slices.SortedFunc(maps.Values(groups), func(a, b group) int {
-		return cmp.Or(cmp.Compare(a.client, b.client), cmp.Compare(a.project, b.project))
-	})
-	return table(rows, func(r group) g.Node { return key(r.client, r.project) }, []column[group]{
-		{"Client", "grow", func(r group) g.Node {
-			return rowLink(link("calls", "client", r.client, "project", r.project), cut(cmp.Or(r.client, "unnamed")))
+	return table(gw.ByClient(), func(c *inspect.Client) g.Node { return key(c.ID) }, []column[*inspect.Client]{
+		{"Client", "name", func(c *inspect.Client) g.Node {
+			project := gw.projects[c.Dir]
+			if c.Place() != ui.Path(c.Dir) {
+				project = ""
+			}
+			return rowLink(link("calls", "client", c.ClientName, "project", project), whole(cmp.Or(c.ClientName, "unnamed")))
 		}},
-		{"Project", "grow dim", func(r group) g.Node { return cut(ui.Path(r.project)) }},
-		{"Open", "num", func(r group) g.Node { return count(r.sessions) }},
-		{"Calls", "num", func(r group) g.Node { return count(r.calls) }},
+		{"Folder", "name grow dim", func(c *inspect.Client) g.Node { return whole(c.Place()) }},
+		{"PID", "dim", func(c *inspect.Client) g.Node { return orDash(int64(c.PID), decimal) }},
+		{"Own memory", "num", func(c *inspect.Client) g.Node { return orDash(c.OwnBytes, ui.Bytes) }},
+		{"Calls", "num", func(c *inspect.Client) g.Node { return count(c.Calls) }},
 	}...)
 }
 

@@ -24,7 +24,10 @@ func prose(s string) g.Node { return g.Text(ui.Lines(s).String()) }
 
 func dim(s string) g.Node { return h.Span(h.Class("dim"), text(s)) }
 
-// cut is text that may lose its end to a narrow column.
+// whole is a name, which takes the room that it needs and else wraps.
+func whole(s string) g.Node { return h.Span(h.Class("whole"), text(s)) }
+
+// cut is text that gets the room that is left, and may lose its end.
 func cut(s string) g.Node { return h.Span(h.Class("cut"), h.Title(ui.Escape(s)), text(s)) }
 
 // key lets an element keep its focus and what was typed into it, while others come and go around it.
@@ -37,8 +40,11 @@ func current(is bool) g.Node { return g.If(is, h.Aria("current", "true")) }
 // soon asks the script to fetch the screen again sooner than usual.
 var soon = h.Data("soon", "")
 
-// reveal asks the script to scroll to an element on arrival, and toTop asks it to scroll up after a link.
-var reveal, toTop = h.Data("reveal", ""), h.Data("top", "")
+// The script scrolls to an element with reveal when it appears, also focuses one with takesFocus, and scrolls up after a link with toTop.
+var reveal, takesFocus, toTop = h.Data("reveal", ""), h.Data("reveal", "focus"), h.Data("top", "")
+
+// pin has the script write a default into the address, so that the screen stays with it.
+func pin(name, value string) g.Node { return h.Data("pin", link("", name, value)) }
 
 func loading(activity string) g.Node {
 	return h.P(h.Class("empty loading"), soon, text(activity+"…"))
@@ -69,20 +75,9 @@ func copyButton(label, content string) g.Node {
 }
 
 // badge shows a server's state, a call's outcome or a finding's verdict.
-func badge(state string) g.Node {
-	tone := "warn"
-	switch state {
-	case "ready", "ok":
-		tone = "good"
-	case "failed", "withheld", "error", "fault":
-		tone = "bad"
-	case "idle", "stopped", "disabled":
-		tone = "off"
-	}
-	return h.Span(h.Class("badge "+tone), text(state))
-}
+func badge(state string) g.Node { return h.Span(h.Class("badge"), h.Data("state", state), text(state)) }
 
-// column is one of a table's. Its classes are num, wide (left out of a narrow window), grow, less and fit.
+// column is one of a table's. Its classes are name, num, grow, fit, and wide or extra for one that a narrow table leaves out.
 type column[T any] struct {
 	heading, class string
 	cell           func(T) g.Node

@@ -135,7 +135,7 @@ func (s *Site) findResult(r *http.Request) (jsonrpc.Raw, error) {
 		return jsonrpc.Own(whole.GetResult()), err
 	}
 	if run := s.runs.find(query.Get("run")); run != nil {
-		return run.state().result, nil
+		return run.result, nil
 	}
 	return "", errNoRun
 }

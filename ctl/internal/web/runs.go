@@ -1,9 +1,13 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
+	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -13,108 +17,174 @@ import (
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
-const keptRuns = 20
+const (
+	keptRuns = 20
+	// A page has gone when it has not asked for this long. It asks every second, or about once a minute while it is away.
+	pageSilence, awaySilence = 10 * time.Second, 5 * time.Minute
+	pageHeader, awayHeader   = "Mcpmux-Page", "Mcpmux-Away"
+)
 
 var errNoRun = errors.New("the page no longer keeps this call; it is in the list of calls")
 
-// run is arguments from the page and, once it has started, their call. An address holds only its id, so no argument gets into the browser's history.
-type run struct {
-	id      string
-	request tools.Request
-	cancel  context.CancelFunc
-
-	mu  sync.Mutex
-	now runState
+// runs holds the pages that have made a call, and the latest calls with all that have not ended. mu covers those too.
+type runs struct {
+	mu    sync.Mutex
+	pages map[string]*page
+	all   []*run
 }
 
-type runState struct {
+// page is one tab of a browser. Its sessions and their calls end when it has gone.
+type page struct {
+	ctx    context.Context
+	expiry *time.Timer
+	lines  map[string]*line
+}
+
+// line is a page's session with one server in one folder. It takes one call at a time, since a question does not say which it is about.
+type line struct {
+	session *tools.Session
+	latest  *run
+}
+
+// run is a call from a page. An address holds only its id, so no argument gets into the browser's history.
+type run struct {
+	id, server   string
+	request      tools.Request
+	cancel       context.CancelFunc
 	began, ended time.Time
 	progress     jsonrpc.Object
 	questions    []question
 	result       jsonrpc.Raw
 	err          error
-	cancelled    bool
 }
 
 // question is an elicitation that waits for the user.
 type question struct {
 	id     jsonrpc.Raw
 	params jsonrpc.Object
-	answer func(jsonrpc.Object) error
+	answer func(jsonrpc.Object)
 }
 
-func (r runState) running() bool { return !r.began.IsZero() && r.ended.IsZero() }
-
-func (r *run) state() runState {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	state := r.now
-	state.questions = slices.Clone(state.questions)
-	return state
+func (r *run) address() string {
+	return link("try", "server", r.server, "tool", r.request.Tool, "run", r.id)
 }
 
-func (r *run) listen(m jsonrpc.Message, answer func(jsonrpc.Object) error) {
-	if m.Method == "notifications/cancelled" {
-		r.dropQuestion(m.Params.Get("requestId"))
+// hear notes that the page which has sent a request is still there.
+func (rs *runs) hear(header http.Header) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	if p := rs.pages[header.Get(pageHeader)]; p != nil && header.Get(awayHeader) == "true" {
+		p.expiry.Reset(awaySilence)
+	} else if p != nil {
+		p.expiry.Reset(pageSilence)
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if m.IsRequest() {
-		r.now.questions = append(r.now.questions, question{m.ID, m.Params, answer})
-	} else if m.Method == "notifications/progress" {
-		r.now.progress = m.Params
-	}
-}
-
-// dropQuestion reports whether the question still waited.
-func (r *run) dropQuestion(id jsonrpc.Raw) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	before := len(r.now.questions)
-	r.now.questions = slices.DeleteFunc(r.now.questions, func(q question) bool { return q.id == id })
-	return len(r.now.questions) < before
 }
 
 // start goes on without the browser, so that a reload finds the call again.
-func (s *Site) start(request tools.Request) *run {
-	r := newRun(request)
-	ctx, cancel := context.WithCancel(s.ctx)
-	r.cancel, r.now.began, request.Listen = cancel, time.Now(), r.listen
-	s.workers.Go(func() {
-		defer cancel()
-		result, err := tools.Call(ctx, request)
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.now = runState{began: r.now.began, ended: time.Now(), result: result.Raw(), err: err, cancelled: err != nil && ctx.Err() != nil}
-	})
-	return s.runs.add(r)
-}
-
-func newRun(request tools.Request) *run {
-	return &run{id: strings.ToLower(rand.Text()[:10]), request: request, cancel: func() {}}
-}
-
-// runs keeps the latest, and all that have not ended.
-type runs struct {
-	mu  sync.Mutex
-	all []*run
-}
-
-func (rs *runs) add(r *run) *run {
+func (s *Site) start(from *press, request tools.Request) (*run, error) {
+	rs, server := &s.runs, from.form.Get("server")
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	if oldest := slices.IndexFunc(rs.all, func(r *run) bool { return !r.state().running() }); oldest >= 0 && len(rs.all) >= keptRuns {
+	maps.DeleteFunc(rs.pages, func(_ string, p *page) bool { return p.ctx.Err() != nil })
+	p := rs.pages[from.page]
+	if p == nil {
+		ctx, end := context.WithCancel(s.ctx)
+		p = &page{ctx, time.AfterFunc(pageSilence, end), map[string]*line{}}
+		rs.pages[from.page] = p
+	}
+	place := fmt.Sprintf("%q %t %q %q", request.Server, request.Wrapped, request.Caller.Dir, request.Caller.ConfigFile)
+	if p.lines[place] == nil {
+		p.lines[place] = &line{}
+	} else if latest := p.lines[place].latest; latest.ended.IsZero() {
+		return nil, fmt.Errorf("%s of %s still runs; wait for it, or cancel it", latest.request.Tool, server)
+	}
+	ctx, cancel := context.WithCancel(p.ctx)
+	l, r := p.lines[place], &run{id: strings.ToLower(rand.Text()[:10]), server: server, request: request, cancel: cancel, began: time.Now()}
+	if oldest := slices.IndexFunc(rs.all, func(r *run) bool { return !r.ended.IsZero() }); oldest >= 0 && len(rs.all) >= keptRuns {
 		rs.all = slices.Delete(rs.all, oldest, oldest+1)
 	}
-	rs.all = append(rs.all, r)
-	return r
+	l.latest, rs.all = r, append(rs.all, r)
+	request.Listen = func(m jsonrpc.Message, answer func(jsonrpc.Object)) { rs.listen(r, m, answer) }
+	s.workers.Go(func() {
+		defer cancel()
+		result, err := l.call(ctx, p, request)
+		for _, q := range rs.find(r.id).questions {
+			q.answer(jsonrpc.Object{}.With("action", `"cancel"`))
+		}
+		rs.mu.Lock()
+		defer rs.mu.Unlock()
+		r.ended, r.result, r.err, r.questions = time.Now(), result.Raw(), err, nil
+		if err != nil && ctx.Err() != nil {
+			r.err = context.Canceled
+		}
+	})
+	return r, nil
 }
 
-func (rs *runs) find(id string) *run {
+func (l *line) call(ctx context.Context, p *page, request tools.Request) (result jsonrpc.Object, err error) {
+	if l.session == nil || l.session.Ended() {
+		if l.session, err = tools.Open(ctx, request); err != nil {
+			return result, err
+		}
+		context.AfterFunc(p.ctx, l.session.Close)
+	}
+	return l.session.Call(ctx, request)
+}
+
+func (rs *runs) listen(r *run, m jsonrpc.Message, answer func(jsonrpc.Object)) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	if at := slices.IndexFunc(rs.all, func(r *run) bool { return r.id == id }); at >= 0 {
-		return rs.all[at]
+	switch m.Method {
+	case "elicitation/create":
+		r.questions = append(r.questions, question{m.ID, m.Params, answer})
+	case "notifications/cancelled":
+		r.questions = slices.DeleteFunc(slices.Clone(r.questions), func(q question) bool { return q.id == m.Params.Get("requestId") })
+	case "notifications/progress":
+		r.progress = m.Params
 	}
+}
+
+func (rs *runs) cancel(_ context.Context, p *press) error {
+	r := rs.find(p.form.Get("run"))
+	if r == nil {
+		return errNoRun
+	}
+	r.cancel()
 	return nil
+}
+
+// answer is for a run's oldest question, which is the one that is shown.
+func (rs *runs) answer(_ context.Context, p *press) error {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	at := slices.IndexFunc(rs.all, func(r *run) bool { return r.id == p.form.Get("run") && len(r.questions) > 0 })
+	if at < 0 || string(rs.all[at].questions[0].id) != p.form.Get("question") {
+		return errors.New("the server no longer waits for this answer")
+	}
+	q, result := rs.all[at].questions[0], jsonrpc.Object{}.With("action", jsonrpc.String(p.form.Get("action")))
+	if p.form.Get("action") == "accept" && q.params.Get("url") == "" {
+		values, err := readFields(q.fields(), p.form)
+		if err != nil {
+			return err
+		}
+		result = result.With("content", values)
+	}
+	rs.all[at].questions = rs.all[at].questions[1:]
+	go q.answer(result) // A daemon that does not read must not hold up the screens.
+	return nil
+}
+
+// latest returns copies, which need no lock.
+func (rs *runs) latest() (all []*run) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	for _, r := range rs.all {
+		all = append(all, new(*r))
+	}
+	return all
+}
+
+// find returns a copy, or nil.
+func (rs *runs) find(id string) *run {
+	return cmp.Or(slices.DeleteFunc(rs.latest(), func(r *run) bool { return r.id != id })...)
 }

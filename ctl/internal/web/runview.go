@@ -1,7 +1,10 @@
 package web
 
 import (
+	"context"
+	"errors"
 	"net/url"
+	"slices"
 	"time"
 
 	g "maragu.dev/gomponents"
@@ -12,27 +15,40 @@ import (
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
+// runningCalls leads back to each call that has not ended, but the one that the screen shows.
+func (s *Site) runningCalls(shown string) g.Node {
+	running := slices.DeleteFunc(s.runs.latest(), func(r *run) bool { return !r.ended.IsZero() || r.id == shown })
+	return h.Ul(h.Class("running"), h.Aria("label", "Running calls"), g.Map(running, func(r *run) g.Node {
+		state, verb := " is running", "Show"
+		if len(r.questions) > 0 {
+			state, verb = " asks a question", "Answer"
+		}
+		return h.Li(h.Class("banner"), key(r.id), text(r.request.Tool+" of "+r.server+state),
+			h.A(h.Class("button"), h.Href(r.address()), text(verb)), button("Cancel", link("cancel", "run", r.id)))
+	}))
+}
+
 func runView(r *run) g.Node {
-	state := r.state()
-	outcome := "ok"
-	var body g.Node
-	switch {
-	case state.began.IsZero():
-		return nil
-	case state.running():
-		return card("Result", h.Span(h.Class("actions"), reveal, badge("running"), dim(ui.Age(time.Since(state.began))), button("Cancel", link("cancel", "run", r.id))),
-			h.Div(h.Class("body"), soon, g.If(len(state.questions) == 0, progressView(state.progress)),
-				g.Iff(len(state.questions) > 0, func() g.Node { return questionForm(r, state.questions[0]) })))
-	case state.cancelled:
-		outcome, body = "cancelled", h.P(dim("You cancelled the call. The server may have done part of it."))
-	case state.err != nil:
-		outcome, body = "error", problem(state.err.Error())
+	var body g.Group
+	outcome, took := "error", ui.Latency(r.ended.Sub(r.began))
+	switch fault, _ := errors.AsType[*jsonrpc.Error](r.err); {
+	case len(r.questions) > 0:
+		outcome, took, body = "running", ui.Age(time.Since(r.began)), g.Group{soon, questionForm(r, r.questions[0])}
+	case r.ended.IsZero():
+		outcome, took, body = "running", ui.Age(time.Since(r.began)), g.Group{soon, progressView(r.progress)}
+	case errors.Is(r.err, context.Canceled):
+		outcome, body = "cancelled", g.Group{h.P(dim("You cancelled the call, or closed its page. The server may have done part of it."))}
+	case fault != nil:
+		body = g.Group{problem(r.err.Error()), h.P(dim("Error code " + decimal(fault.Code))), g.If(fault.Data != "", jsonView(fault.Data))}
+	case r.err != nil:
+		body = g.Group{problem(r.err.Error())}
 	default:
-		if body = resultView(state.result, "run", r.id); state.result.Get("isError") == jsonrpc.True {
-			outcome = "error"
+		if body = (g.Group{resultView(r.result, "run", r.id)}); r.result.Get("isError") != jsonrpc.True {
+			outcome = "ok"
 		}
 	}
-	return card("Result", h.Span(h.Class("actions"), reveal, badge(outcome), dim(ui.Latency(state.ended.Sub(state.began)))), h.Div(h.Class("body"), body))
+	return card("Result", h.Span(h.Class("actions"), key(r.id), reveal, badge(outcome), dim(took), g.If(r.ended.IsZero(), button("Cancel", link("cancel", "run", r.id)))),
+		h.Div(h.Class("body"), body), h.Details(h.Summary(text("Arguments sent")), jsonView(r.request.Arguments)))
 }
 
 func progressView(progress jsonrpc.Object) g.Node {
@@ -54,19 +70,17 @@ func progressView(progress jsonrpc.Object) g.Node {
 func (q question) fields() []tools.Field { return tools.Fields(q.params.Get("requestedSchema")) }
 
 func questionForm(r *run, q question) g.Node {
-	fields, defaults := q.fields(), jsonrpc.EmptyObject.Object()
+	fields, defaults := q.fields(), url.Values{}
 	for _, f := range fields {
-		if f.Default != "" {
-			defaults = defaults.With(f.Name, f.Default)
-		}
+		writeFields([]tools.Field{f}, jsonrpc.Object{}.With(f.Name, f.Default), defaults)
 	}
 	answer := func(action string) string {
 		return link("answer", "run", r.id, "question", string(q.id), "action", action)
 	}
-	return h.Form(h.Class("question"), key(string(q.id)), h.Aria("label", "Question"),
-		h.H3(text(r.request.Server+" asks")), h.P(h.Class("description"), prose(shorten(q.params.Get("message").Text(), 5000))),
+	return h.Form(h.Class("question"), key(r.id, string(q.id)), h.Aria("label", "Question"), takesFocus, h.Data("values", defaults.Encode()),
+		h.H3(text(r.server+" asks")), h.P(h.Class("description"), prose(shorten(q.params.Get("message").Text(), 5000))),
 		g.Iff(q.params.Get("url") != "", func() g.Node { return addressToOpen(q.params.Get("url").Text()) }),
-		formFields(fields, defaults),
+		formFields(fields),
 		h.Div(h.Class("actions"), button("Accept", answer("accept"), primary), button("Decline", answer("decline"), h.Type("button"))))
 }
 

@@ -14,7 +14,6 @@ import (
 	h "maragu.dev/gomponents/html"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/cmd/inspect"
-	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/show"
 	"github.com/mcpmux/mcpmux/ctl/internal/tail"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
@@ -32,9 +31,9 @@ func (s *Site) serverScreen(gw *gateway, query url.Values) g.Node {
 	} else {
 		detail = s.serverDetail(gw, chosen, query)
 	}
-	return h.Div(key("server"), h.Class("split"),
+	return h.Div(key("server"), h.Class("split"), pin("name", chosen.Label),
 		h.Nav(h.Class("list"), h.Aria("label", "Servers"), g.Map(gw.servers, func(other server) g.Node {
-			return rowLink(link("server", "name", other.Label), key(other.Label), current(other.Label == chosen.Label), cut(other.Label), badge(other.State))
+			return rowLink(link("server", "name", other.Label), key(other.Label), current(other.Label == chosen.Label), whole(other.Label), badge(other.StateText().String()))
 		})),
 		detail)
 }
@@ -42,35 +41,20 @@ func (s *Site) serverScreen(gw *gateway, query url.Values) g.Node {
 func (s *Site) serverDetail(gw *gateway, of server, query url.Values) g.Node {
 	settings := s.settings(of)
 	return h.Div(key(of.Label), h.Class("stack"),
-		h.Header(h.Class("title"), h.H1(text(of.Label)), badge(of.State),
+		h.Header(h.Class("title"), h.H1(text(of.Label)), badge(of.StateText().String()),
 			h.Span(h.Class("actions"), h.A(h.Class("button"), h.Href(link("calls", "server", of.Name)), text("Calls")), lifecycleButtons(of, nil))),
-		g.Map(distinct(of, func(i inspect.Instance) []string { return []string{control.WithoutName(of.Name, i.LastError)} }), func(message string) g.Node {
-			return problem("Last error: " + message)
+		g.Map(gw.Notes(of.Server), func(note show.Note) g.Node {
+			message := strings.TrimPrefix(note.About+": ", of.Label+": ") + note.Text
+			return g.Group{g.If(note.Fault, problem(message)), g.If(!note.Fault, h.P(h.Class("note warn"), prose(message)))}
 		}),
-		g.Map(distinct(of, func(i inspect.Instance) []string { return i.Warnings }), func(message string) g.Node {
-			return h.P(h.Class("note warn"), text(message))
-		}),
-		h.Div(h.Class("halves"), card("About", nil, serverFields(of, settings)), card("Processes", nil, processTable(gw, of))),
+		h.Div(h.Class("halves"), card("About", nil, serverFields(of, settings)), card("Copies", nil, processTable(gw, of))),
 		card("Tools", filters("server", query, []string{"name"}, searchField(query, "Filter tools")), s.toolTable(of, settings, query)),
 		card("Log", nil, s.log(of.Name).render("Reading the log", logView)))
 }
 
-// distinct gives each text once, however many of the instances say it.
-func distinct(of server, texts func(inspect.Instance) []string) (all []string) {
-	said := map[string]bool{"": true}
-	for _, i := range of.Instances {
-		for _, message := range texts(i) {
-			if gist := show.Gist(message); !said[gist] {
-				all, said[gist] = append(all, message), true
-			}
-		}
-	}
-	return all
-}
-
 func serverFields(of server, settings *config.Entry) g.Node {
 	each := func(name string, value func(inspect.Instance) string) g.Node {
-		values := distinct(of, func(i inspect.Instance) []string { return []string{value(i)} })
+		values := of.Each(value)
 		return g.If(values != nil, field(name, text(strings.Join(values, ", "))))
 	}
 	place := ui.Path(of.file)
@@ -79,12 +63,13 @@ func serverFields(of server, settings *config.Entry) g.Node {
 	}
 	recording, label, next := "Arguments and results are not kept.", "Record calls", "true"
 	if settings.RecordCalls {
-		recording, label, next = "Arguments and results are kept.", "Stop recording", "false"
+		recording, label, next = "Arguments and results are kept.", "Stop recording", ""
 	}
 	return h.Dl(h.Class("fields"),
 		each("Mode", func(i inspect.Instance) string { return strings.TrimSuffix(i.Mode+": "+i.ModeReason, ": ") }),
 		g.If(!of.inOther, field("", modeForm(of, settings))),
-		field("Calls", h.Span(h.Class("actions"), text(recording), g.If(!of.inOther, button(label, link("record", "server", of.Label, "on", next))))),
+		field("Calls", h.Span(h.Class("actions"), text(recording), g.If(!of.inOther, button(label, link("record", "server", of.Label, "recordCalls", next))))),
+		each("Awake", func(i inspect.Instance) string { return i.AwakeReason }),
 		each("Runs", func(i inspect.Instance) string { return i.Target }),
 		each("Version", func(i inspect.Instance) string { return i.Version }),
 		each("Protocol", func(i inspect.Instance) string { return i.ProtocolVersion }),
@@ -93,8 +78,8 @@ func serverFields(of server, settings *config.Entry) g.Node {
 
 func modeForm(of server, settings *config.Entry) g.Node {
 	written := string(settings.Written.Mode)
-	return h.Form(h.Class("actions"), key(written),
-		h.Select(h.Name("mode"), h.Aria("label", "Mode"), option("", "chosen by mcpmux", written == ""),
+	return h.Form(h.Class("actions"),
+		h.Select(key(written), h.Name("mode"), h.Aria("label", "Mode"), option("", "chosen by mcpmux", written == ""),
 			g.Map([]config.Mode{config.Shared, config.PerProject, config.PerSession}, func(mode config.Mode) g.Node {
 				return option(string(mode), string(mode), written == string(mode))
 			})),
@@ -113,14 +98,14 @@ func processTable(gw *gateway, of server) g.Node {
 			names = append(names, cmp.Or(session.ClientName, "a client")+" in "+ui.Path(cmp.Or(i.Project, gw.projects[session.Dir])))
 		}
 		slices.Sort(names)
-		return g.Map(slices.Compact(names), cut)
+		return g.Map(slices.Compact(names), whole)
 	}
 	return h.Div(h.Class("scrolls"), table(rows, func(i inspect.Instance) g.Node { return key(i.InstanceID) }, []column[inspect.Instance]{
 		{"PID", "", func(i inspect.Instance) g.Node { return orDash(int64(i.PID), decimal) }},
 		{"State", "", func(i inspect.Instance) g.Node { return badge(i.State) }},
 		{"Up", "num wide", func(i inspect.Instance) g.Node { return orDash(i.StartedMs, since) }},
 		{"Memory", "num", func(i inspect.Instance) g.Node { return orDash(i.MemoryBytes, ui.Bytes) }},
-		{"Used by", "grow dim", users},
+		{"Used by", "name grow dim", users},
 	}...))
 }
 
@@ -132,9 +117,7 @@ func (s *Site) log(name string) loaded[[]string] {
 	return fetch(s, source[[]string]{key: "log " + name, version: version, maxAge: time.Minute, load: func(context.Context) ([]string, error) {
 		log := tail.New(path)
 		defer log.Close()
-		lines, err := log.Read()
-		lines = append(lines, log.Rest()...)
-		return slices.Concat(log.Earlier(max(0, mostRows-len(lines))), lines[max(0, len(lines)-mostRows):]), err
+		return log.Last(mostRows, true)
 	}})
 }
 

@@ -7,15 +7,18 @@ import (
 	"context"
 	"embed"
 	"errors"
+	"maps"
 	"net/http"
 	"net/url"
-	"os"
+	"slices"
 	"sync"
 	"time"
 
 	g "maragu.dev/gomponents"
 
+	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/internal/paths"
+	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
 //go:embed static
@@ -25,8 +28,10 @@ var static embed.FS
 type Site struct {
 	*http.ServeMux
 	layout paths.Layout
-	dir    string
-	began  time.Time
+	// self is this process, and dir its folder.
+	self  *pb.Caller
+	dir   string
+	began time.Time
 
 	// ctx and workers cover all that outlives a request.
 	ctx     context.Context
@@ -41,11 +46,11 @@ type Site struct {
 // New begins to measure memory, until Close.
 func New(ctx context.Context) (*Site, error) {
 	layout, layoutErr := paths.Find()
-	dir, dirErr := os.Getwd()
-	if err := errors.Join(layoutErr, dirErr); err != nil {
+	self, selfErr := control.NewCaller("")
+	if err := errors.Join(layoutErr, selfErr); err != nil {
 		return nil, err
 	}
-	s := &Site{ServeMux: http.NewServeMux(), layout: layout, dir: dir, began: time.Now()}
+	s := &Site{ServeMux: http.NewServeMux(), layout: layout, self: self, dir: string(self.GetDir()), began: time.Now(), runs: runs{pages: map[string]*page{}}}
 	s.ctx, s.cancel = context.WithCancel(ctx)
 
 	s.Handle("GET /{$}", s.screen("Overview", s.overview))
@@ -56,7 +61,7 @@ func New(ctx context.Context) (*Site, error) {
 	s.Handle("GET /timeline.svg", chart(s.timelineChart))
 	s.HandleFunc("GET /image", s.serveImage)
 	s.HandleFunc("GET /result", s.serveResult)
-	s.HandleFunc("GET /static/{name}", serveStatic)
+	s.Handle("GET /static/{name}", http.FileServerFS(static))
 	for name, act := range s.actions() {
 		s.Handle("POST /do/"+name, s.action(act))
 	}
@@ -70,22 +75,18 @@ func (s *Site) Close() {
 	s.workers.Wait()
 }
 
-func serveStatic(w http.ResponseWriter, r *http.Request) {
-	http.ServeFileFS(w, r, static, "static/"+r.PathValue("name"))
-}
-
-// screen answers 503 while there is no status. The script then keeps what it shows, with anything typed into it.
+// screen goes on with the last status while the daemon gives none.
 func (s *Site) screen(name string, render func(*gateway, url.Values) g.Node) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Type", "text/html; charset=utf-8")
-		status := s.status()
-		body := empty("Servers and calls appear here once the daemon answers.")
-		if status.err != nil {
-			w.WriteHeader(http.StatusServiceUnavailable)
-		} else {
-			body = status.render("Asking the daemon", func(gw *gateway) g.Node { return render(gw, r.URL.Query()) })
+		s.runs.hear(r.Header)
+		status, query, body := s.status(), r.URL.Query(), loading("Asking the daemon")
+		if status.ready {
+			body = render(status.value, query)
+		} else if status.err != nil {
+			body = empty("Servers and calls appear here once the daemon answers.")
 		}
-		_ = document(name, status, body).Render(w) // The browser has left.
+		w.Header().Set("Content-Type", "text/html; charset=utf-8")
+		_ = document(name, status, s.runningCalls(query.Get("run")), body).Render(w) // The browser has left.
 	}
 }
 
@@ -95,16 +96,10 @@ func link(path string, pairs ...string) string { return relink(path, nil, pairs.
 // relink is link on top of an address's present query.
 func relink(path string, query url.Values, pairs ...string) string {
 	changed := url.Values{}
-	for name := range query {
-		changed.Set(name, query.Get(name))
+	maps.Copy(changed, query)
+	for pair := range slices.Chunk(pairs, 2) {
+		changed.Set(pair[0], pair[1])
 	}
-	for i := 0; i < len(pairs); i += 2 {
-		changed.Set(pairs[i], pairs[i+1])
-	}
-	for name := range changed {
-		if changed.Get(name) == "" {
-			changed.Del(name)
-		}
-	}
+	maps.DeleteFunc(changed, func(_ string, values []string) bool { return values[0] == "" })
 	return (&url.URL{Path: path, RawQuery: changed.Encode()}).String()
 }

@@ -3,7 +3,6 @@ package web
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -21,16 +20,11 @@ import (
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
-// stats holds the use of each of a server's tools, by name.
-func (s *Site) stats(of server) loaded[map[string]*pb.ToolStats] {
-	return fetch(s, source[map[string]*pb.ToolStats]{key: "stats " + of.Name, version: fmt.Sprint(of.Calls), maxAge: time.Minute,
-		load: withDaemon(func(ctx context.Context, daemon *control.Client) (map[string]*pb.ToolStats, error) {
-			stats, err := daemon.GetCallStats(ctx, &pb.GetCallStatsRequest{Filter: &pb.CallFilter{Server: of.Name}})
-			byName := map[string]*pb.ToolStats{}
-			for _, tool := range stats.GetTools() {
-				byName[tool.Tool] = tool
-			}
-			return byName, err
+// stats holds the use of a server's tools, or of all. It is fetched again when the number of calls changes.
+func (s *Site) stats(name string, calls int64) loaded[*pb.GetCallStatsResponse] {
+	return fetch(s, source[*pb.GetCallStatsResponse]{key: "stats " + name, version: decimal(calls), maxAge: time.Minute,
+		load: withDaemon(func(ctx context.Context, daemon *control.Client) (*pb.GetCallStatsResponse, error) {
+			return daemon.GetCallStats(ctx, &pb.GetCallStatsRequest{Filter: &pb.CallFilter{Server: name}})
 		})})
 }
 
@@ -50,9 +44,12 @@ func noTools(of server, all []*pb.Tool) g.Node {
 }
 
 func (s *Site) toolTable(of server, settings *config.Entry, query url.Values) g.Node {
-	stats := s.stats(of)
+	stats, used := s.stats(of.Name, of.Calls), map[string]*pb.ToolStats{}
+	for _, tool := range stats.value.GetTools() {
+		used[tool.Tool] = tool
+	}
 	return s.tools(of).render("Waiting for its tools", func(all []*pb.Tool) g.Node {
-		used, rows := stats.value, matchingTools(all, query)
+		rows := matchingTools(all, query)
 		if len(rows) == 0 {
 			return noTools(of, all)
 		}
@@ -62,8 +59,8 @@ func (s *Site) toolTable(of server, settings *config.Entry, query url.Values) g.
 		}
 		rows, rest := firstRows(rows)
 		return g.Group{h.Div(h.Class("scrolls"), table(rows, func(t *pb.Tool) g.Node { return g.Group{key(t.Name), g.If(t.Withheld != "", h.Class("hidden-tool"))} }, []column[*pb.Tool]{
-			{"Tool", "grow less", func(t *pb.Tool) g.Node {
-				return h.A(g.If(t.Withheld == "", h.Href(link("try", "server", of.Label, "tool", t.Name))), cut(t.Name))
+			{"Tool", "name", func(t *pb.Tool) g.Node {
+				return h.A(g.If(t.Withheld == "", h.Href(link("try", "server", of.Label, "tool", t.Name))), whole(t.Name))
 			}},
 			{"Description", "grow wide dim", func(t *pb.Tool) g.Node {
 				return cut(shorten(strings.Join(strings.Fields(cmp.Or(t.Withheld, description(t))), " "), 300))
@@ -74,7 +71,7 @@ func (s *Site) toolTable(of server, settings *config.Entry, query url.Values) g.
 			{"Median", "num wide", func(t *pb.Tool) g.Node { return orDash(used[t.Name].GetMedianUs(), latency) }},
 			{"p95", "num wide", func(t *pb.Tool) g.Node { return orDash(used[t.Name].GetP95Us(), latency) }},
 			{"", "num fit", func(t *pb.Tool) g.Node { return hideButton(of, settings, t) }},
-		}...), rest), stats.render("Counting the calls", func(map[string]*pb.ToolStats) g.Node { return nil })}
+		}...), rest), stats.render("Counting the calls", func(*pb.GetCallStatsResponse) g.Node { return nil })}
 	})
 }
 

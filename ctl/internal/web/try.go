@@ -27,15 +27,15 @@ func (s *Site) tryScreen(gw *gateway, query url.Values) g.Node {
 		listed = s.tools(of)
 	}
 	run := s.runs.find(query.Get("run"))
-	form := empty("Choose a tool. The call runs in a session of its own, as with mcpctl call.")
+	form := empty("Choose a tool. Its server keeps what your calls leave in it for as long as this page is open.")
 	if tool, err := findTool(listed.value, query.Get("tool")); err == nil {
-		form = toolForm(of, tool, run, query)
+		form = toolForm(of, tool, query)
 	} else if query.Has("tool") {
 		form = listed.render("Waiting for its tools", func([]*pb.Tool) g.Node { return problem(err.Error()) })
 	}
-	return h.Div(key("try"), h.Class("split"),
+	return h.Div(key("try"), h.Class("split"), pin("server", of.Label),
 		h.Div(h.Class("picker"),
-			filters("try", query, nil, h.Select(h.Name("server"), h.Aria("label", "Server"), g.Map(gw.servers, func(other server) g.Node {
+			filters("try", query, nil, h.Select(h.Name("server"), h.Aria("label", "Server"), g.If(err != nil, option("", "", true)), g.Map(gw.servers, func(other server) g.Node {
 				return option(other.Label, other.Label, other.Label == of.Label)
 			}))),
 			filters("try", query, []string{"server", "tool", "run", "as"}, searchField(query, "Filter tools")),
@@ -60,38 +60,29 @@ func toolList(of server, all []*pb.Tool, query url.Values) g.Node {
 		return noTools(of, all)
 	}
 	return h.Nav(h.Class("list"), h.Aria("label", "Tools"), g.Map(rows, func(tool *pb.Tool) g.Node {
-		return rowLink(link("try", "server", of.Label, "tool", tool.Name, "q", query.Get("q")), key(tool.Name), current(tool.Name == query.Get("tool")), cut(tool.Name))
+		return rowLink(link("try", "server", of.Label, "tool", tool.Name, "q", query.Get("q")), key(tool.Name), current(tool.Name == query.Get("tool")), whole(tool.Name))
 	}), rest)
 }
 
 func inputSchema(tool *pb.Tool) jsonrpc.Raw { return jsonrpc.Own(tool.Definition).Get("inputSchema") }
 
-func toolForm(of server, tool *pb.Tool, run *run, query url.Values) g.Node {
-	fields, arguments, folder := tools.Fields(inputSchema(tool)), jsonrpc.EmptyObject, of.folders[0]
-	if run != nil {
-		arguments, folder = run.request.Arguments, string(run.request.Caller.Dir)
-	}
-	folders := of.folders
-	if !slices.Contains(folders, folder) {
-		folders = append([]string{folder}, folders...)
-	}
-	asJSON := query.Get("as") == "json" || !fitsForm(fields, arguments.Object())
-	inputs := formFields(fields, arguments.Object())
-	if asJSON {
-		inputs = textarea(indent(arguments), h.Name("json"), h.Aria("label", "Arguments as JSON"), h.Rows("8"))
+func toolForm(of server, tool *pb.Tool, query url.Values) g.Node {
+	fields, as := tools.Fields(inputSchema(tool)), query.Get("as")
+	inputs := formFields(fields)
+	if as == "json" {
+		inputs = h.Textarea(h.Name("json"), h.Aria("label", "Arguments as JSON"), h.Rows("8"), h.SpellCheck("false"), h.Placeholder("{}"))
 	} else if len(fields) == 0 {
 		inputs = h.P(dim("It takes no arguments."))
 	}
-	here := []string{"server", of.Label, "tool", tool.Name, "q", query.Get("q")}
-	tab := func(label, as string, chosen bool) g.Node {
-		return button(label, link("edit", append(here, "as", as)...), h.Type("button"), h.Aria("pressed", fmt.Sprint(chosen)))
+	tab := func(label, its string) g.Node {
+		return button(label, relink("edit", query, "server", of.Label, "as", its), h.Type("button"), h.Aria("pressed", fmt.Sprint(its == as)))
 	}
-	return h.Form(h.Class("card"), key(of.Label, tool.Name, query.Get("run"), fmt.Sprint(asJSON)), h.Aria("label", "Arguments"),
-		h.Header(h.H1(text(tool.Name)), h.Span(h.Class("tabs"), tab("Form", "", !asJSON), tab("JSON", "json", asJSON))),
+	return h.Form(h.Class("card"), key(of.Label, tool.Name), h.Data("draft", as), h.Aria("label", "Arguments"),
+		h.Header(h.H1(text(tool.Name), dim(" of "+of.Label)), h.Span(h.Class("tabs"), tab("Form", ""), tab("JSON", "json"))),
 		h.Div(h.Class("body"),
 			g.If(description(tool) != "", h.P(h.Class("description"), prose(shorten(description(tool), 5000)))),
 			inputs,
-			h.Div(h.Class("actions"), button("Call", link("call", append(here, "as", query.Get("as"))...), primary, h.Title("Ctrl+Enter")), dim("in"),
-				h.Select(h.Name("folder"), h.Aria("label", "Folder"), g.Map(folders, func(dir string) g.Node { return option(dir, ui.Path(dir), dir == folder) })))),
+			h.Div(h.Class("actions"), key("call"), button("Call", relink("call", query, "server", of.Label), primary, h.Title("Ctrl+Enter")), dim("in"),
+				h.Select(h.Name("folder"), h.Aria("label", "Folder"), g.Map(of.folders, func(dir string) g.Node { return option(dir, ui.Path(dir), false) })))),
 		h.Details(h.Summary(text("Schema")), jsonView(inputSchema(tool))))
 }

@@ -74,12 +74,12 @@ func (c *Calls) GetCall(ctx context.Context, request *pb.GetCallRequest) (*pb.Ge
 
 // GetCallStats implements the RPC.
 func (c *Calls) GetCallStats(ctx context.Context, request *pb.GetCallStatsRequest) (*pb.GetCallStatsResponse, error) {
-	stats, oldest, err := c.Record.Stats(ctx, c.filter(request.GetFilter()))
-	response := &pb.GetCallStatsResponse{SinceUnixMs: unixMillis(oldest)}
-	for _, s := range stats {
+	stats, err := c.Record.Stats(ctx, c.filter(request.GetFilter()))
+	response := &pb.GetCallStatsResponse{SinceUnixMs: unixMillis(stats.Since), Clients: texts(stats.Clients), Projects: texts(stats.Projects)}
+	for _, s := range stats.Tools {
 		response.Tools = append(response.Tools, &pb.ToolStats{
 			Server: text(s.Server), Tool: text(s.Tool), Calls: int64(s.Calls), Errors: int64(s.Errors),
-			MedianUs: s.Median.Microseconds(), P95Us: s.P95.Microseconds(),
+			MedianUs: s.Median.Microseconds(), P95Us: s.P95.Microseconds(), SinceUnixMs: unixMillis(s.Since),
 		})
 	}
 	return response, statusOf(err)

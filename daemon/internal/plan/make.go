@@ -255,7 +255,7 @@ func (p *planner) server(source Source, entry *config.Entry) Server {
 	case entry.Disabled:
 		server.Disabled = true
 	case entry.Fault != "":
-		server.Withheld = withCheck(entry.Fault, source.InForce)
+		server.Withheld, decision.Reason = withCheck(entry.Fault, source.InForce), ""
 	case refusal != "":
 		server.Withheld = refusal
 	default:

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
+	"github.com/mcpmux/mcpmux/internal/toolname"
 )
 
 // ErrNoCall means that the record holds no call with an id.
@@ -76,7 +77,8 @@ func (f Filter) sieve() func(line []byte) bool {
 			wanted = append(wanted, appendTexts(nil, value))
 		}
 	}
-	text := []byte(escaper.Replace(strings.ToLower(f.Text)))
+	// A line holds the two halves of SERVER__TOOL apart.
+	text := slices.MaxFunc(bytes.Split([]byte(escaper.Replace(strings.ToLower(f.Text))), []byte("_")), func(a, b []byte) int { return len(a) - len(b) })
 	return func(line []byte) bool {
 		for _, field := range wanted {
 			if !bytes.Contains(line, field) {
@@ -109,8 +111,8 @@ func (f Filter) matcher() func(*row) bool {
 			}
 		}
 		if len(text) > 0 {
-			texts = texts[:0]
-			for _, field := range r[serverField:] {
+			texts = append(append(append(append(texts[:0], r[serverField]...), toolname.Separator...), r[toolField]...), '\t')
+			for _, field := range r[methodField:] {
 				texts = append(append(texts, field...), '\t')
 			}
 			if !bytes.Contains(bytes.ToLower(texts), text) {

@@ -173,9 +173,12 @@ func TestStats(t *testing.T) {
 		r.Add(e)
 	}
 	r.Add(ended(""))
-	stats, _, err := r.Stats(t.Context(), Filter{})
-	if err != nil || len(stats) != 1 || fmt.Sprint(*stats[0]) != "{db query 100 7 50ms 95ms []}" {
-		t.Errorf("got %v, %v", stats, err)
+	stats, err := r.Stats(t.Context(), Filter{})
+	if err != nil || len(stats.Tools) != 1 || len(stats.Clients) != 1 || len(stats.Projects) != 1 {
+		t.Fatalf("got %v, %v", stats, err)
+	}
+	if s := stats.Tools[0]; fmt.Sprint(s.Server, " ", s.Tool, " ", s.Calls, s.Errors, s.Median, s.P95) != "db query 100 7 50ms 95ms" || s.Since.IsZero() {
+		t.Errorf("got %v", s)
 	}
 }
 
@@ -207,7 +210,7 @@ func BenchmarkAMillionCalls(b *testing.B) {
 	}
 	b.Run("stats", func(b *testing.B) {
 		for b.Loop() {
-			if stats, _, _ := r.Stats(b.Context(), Filter{}); len(stats) != 50 || stats[0].Calls != 20_000 {
+			if stats, _ := r.Stats(b.Context(), Filter{}); len(stats.Tools) != 50 || stats.Tools[0].Calls != 20_000 {
 				b.Fatal("calls are missing")
 			}
 		}

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { call, hostileResult, hostileTool, journal, markup, secret } from "../gateway.js";
 import { home, page, shell } from "../rig.js";
-import { card, confirmations, drawn, follow, gone, open, press, row, shows, step, toast, view } from "../steps.js";
+import { card, confirmations, drawn, focused, follow, gone, open, press, row, shows, step, toast, view } from "../steps.js";
 
 const list = card("Calls");
 const panel = card("Call");
@@ -46,6 +46,10 @@ step("Calls filters by server, client, project, outcome and text", async () => {
   }
   await view.getByRole("searchbox").fill("nothing has this");
   await shows(list, "No call matches");
+  await view.getByRole("searchbox").fill("~/blog");
+  await lists(hostileTool);
+  await view.getByRole("searchbox").fill("everything__get-env");
+  await lists("get-env");
   await view.getByRole("searchbox").fill("GET-");
   await lists("get-tiny-image", "get-env");
 });
@@ -75,8 +79,10 @@ step("a call shows no secret", async () => {
 step("a call that was not recorded says how to record it", async () => {
   await row(list, "wrapped").click();
   await shows(panel, hostileTool, "were not kept");
+  await focused(panel);
   await page.keyboard.press("Escape");
   await gone(panel);
+  await focused(row(list, "wrapped"));
 });
 
 step("a hostile result is text, and its SVG and HTML are not rendered", async () => {
@@ -99,7 +105,7 @@ step("a call is copied as a line that repeats it, and is run again", async () =>
   await press("Run again");
   await shows(card("Result"), markup);
   assert.equal(sent(), 3);
-  assert.deepEqual(confirmations, ["Run raw again, with the same arguments?"]);
+  assert.deepEqual(confirmations, ["Run raw of odd again, with the same arguments?"]);
 });
 
 step("a paused list stays as it is", async () => {
@@ -108,6 +114,10 @@ step("a paused list stays as it is", async () => {
   await follow("Pause");
   await call("editor", "everything__get-sum", { a: 1, b: 2 });
   await page.reload();
+  await shows(list, "ok8");
+  await view.getByLabel("server", { exact: true }).selectOption("everything");
+  await lists("get-tiny-image", "get-env", "echo");
+  await view.getByLabel("server", { exact: true }).selectOption("");
   await shows(list, "ok8");
   await follow("Go live");
   await shows(list, "ok9", "get-sum");

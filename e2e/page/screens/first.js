@@ -16,7 +16,7 @@ step("the printed address admits the browser, and leaves no secret in its hands"
 step("without a daemon the page says so, and starts one", async () => {
   await shows(page.getByRole("alert"), "The daemon is not running");
   await press("Start the daemon");
-  await shows(card("Sessions"), "No client is connected");
+  await shows(card("Clients"), "No client is connected");
   await gone(page.getByRole("alert"));
 });
 

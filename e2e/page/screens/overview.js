@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { call, markup } from "../gateway.js";
 import { page, shell } from "../rig.js";
-import { card, drawn, gone, press, row, shows, step, toast } from "../steps.js";
+import { card, drawn, focused, gone, press, row, shows, step, toast } from "../steps.js";
 
 const servers = card("Servers");
 
@@ -17,14 +17,15 @@ step("Overview shows memory, servers, sessions and doctor's findings", async () 
   await shows(row(servers, "everything"), /ready.*shared.*\d MB/);
   await shows(card("Memory"), /Memory now[\d.]+ MB/, /Without mcpmux/, /everything[\d.]+ MB/);
   await drawn(card("Memory").getByRole("img"));
-  await shows(row(card("Sessions"), "editor"), /~\/shop\d/);
-  await shows(row(card("Sessions"), markup), "~/<b>it's");
+  await shows(row(card("Clients"), "editor"), new RegExp(`~/shop/src${process.pid}`));
+  await shows(row(card("Clients"), markup), "~/<b>it's");
   await shows(card("Doctor").getByRole("listitem"), /fault.*broken/);
 });
 
 step("Overview stops, starts and restarts a server", async () => {
   await press("Stop odd");
   await shows(row(servers, "odd"), "stopped");
+  await focused(servers.getByRole("button", { name: "Start odd" }));
   assert.equal((await odd())?.state, "stopped");
   await press("Start odd");
   await shows(row(servers, "odd"), "ready");
@@ -47,7 +48,9 @@ step("the keyboard filters the servers and opens one", async () => {
   await page.keyboard.press("/");
   await page.keyboard.type("every");
   await gone(row(servers, "odd"));
-  for (const key of ["Escape", "j", "Enter"]) await page.keyboard.press(key);
+  await page.keyboard.press("Escape");
+  assert.equal(await servers.getByRole("searchbox").inputValue(), "every");
+  for (const key of ["j", "Enter"]) await page.keyboard.press(key);
   await shows(page.getByRole("heading", { level: 1 }), "everything");
   await page.goBack();
   await shows(servers, "everything");

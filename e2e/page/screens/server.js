@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { call, entry, hostileTool, markup, secret } from "../gateway.js";
 import { given, home, page, save, shell } from "../rig.js";
-import { card, gone, press, row, shows, step, view } from "../steps.js";
+import { card, focused, gone, press, row, shows, step, toast, view } from "../steps.js";
 
 const tools = card("Tools");
 
@@ -21,7 +21,7 @@ step("Server shows why a server has failed", async () => {
 step("Server shows the mode's reason, the version, the processes, the log and the tools", async () => {
   await choose("everything");
   await shows(card("About"), /shared: \w/, /Version\d+\.\d+/);
-  await shows(row(card("Processes"), "editor in ~/shop"), /\d+ready/);
+  await shows(row(card("Copies"), "editor in ~/shop"), /\d+ready/);
   await shows(card("Log"), "Starting default (STDIO) server");
   await shows(row(tools, /^echo/), /Echoes.*~\d+1–[\d.]+m?s/);
 });
@@ -44,7 +44,9 @@ step("Server follows the log and the errors, as text and without secrets", async
 
 step("Server hides just the tool that is meant, and shows it again", async () => {
   const offered = async () => (await shell("mcpctl tools odd --json")).match(/"inputSchema"/g)?.length ?? 0;
-  await press(`Hide ${hostileTool}`);
+  await tools.getByRole("button", { name: `Hide ${hostileTool}` }).dblclick({ delay: 120 });
+  await shows(toast, `Hid ${hostileTool}.`);
+  await gone(page.locator("[aria-busy]"));
   await shows(tools.locator(".hidden-tool"), hostileTool);
   assert.equal(await tools.locator(".hidden-tool").count(), 1);
   assert.equal(entry("odd").excludeTools?.length, 1);
@@ -52,6 +54,8 @@ step("Server hides just the tool that is meant, and shows it again", async () =>
   await press(`Show ${hostileTool}`);
   await gone(tools.locator(".hidden-tool"));
   assert.equal(await offered(), fewer + 1);
+  await shows(toast, "Showed ");
+  assert.equal(entry("odd").excludeTools, undefined);
 });
 
 step("Server changes the mode, of a wrapped server too", async () => {
@@ -59,6 +63,7 @@ step("Server changes the mode, of a wrapped server too", async () => {
   await view.getByLabel("Mode").selectOption("shared");
   await press("Change mode");
   await shows(card("About"), "shared: ");
+  await focused(view.getByRole("button", { name: "Change mode" }));
   assert.deepEqual(entry("wrapped"), { mode: "shared" });
   await view.getByLabel("Mode").selectOption("");
   await press("Change mode");

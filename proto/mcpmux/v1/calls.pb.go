@@ -226,7 +226,7 @@ type CallFilter struct {
 	Outcome string `protobuf:"bytes,5,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	// The earliest arrival, in milliseconds since 1970.
 	SinceUnixMs int64 `protobuf:"varint,6,opt,name=since_unix_ms,json=sinceUnixMs,proto3" json:"since_unix_ms,omitempty"`
-	// Text in the server, method, tool, client, project or error, in any case.
+	// Text in SERVER__TOOL, or in the method, client, project or error, in any case.
 	Text          string `protobuf:"bytes,7,opt,name=text,proto3" json:"text,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -729,7 +729,11 @@ type GetCallStatsResponse struct {
 	// The tools that were called, by server and name.
 	Tools []*ToolStats `protobuf:"bytes,1,rep,name=tools,proto3" json:"tools,omitempty"`
 	// When the oldest call that was looked at arrived, in milliseconds since 1970; 0 if there is none.
-	SinceUnixMs   int64 `protobuf:"varint,2,opt,name=since_unix_ms,json=sinceUnixMs,proto3" json:"since_unix_ms,omitempty"`
+	SinceUnixMs int64 `protobuf:"varint,2,opt,name=since_unix_ms,json=sinceUnixMs,proto3" json:"since_unix_ms,omitempty"`
+	// The clients that made these calls, by name.
+	Clients []string `protobuf:"bytes,3,rep,name=clients,proto3" json:"clients,omitempty"`
+	// The projects in which they were made, by path.
+	Projects      []string `protobuf:"bytes,4,rep,name=projects,proto3" json:"projects,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -778,6 +782,20 @@ func (x *GetCallStatsResponse) GetSinceUnixMs() int64 {
 	return 0
 }
 
+func (x *GetCallStatsResponse) GetClients() []string {
+	if x != nil {
+		return x.Clients
+	}
+	return nil
+}
+
+func (x *GetCallStatsResponse) GetProjects() []string {
+	if x != nil {
+		return x.Projects
+	}
+	return nil
+}
+
 // ToolStats sums up the calls of one tool.
 type ToolStats struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -792,7 +810,9 @@ type ToolStats struct {
 	// The median time from arrival to end, in microseconds.
 	MedianUs int64 `protobuf:"varint,5,opt,name=median_us,json=medianUs,proto3" json:"median_us,omitempty"`
 	// The 95th percentile of that time.
-	P95Us         int64 `protobuf:"varint,6,opt,name=p95_us,json=p95Us,proto3" json:"p95_us,omitempty"`
+	P95Us int64 `protobuf:"varint,6,opt,name=p95_us,json=p95Us,proto3" json:"p95_us,omitempty"`
+	// When the oldest of its calls arrived, in milliseconds since 1970.
+	SinceUnixMs   int64 `protobuf:"varint,7,opt,name=since_unix_ms,json=sinceUnixMs,proto3" json:"since_unix_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -869,6 +889,13 @@ func (x *ToolStats) GetP95Us() int64 {
 	return 0
 }
 
+func (x *ToolStats) GetSinceUnixMs() int64 {
+	if x != nil {
+		return x.SinceUnixMs
+	}
+	return 0
+}
+
 var File_mcpmux_v1_calls_proto protoreflect.FileDescriptor
 
 const file_mcpmux_v1_calls_proto_rawDesc = "" +
@@ -930,17 +957,20 @@ const file_mcpmux_v1_calls_proto_rawDesc = "" +
 	"\x06result\x18\x03 \x01(\fR\x06result\x12)\n" +
 	"\x10arguments_masked\x18\x04 \x01(\bR\x0fargumentsMasked\"D\n" +
 	"\x13GetCallStatsRequest\x12-\n" +
-	"\x06filter\x18\x01 \x01(\v2\x15.mcpmux.v1.CallFilterR\x06filter\"f\n" +
+	"\x06filter\x18\x01 \x01(\v2\x15.mcpmux.v1.CallFilterR\x06filter\"\x9c\x01\n" +
 	"\x14GetCallStatsResponse\x12*\n" +
 	"\x05tools\x18\x01 \x03(\v2\x14.mcpmux.v1.ToolStatsR\x05tools\x12\"\n" +
-	"\rsince_unix_ms\x18\x02 \x01(\x03R\vsinceUnixMs\"\x99\x01\n" +
+	"\rsince_unix_ms\x18\x02 \x01(\x03R\vsinceUnixMs\x12\x18\n" +
+	"\aclients\x18\x03 \x03(\tR\aclients\x12\x1a\n" +
+	"\bprojects\x18\x04 \x03(\tR\bprojects\"\xbd\x01\n" +
 	"\tToolStats\x12\x16\n" +
 	"\x06server\x18\x01 \x01(\tR\x06server\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\x14\n" +
 	"\x05calls\x18\x03 \x01(\x03R\x05calls\x12\x16\n" +
 	"\x06errors\x18\x04 \x01(\x03R\x06errors\x12\x1b\n" +
 	"\tmedian_us\x18\x05 \x01(\x03R\bmedianUs\x12\x15\n" +
-	"\x06p95_us\x18\x06 \x01(\x03R\x05p95Us2\xb5\x02\n" +
+	"\x06p95_us\x18\x06 \x01(\x03R\x05p95Us\x12\"\n" +
+	"\rsince_unix_ms\x18\a \x01(\x03R\vsinceUnixMs2\xb5\x02\n" +
 	"\vCallService\x12F\n" +
 	"\tListCalls\x12\x1b.mcpmux.v1.ListCallsRequest\x1a\x1c.mcpmux.v1.ListCallsResponse\x12K\n" +
 	"\n" +

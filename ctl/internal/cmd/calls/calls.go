@@ -133,8 +133,8 @@ func parseSince(text string) (unixMs int64, err error) {
 	return time.Now().UnixMilli() - int64(span.Seconds()*factor*1000), nil
 }
 
-// List returns the newest calls that match, up to limit and newest first.
-func List(ctx context.Context, daemon *control.Client, filter *pb.CallFilter, limit int) (*pb.ListCallsResponse, error) {
+// newest returns the calls that match, up to limit and newest first.
+func newest(ctx context.Context, daemon *control.Client, filter *pb.CallFilter, limit int) (*pb.ListCallsResponse, error) {
 	const pageSize = 1000
 	all := &pb.ListCallsResponse{}
 	for before := int64(0); ; before = all.Calls[len(all.Calls)-1].Id {
@@ -157,12 +157,12 @@ func (o *options) list(ctx context.Context, c *ui.Console) error {
 		return err
 	}
 	defer daemon.Close()
-	listed, err := List(ctx, daemon, &o.filter, o.limit)
+	listed, err := newest(ctx, daemon, &o.filter, o.limit)
 	if err == nil && len(listed.Calls) == 0 && o.filter.Server != "" {
 		var name string
 		if name, err = complete.OwnName(ctx, o.filter.Server); err == nil && name != o.filter.Server {
 			o.filter.Server = name
-			listed, err = List(ctx, daemon, &o.filter, o.limit)
+			listed, err = newest(ctx, daemon, &o.filter, o.limit)
 		}
 	}
 	if err != nil {

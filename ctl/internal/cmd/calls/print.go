@@ -18,15 +18,15 @@ import (
 
 func cells(c *pb.Call) []ui.Text {
 	return []ui.Text{
-		ui.Plainf("%d", c.Id), ui.Plain(time.UnixMilli(c.UnixMs).Format(time.TimeOnly)), show.OrDash(c.Client), ui.Plain(filepath.Base(c.Project)),
+		ui.Plainf("%d", c.Id), ui.Plain(time.UnixMilli(c.UnixMs).Format(time.TimeOnly)), show.OrDash(c.Client), show.OrDash(c.SessionId), ui.Plain(filepath.Base(c.Project)),
 		show.OrDash(c.Server), ui.Plain(cmp.Or(c.Tool, c.Method)), latency(c.QueuedUs), latency(c.RunningUs),
 		ui.Plain(ui.Bytes(c.RequestBytes)), ui.Plain(ui.Bytes(c.ResponseBytes)), outcome(c),
 	}
 }
 
 func callTable(calls []*pb.Call) *ui.Table {
-	table := ui.NewTable("ID>", "TIME", "CLIENT", "PROJECT", "SERVER", "TOOL", "QUEUED>", "RAN>", "IN>", "OUT>", "OUTCOME")
-	table.Optional = []string{"IN", "OUT", "QUEUED", "PROJECT", "CLIENT"}
+	table := ui.NewTable("ID>", "TIME", "CLIENT", "SESSION>", "PROJECT", "SERVER", "TOOL", "QUEUED>", "RAN>", "IN>", "OUT>", "OUTCOME")
+	table.Optional = []string{"IN", "OUT", "QUEUED", "SESSION", "PROJECT", "CLIENT"}
 	for _, c := range calls {
 		table.Row(cells(c)...)
 	}

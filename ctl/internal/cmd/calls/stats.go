@@ -23,6 +23,9 @@ import (
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
+// A tool that was never called may only not have been needed yet, until its server has had this much use.
+const enoughCalls, enoughDays = 100, 7
+
 // Stats is the use of each tool beside its cost. Its JSON is a stable interface.
 type Stats struct {
 	// SinceMs is when the oldest call that counts arrived, or 0.
@@ -34,8 +37,12 @@ type Stats struct {
 type ServerStats struct {
 	Name  string      `json:"name"`
 	Tools []ToolStats `json:"tools"`
-	// HideCommand hides the tools that were never called. It is empty if there are none.
+	// HideCommand hides the tools that were never called. It is empty if there are none, or too little use to tell.
 	HideCommand string `json:"hideCommand"`
+
+	// The server has had that many calls, the first of them that long ago.
+	calls int64
+	span  time.Duration
 }
 
 // ToolStats is one tool, under its server's own name for it. One that is no longer offered has no tokens.
@@ -56,8 +63,8 @@ func StatsCommand() *cobra.Command {
 		Use:   "stats [SERVER]",
 		Short: "Show how much each tool is used, and what it costs",
 		Long: `Show each tool's calls, errors, median and 95th percentile, from the record of
-calls, beside the tokens that its definition takes. The tools that were never
-called follow, with the command that hides them.`,
+calls, beside the tokens that its definition takes. Once a server has had 100
+calls over 7 days, the command follows that hides its uncalled tools.`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: complete.Server,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
@@ -72,7 +79,7 @@ called follow, with the command that hides them.`,
 				return err
 			}
 			defer daemon.Close()
-			stats, err := GetStats(cmd.Context(), daemon, caller, filter)
+			stats, err := getStats(cmd.Context(), daemon, caller, filter)
 			switch stop(); {
 			case err != nil:
 				return err
@@ -89,60 +96,65 @@ called follow, with the command that hides them.`,
 	return cmd
 }
 
-// GetStats joins the calls that match with the tools that the caller is offered.
-func GetStats(ctx context.Context, daemon *control.Client, caller *pb.Caller, filter *pb.CallFilter) (Stats, error) {
-	listed, listErr := daemon.ListTools(ctx, &pb.ListToolsRequest{Caller: caller, Server: filter.GetServer(), Wrapped: true})
-	// The record has a server's own name, and so one count for all servers of that name.
-	ids := map[string][]string{}
-	for _, s := range listed.GetServers() {
-		if ids[s.Name] = append(ids[s.Name], control.ID(s)); filter.GetServer() != "" {
-			filter.Server = s.Name
-		}
+// getStats joins the calls that match with the tools that the caller is offered.
+func getStats(ctx context.Context, daemon *control.Client, caller *pb.Caller, filter *pb.CallFilter) (Stats, error) {
+	listed, listErr := daemon.ListTools(ctx, &pb.ListToolsRequest{Caller: caller, Server: filter.Server, Wrapped: true})
+	if filter.Server != "" && len(listed.GetServers()) > 0 {
+		filter.Server = listed.Servers[0].Name
 	}
 	called, err := daemon.GetCallStats(ctx, &pb.GetCallStatsRequest{Filter: filter})
-	if err != nil {
-		return Stats{}, err
-	}
 	// A server that has gone still has its calls.
-	if listErr != nil && (len(called.Tools) == 0 || status.Code(listErr) != codes.NotFound) {
-		return Stats{}, listErr
+	if err == nil && (len(called.Tools) == 0 || status.Code(listErr) != codes.NotFound) {
+		err = listErr
 	}
-	byServer, files := map[string]map[string]ToolStats{}, map[string]string{}
-	put := func(server string, tool ToolStats) {
-		if byServer[server] == nil {
-			byServer[server] = map[string]ToolStats{}
-		}
-		byServer[server][tool.Name] = tool
-	}
-	for _, t := range called.Tools {
-		if ids[t.Server] == nil && t.Server != "" {
-			ids[t.Server] = []string{t.Server}
-		}
-		for _, id := range ids[t.Server] {
-			put(id, ToolStats{Name: t.Tool, Calls: t.Calls, Errors: t.Errors, MedianUs: t.MedianUs, P95Us: t.P95Us})
-		}
-	}
-	for _, t := range listed.GetTools() {
-		id := cmp.Or(t.ServerId, t.Server)
-		if tool := byServer[id][t.Name]; t.Withheld == "" {
-			tool.Name, tool.EstimatedTokens = t.Name, tools.EstimateTokens(int64(len(t.Definition)))
-			put(id, tool)
-		}
+	return joinStats(listed, called), err
+}
+
+func joinStats(listed *pb.ListToolsResponse, called *pb.GetCallStatsResponse) Stats {
+	// The record has a server's own name, and so one count for all servers of that name.
+	used, offered := map[string][]*pb.ToolStats{}, map[string][]*pb.Tool{}
+	servers := map[string]*pb.Server{}
+	for _, t := range called.GetTools() {
+		used[t.Server], servers[t.Server] = append(used[t.Server], t), &pb.Server{Name: t.Server}
 	}
 	for _, s := range listed.GetServers() {
-		files[control.ID(s)] = s.ConfigFile
+		delete(servers, s.Name)
 	}
-	stats := Stats{SinceMs: called.SinceUnixMs}
-	for _, name := range slices.Sorted(maps.Keys(byServer)) {
-		s := ServerStats{Name: name, Tools: slices.SortedFunc(maps.Values(byServer[name]), func(a, b ToolStats) int {
-			return cmp.Or(cmp.Compare(b.Calls, a.Calls), cmp.Compare(a.Name, b.Name))
-		})}
-		if names, _ := s.neverCalled(); names != nil {
-			s.HideCommand = HideCommand(name, files[name], names)
+	for _, s := range listed.GetServers() {
+		servers[control.ID(s)] = s
+	}
+	for _, t := range listed.GetTools() {
+		if id := cmp.Or(t.ServerId, t.Server); t.Withheld == "" {
+			offered[id] = append(offered[id], t)
 		}
-		stats.Servers = append(stats.Servers, s)
 	}
-	return stats, nil
+	stats := Stats{SinceMs: called.GetSinceUnixMs()}
+	for _, id := range slices.Sorted(maps.Keys(servers)) {
+		if s := newServerStats(servers[id], used[servers[id].Name], offered[id]); id != "" && s.Tools != nil {
+			stats.Servers = append(stats.Servers, s)
+		}
+	}
+	return stats
+}
+
+func newServerStats(server *pb.Server, used []*pb.ToolStats, offered []*pb.Tool) ServerStats {
+	s, byName := ServerStats{Name: control.ID(server)}, map[string]ToolStats{}
+	for _, t := range used {
+		byName[t.Tool] = ToolStats{Name: t.Tool, Calls: t.Calls, Errors: t.Errors, MedianUs: t.MedianUs, P95Us: t.P95Us}
+		if s.calls += t.Calls; t.SinceUnixMs != 0 {
+			s.span = max(s.span, time.Since(time.UnixMilli(t.SinceUnixMs)))
+		}
+	}
+	for _, t := range offered {
+		tool := byName[t.Name]
+		tool.Name, tool.EstimatedTokens = t.Name, tools.EstimateTokens(int64(len(t.Definition)))
+		byName[t.Name] = tool
+	}
+	s.Tools = slices.SortedFunc(maps.Values(byName), func(a, b ToolStats) int { return cmp.Or(cmp.Compare(b.Calls, a.Calls), cmp.Compare(a.Name, b.Name)) })
+	if names, _ := s.neverCalled(); names != nil && s.calls >= enoughCalls && s.span >= enoughDays*24*time.Hour {
+		s.HideCommand = hideCommand(s.Name, server.ConfigFile, names)
+	}
+	return s
 }
 
 func (s ServerStats) neverCalled() (names []string, tokens int64) {
@@ -159,8 +171,8 @@ var wildcards = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`)
 // ExactPattern is the item of excludeTools that matches one name.
 func ExactPattern(name string) string { return wildcards.Replace(name) }
 
-// HideCommand is the command line that hides just these tools of a server.
-func HideCommand(server, configFile string, names []string) string {
+// hideCommand is the command line that hides just these tools of a server.
+func hideCommand(server, configFile string, names []string) string {
 	patterns := make([]string, len(names))
 	for i, name := range names {
 		patterns[i] = ExactPattern(name)
@@ -184,23 +196,23 @@ func printStats(out *ui.Printer, stats Stats, oneServer bool) {
 	out.Table(statsTable(out, stats, oneServer))
 	out.Printf("%s\n", ui.Dim(since+" Tokens are an estimate."))
 
-	// On a terminal, many servers that nobody uses would push all else off the screen.
-	const mostSpeltOut = 3
-	unused := slices.DeleteFunc(slices.Clone(stats.Servers), ServerStats.wasCalled)
-	sumUp := out.IsBounded() && len(unused) > mostSpeltOut
+	var notes []show.Note
 	for _, s := range stats.Servers {
-		if names, tokens := s.neverCalled(); names != nil && (s.wasCalled() || !sumUp) {
+		names, tokens := s.neverCalled()
+		finding := fmt.Sprintf("%s (~%d tokens) never called, in %s over %s.", ui.Count(len(names), "tool"), tokens, ui.Count(s.calls, "call"), ui.Age(s.span))
+		switch {
+		case s.HideCommand != "":
 			out.Printf("\n")
-			out.Hanging(ui.Bold(s.Name+": "), ui.Plainf("%s never called (~%d tokens). To hide:", ui.Count(len(names), "tool"), tokens))
+			out.Hanging(ui.Bold(s.Name+": "), ui.Plain(finding+" To hide:"))
 			out.Printf("  %s\n", s.HideCommand)
+		case s.calls == 0:
+			notes = append(notes, show.Note{About: s.Name, Text: "no tool was called."})
+		case names != nil:
+			notes = append(notes, show.Note{About: s.Name, Text: finding + fmt.Sprintf(" Advice on hiding needs %d calls over %d days.", enoughCalls, enoughDays)})
 		}
 	}
-	if sumUp {
-		printUnusedServers(out, unused)
-	}
+	show.Notes(out, notes)
 }
-
-func (s ServerStats) wasCalled() bool { return s.Tools[0].Calls > 0 }
 
 // statsTable puts each server's name above its tools where it does not fit beside them.
 func statsTable(out *ui.Printer, stats Stats, withUncalled bool) *ui.Table {
@@ -237,16 +249,4 @@ func (t ToolStats) figures() []ui.Text {
 		tokens = ui.Plainf("~%d", t.EstimatedTokens)
 	}
 	return []ui.Text{ui.Plainf("%d", t.Calls), failures, median, p95, tokens}
-}
-
-func printUnusedServers(out *ui.Printer, servers []ServerStats) {
-	var names []string
-	var total int64
-	for _, s := range servers {
-		_, tokens := s.neverCalled()
-		names, total = append(names, s.Name), total+tokens
-	}
-	out.Printf("\nNo tool was called of these %d servers (~%d tokens):\n", len(names), total)
-	out.Hanging(ui.Plain("  "), ui.Plain(strings.Join(names, ", ")))
-	out.Printf("For a server's tools and the command that hides them, run mcpctl stats SERVER.\n")
 }

@@ -34,7 +34,7 @@ func (e *examination) checkConfig() {
 			e.fail("config", problem, "correct the file; saving it applies it")
 		}
 	}
-	faults, commands := e.count(verdictFault), 0
+	faults, commands := count(e.findings, verdictFault), 0
 	taken := map[string]bool{}
 	for _, file := range files {
 		waiting := e.checkApprovals(file)
@@ -49,7 +49,7 @@ func (e *examination) checkConfig() {
 			taken[file.Servers[i].Name] = true
 		}
 	}
-	if commands > 0 && e.count(verdictFault) == faults {
+	if commands > 0 && count(e.findings, verdictFault) == faults {
 		e.ok("commands", fmt.Sprintf("%d found", commands))
 	}
 }
@@ -66,7 +66,12 @@ func (e *examination) checkFile(file *config.File) {
 		e.fail("config", d.String(), "correct the file; saving it applies it")
 	}
 	if len(file.Errors()) == 0 {
-		e.ok("config", ui.Path(file.Path)+" has "+ui.Count(len(file.Servers), "server"))
+		servers := slices.DeleteFunc(slices.Clone(file.Servers), func(entry config.Entry) bool { return entry.SettingsOnly() })
+		held := ui.Count(len(servers), "server")
+		if others := len(file.Servers) - len(servers); others > 0 {
+			held += ", and settings for " + ui.Count(others, "wrapped server")
+		}
+		e.ok("config", ui.Path(file.Path)+" has "+held)
 	}
 }
 

@@ -2,6 +2,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -81,8 +82,8 @@ func (e *examination) fail(check, message, remedy string) {
 	e.add(Finding{check, verdictFault, message, remedy})
 }
 
-func (e *examination) count(v Verdict) (n int) {
-	for _, f := range e.findings {
+func count(findings []Finding, v Verdict) (n int) {
+	for _, f := range findings {
 		if f.Verdict == v {
 			n++
 		}
@@ -105,7 +106,7 @@ fault comes with its remedy. It starts no daemon, and exits with 1 on any fault.
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c := cli.Console(cmd)
 			stop := c.Spin("Checking")
-			e, err := examine(cmd.Context(), configFile)
+			findings, err := Examine(cmd.Context(), configFile)
 			stop()
 			if err != nil {
 				return err
@@ -113,11 +114,11 @@ fault comes with its remedy. It starts no daemon, and exits with 1 on any fault.
 			if asJSON {
 				err = c.Out.JSON(struct {
 					Findings []Finding `json:"findings"`
-				}{e.findings})
+				}{findings})
 			} else {
-				e.print(c.Out)
+				printFindings(c.Out, findings)
 			}
-			if err == nil && e.count(verdictFault) > 0 {
+			if err == nil && count(findings, verdictFault) > 0 {
 				return cli.ErrReported
 			}
 			return err
@@ -130,14 +131,6 @@ fault comes with its remedy. It starts no daemon, and exits with 1 on any fault.
 
 // Examine runs every check, as it applies to a client started here. It starts no daemon.
 func Examine(ctx context.Context, configFile string) ([]Finding, error) {
-	e, err := examine(ctx, configFile)
-	if err != nil {
-		return nil, err
-	}
-	return e.findings, nil
-}
-
-func examine(ctx context.Context, configFile string) (*examination, error) {
 	layout, err := paths.Find()
 	if err != nil {
 		return nil, err
@@ -161,7 +154,7 @@ func examine(ctx context.Context, configFile string) (*examination, error) {
 	e.checkWrappedMCPRemote()
 	e.ok("secrets", "kept in "+signin.SecretPlace(secret.Open(layout)))
 	e.checkClients(ctx)
-	return e, ctx.Err()
+	return e.findings, ctx.Err()
 }
 
 func (e *examination) checkDaemon(ctx context.Context) {
@@ -228,7 +221,7 @@ func (e *examination) checkVersions(ctx context.Context) {
 	}
 	for _, s := range e.status.GetSessions() {
 		if s.Token == "" && s.ShimVersion != version.Version {
-			e.warn("versions", fmt.Sprintf("%s runs mcpmux %s, not %s", clientLabel(s), s.ShimVersion, version.Version), "restart that client when it suits you")
+			e.warn("versions", fmt.Sprintf("%s (session %s) runs mcpmux %s, not %s", cmp.Or(s.ClientName, "a client"), s.Id, s.ShimVersion, version.Version), "restart that client when it suits you")
 		}
 	}
 	if len(e.findings) == before {
@@ -258,10 +251,6 @@ func (e *examination) checkService(ctx context.Context) {
 	}
 }
 
-func clientLabel(s *pb.Session) string {
-	return strings.TrimSpace(s.ClientName + " (session " + s.Id + ")")
-}
-
 func isFailing(s *pb.Server) bool {
 	return s.State == control.StateFailed || s.LastError != "" && (s.State == control.StateRestarting || s.State == control.StateStarting)
 }
@@ -289,14 +278,14 @@ func (e *examination) checkServers() {
 			e.warn("servers", s.Name+" was stopped by hand", ui.Command("start", s.Name))
 		case isFailing(s):
 			e.fail("servers", cause, "fix the cause, then run "+ui.Command("restart", s.Name))
-		case s.State == control.StateIdle && s.LastError != "" && !failing[s.Name+show.Gist(s.LastError)]:
+		case (s.State == control.StateIdle || s.State == control.StateAsleep) && s.LastError != "" && !failing[s.Name+show.Gist(s.LastError)]:
 			e.warn("servers", s.Name+": last error: "+control.WithoutName(s.Name, s.LastError), "")
 		case s.State == control.StateStarting:
 			e.warn("servers", s.Name+" is still starting", "if it stays so, see "+ui.Command("logs", s.Name))
 		}
-		// In the other modes several instances are what the user asked for.
+		// In the other modes several copies are what the user asked for.
 		if s.Differs != "" && s.Mode == string(config.Shared) {
-			e.warn("servers", s.Name+" has several instances; "+s.Differs, "")
+			e.warn("servers", s.Name+" has several copies; "+s.Differs, "")
 		}
 		for _, warning := range s.Warnings {
 			if !e.explained[warning] {
@@ -309,8 +298,8 @@ func (e *examination) checkServers() {
 	}
 }
 
-func (e *examination) print(out *ui.Printer) {
-	for _, f := range e.findings {
+func printFindings(out *ui.Printer, findings []Finding) {
+	for _, f := range findings {
 		label := ui.Green(fmt.Sprintf("ok    %-10s", f.Check))
 		switch f.Verdict {
 		case verdictWarning:
@@ -324,5 +313,5 @@ func (e *examination) print(out *ui.Printer) {
 			out.Printf("%s%s\n", ui.Dim(fmt.Sprintf("%16s", "fix: ")), ui.Bold(f.Remedy))
 		}
 	}
-	out.Printf("\n%s, %s.\n", ui.Count(e.count(verdictFault), "fault"), ui.Count(e.count(verdictWarning), "warning"))
+	out.Printf("\n%s, %s.\n", ui.Count(count(findings, verdictFault), "fault"), ui.Count(count(findings, verdictWarning), "warning"))
 }

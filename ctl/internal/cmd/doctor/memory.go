@@ -25,12 +25,12 @@ func (e *examination) checkMemory(ctx context.Context) {
 		return
 	}
 	var total int64
-	var processes int
+	var copies int
 	servers := inspect.Measure(ctx, e.status).ByServer()
 	for _, s := range servers {
-		total, processes = total+s.MemoryBytes, processes+s.Processes
+		total, copies = total+s.MemoryBytes, copies+s.Running
 	}
-	e.ok("memory", "servers use "+ui.Bytes(total)+" in "+ui.Count(processes, "process"))
+	e.ok("memory", "servers use "+ui.Bytes(total)+" in "+ui.Count(copies, "copy"))
 	for _, s := range servers {
 		if first := s.Instances[0]; s.Mode == string(config.PerSession) && s.Running >= manyCopies {
 			e.warn("memory", fmt.Sprintf("%s runs %d times, and takes %s. It is per-session: %s. Share it only if it keeps nothing that belongs to one session",

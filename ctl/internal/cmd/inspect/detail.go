@@ -3,7 +3,6 @@ package inspect
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
@@ -26,7 +25,7 @@ func printDetail(out *ui.Printer, snap Snapshot) {
 		}
 		out.Printf("%s %s %s", ui.Bold(s.Label), verb, show.State(s.State))
 		if len(s.Instances) > 1 {
-			out.Printf(" (%d of %d instances)", s.InState, len(s.Instances))
+			out.Printf(" (%d of %d copies)", s.InState, len(s.Instances))
 		} else if started := s.Instances[0].StartedMs; started != 0 {
 			out.Printf(", up %s", ui.Age(snap.since(started)))
 		}
@@ -46,18 +45,14 @@ func (s Server) printFields(out *ui.Printer) {
 		}
 	}
 	field := func(label string, of func(Instance) string) {
-		var values []string
-		for _, i := range s.Instances {
-			values = append(values, of(i))
-		}
-		slices.Sort(values)
-		for _, value := range slices.Compact(values) {
+		for _, value := range s.Each(of) {
 			show.Field(out, label, value)
 		}
 	}
-	each("Last error", func(i Instance) []string { return []string{i.LastError} })
+	field("Last error", func(i Instance) string { return i.LastError })
 	each("Warning", s.warnings)
 	field("Mode", func(i Instance) string { return strings.TrimSuffix(i.Mode+": "+i.ModeReason, ": ") })
+	field("Awake", func(i Instance) string { return i.AwakeReason })
 	field("Runs", func(i Instance) string { return i.Target })
 	field("Version", func(i Instance) string { return i.Version })
 	field("Config", func(i Instance) string {
@@ -86,7 +81,7 @@ func (s Server) printFields(out *ui.Printer) {
 		memory = append(memory, ui.Bytes(s.MemoryBytes)+" in "+ui.Count(s.Processes, "process"))
 	}
 	if sum.MaxMemoryBytes > 0 {
-		memory = append(memory, "each instance is capped at "+ui.Bytes(sum.MaxMemoryBytes))
+		memory = append(memory, "each copy is capped at "+ui.Bytes(sum.MaxMemoryBytes))
 	}
 	show.Field(out, "Memory", strings.Join(memory, "; "))
 	show.Field(out, "Offers", ui.Count(s.Tools, "tool")+", "+ui.Count(sum.Resources, "resource")+", "+ui.Count(sum.Prompts, "prompt"))

@@ -28,7 +28,11 @@ type Server struct {
 
 var statesByUrgency = []string{
 	control.StateFailed, control.StateWithheld, control.StateRestarting, control.StateStarting, "stopping",
-	control.StateReady, control.StateStopped, control.StateIdle, control.StateDisabled,
+	control.StateReady, control.StateStopped, control.StateAsleep, control.StateIdle, control.StateDisabled,
+}
+
+func isHealthy(state string) bool {
+	return state == control.StateReady || state == control.StateIdle || state == control.StateAsleep
 }
 
 // ByServer groups the instances.
@@ -44,6 +48,10 @@ func (s Snapshot) ByServer() (servers []Server) {
 }
 
 func (s *Server) add(i Instance) {
+	// A server that ends with its session has only its failure left, until it next starts.
+	if i.State == control.StateIdle && i.InstanceID == "" && i.LastError != "" {
+		i.State = control.StateFailed
+	}
 	if s.Instances == nil || slices.Index(statesByUrgency, i.State) < slices.Index(statesByUrgency, s.State) {
 		s.State, s.InState = i.State, 0
 	}
@@ -61,8 +69,8 @@ func (s *Server) add(i Instance) {
 	s.MemoryBytes, s.Calls = s.MemoryBytes+i.MemoryBytes, s.Calls+i.Calls
 }
 
-// stateText says how many instances a fault concerns, if not all.
-func (s Server) stateText() ui.Text {
+// StateText says how many instances a fault concerns, if not all.
+func (s Server) StateText() ui.Text {
 	if (s.State == control.StateFailed || s.State == control.StateWithheld) && s.InState < len(s.Instances) {
 		return ui.Red(fmt.Sprintf("%d %s", s.InState, s.State))
 	}
@@ -75,7 +83,7 @@ func (s Server) savings() Savings {
 	var bytes int64
 	for _, i := range s.Instances {
 		local := !strings.HasPrefix(i.Target, "http://") && !strings.HasPrefix(i.Target, "https://")
-		if local && (i.State == control.StateReady || i.State == control.StateIdle) {
+		if local && isHealthy(i.State) {
 			copies += len(i.SessionIDs)
 		}
 		if i.PID != 0 && len(i.SessionIDs) > 0 && i.State == control.StateReady {

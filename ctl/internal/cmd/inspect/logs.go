@@ -60,15 +60,7 @@ secrets masked. It reads the files, so it works with the daemon down.`,
 func printLog(ctx context.Context, out *ui.Printer, path string, count int, follow bool) error {
 	log := tail.New(path)
 	defer log.Close()
-	lines, err := log.Read()
-	if !follow {
-		lines = append(lines, log.Rest()...)
-	}
-	if missing := count - len(lines); missing > 0 {
-		lines = append(log.Earlier(missing), lines...)
-	} else {
-		lines = lines[-missing:]
-	}
+	lines, err := log.Last(count, !follow)
 	for {
 		for _, line := range lines {
 			out.Printf("%s\n", ui.Lines(strings.TrimSuffix(line, "\r")))

@@ -74,6 +74,7 @@ type Instance struct {
 	MemoryBytes     int64    `json:"memoryBytes"`
 	CPUTimeMs       int64    `json:"cpuTimeMs"`
 	ModeReason      string   `json:"modeReason"`
+	AwakeReason     string   `json:"awakeReason"`
 	Wrapped         bool     `json:"wrapped"`
 	Project         string   `json:"project"`
 	Version         string   `json:"version"`
@@ -116,18 +117,13 @@ type Savings struct {
 	Unmeasured int `json:"unmeasuredServers"`
 }
 
-// Status is TakeSnapshot on a connection of its own, so that a caller outlives a restart of the daemon. It may give control.ErrDown.
+// Status takes a snapshot on a connection of its own, so that a caller outlives a restart of the daemon. It may give control.ErrDown.
 func Status(ctx context.Context, request *pb.GetStatusRequest) (Snapshot, error) {
 	daemon, err := control.Dial(ctx)
 	if err != nil {
 		return Snapshot{}, err
 	}
 	defer daemon.Close()
-	return TakeSnapshot(ctx, daemon, request)
-}
-
-// TakeSnapshot asks for the status, and measures its processes.
-func TakeSnapshot(ctx context.Context, daemon *control.Client, request *pb.GetStatusRequest) (Snapshot, error) {
 	asking, cancel := context.WithTimeout(ctx, control.AnswerTimeout)
 	defer cancel()
 	current, err := daemon.GetStatus(asking, request)
@@ -160,7 +156,10 @@ func Measure(ctx context.Context, current *pb.GetStatusResponse) Snapshot {
 	}
 	saved := -own.Memory
 	for _, s := range current.GetSessions() {
-		shim := usage.Of(ctx, s.Pid)
+		var shim usage.Usage
+		if s.ClientName != control.PageClient { // Its sessions have no shim.
+			shim = usage.Of(ctx, s.Pid)
+		}
 		snap.Sessions = append(snap.Sessions, newSession(s, shim, parents[s.Pid]))
 		saved -= shim.Memory
 	}
@@ -180,7 +179,7 @@ func newInstance(s *pb.Server, tree usage.Usage) Instance {
 		copyBytes = s.MemorySamples[n-1].Bytes
 	}
 	return Instance{
-		ModeReason: s.ModeReason, Wrapped: s.Wrapped, Project: s.Project, Version: s.Version, MaxMemoryBytes: s.MaxMemoryBytes,
+		ModeReason: s.ModeReason, AwakeReason: s.AwakeReason, Wrapped: s.Wrapped, Project: s.Project, Version: s.Version, MaxMemoryBytes: s.MaxMemoryBytes,
 		ID: control.ID(s), copyBytes: copyBytes,
 		Name: s.Name, State: s.State, Mode: s.Mode, PID: s.Pid, Tools: s.Tools, Resources: s.Resources, Prompts: s.Prompts,
 		Calls: s.Calls, FailedCalls: s.FailedCalls, CallsInFlight: s.CallsInFlight, CallTimeUs: s.CallTimeUs,

@@ -24,10 +24,11 @@ func StatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		SuggestFor: []string{"list", "ls", "ps"},
 		Use:        "status [SERVER]",
-		Short:      "Show the daemon, its servers and its sessions",
-		Long: `Show the daemon, a line for each server, and the sessions. With a name, show
-that server in detail, with its processes. The wrapped servers, and those that a
-client started in this folder would get, are listed even if they do not run.
+		Short:      "Show the daemon, its servers and its clients",
+		Long: `Show the daemon, a line for each server, and a line for each running client with
+the memory of the servers that it alone uses. With a name, show that server in
+detail, with its copies. The wrapped servers, and those that a client started in
+this folder would get, are listed even if they do not run.
 
 It never starts the daemon, and exits with 3 when that is down.`,
 		Args:              cobra.MaximumNArgs(1),
@@ -96,9 +97,9 @@ func printStatus(out *ui.Printer, snap Snapshot) {
 	} else {
 		out.Table(serverTable(servers, len(snap.Sessions)))
 	}
-	show.Notes(out, statusNotes(snap, servers))
+	show.Notes(out, snap.Notes(servers...))
 	out.Printf("\n")
-	printSessions(out, snap)
+	printClients(out, snap)
 	if len(servers) > 0 {
 		out.Printf("\n")
 		out.Hanging(ui.Text{}, ui.Plain(describeSavings(snap.Savings)))
@@ -106,16 +107,16 @@ func printStatus(out *ui.Printer, snap Snapshot) {
 }
 
 func serverTable(servers []Server, sessions int) *ui.Table {
-	table := ui.NewTable("SERVER", "STATE", "MODE", "PROCS>", "SESSIONS>", "MEMORY>", "TOOLS>", "CALLS>")
+	table := ui.NewTable("SERVER", "STATE", "MODE", "COPIES>", "SESSIONS>", "MEMORY>", "TOOLS>", "CALLS>")
 	table.Optional = []string{"CALLS", "TOOLS"}
 	row := func(name, state ui.Text, s Server) {
-		table.Row(name, state, ui.Plain(s.Mode), ui.Plainf("%d", s.Processes), ui.Plainf("%d", s.Sessions), memoryText(s.MemoryBytes),
+		table.Row(name, state, ui.Plain(s.Mode), ui.Plainf("%d", s.Running), ui.Plainf("%d", s.Sessions), memoryText(s.MemoryBytes),
 			ui.Plainf("%d", s.Tools), ui.Plainf("%d", s.Calls))
 	}
 	total := Server{Sessions: sessions}
 	for _, s := range servers {
-		row(ui.Plain(s.Label), s.stateText(), s)
-		total.Processes, total.Tools = total.Processes+s.Processes, total.Tools+s.Tools
+		row(ui.Plain(s.Label), s.StateText(), s)
+		total.Running, total.Tools = total.Running+s.Running, total.Tools+s.Tools
 		total.MemoryBytes, total.Calls = total.MemoryBytes+s.MemoryBytes, total.Calls+s.Calls
 	}
 	if len(servers) > 1 {
@@ -152,53 +153,58 @@ func printDaemonLine(out *ui.Printer, snap Snapshot) {
 	}
 }
 
-// statusNotes is what does not fit a cell.
-func statusNotes(snap Snapshot, servers []Server) []show.Note {
-	var notes []show.Note
-	if mismatch := control.VersionMismatch(snap.Daemon.Version); mismatch != "" {
+// Notes is what deserves a look, about the daemon, the configs and these servers.
+func (s Snapshot) Notes(servers ...Server) (notes []show.Note) {
+	if mismatch := control.VersionMismatch(s.Daemon.Version); mismatch != "" {
 		notes = append(notes, show.Note{About: "mcpmuxd", Text: mismatch})
 	}
-	if pid := snap.Daemon.CrashedPID; pid != 0 {
+	if pid := s.Daemon.CrashedPID; pid != 0 {
 		notes = append(notes, show.Note{About: "mcpmuxd", Text: fmt.Sprintf("the daemon before this one (pid %d) crashed or was killed; see mcpctl logs", pid)})
 	}
-	if listener := snap.Daemon.HTTP; listener != nil && listener.Error != "" {
+	if listener := s.Daemon.HTTP; listener != nil && listener.Error != "" {
 		notes = append(notes, show.Note{About: "http", Fault: true, Text: listener.Error})
 	}
-	for _, problem := range snap.Problems {
+	for _, problem := range s.Problems {
 		notes = append(notes, show.Note{About: "config", Fault: true, Text: problem})
 	}
-	for _, s := range servers {
-		for _, text := range s.distinct(func(i Instance) []string { return []string{i.LastError} }) {
-			if s.State == control.StateReady || s.State == control.StateIdle {
-				notes = append(notes, show.Note{About: s.Label, Text: "last error: " + text})
+	for _, server := range servers {
+		for _, text := range server.Each(func(i Instance) string { return i.LastError }) {
+			if isHealthy(server.State) {
+				notes = append(notes, show.Note{About: server.Label, Text: "last error: " + text})
 			} else {
-				notes = append(notes, show.Note{About: s.Label, Fault: true, Text: text})
+				notes = append(notes, show.Note{About: server.Label, Fault: true, Text: text})
 			}
 		}
-		for _, text := range s.distinct(s.warnings) {
-			notes = append(notes, show.Note{About: s.Label, Text: text})
+		for _, text := range server.distinct(server.warnings) {
+			notes = append(notes, show.Note{About: server.Label, Text: text})
 		}
 	}
 	return notes
 }
 
-// warnings leaves out what differs where the mode is reason enough for several instances.
+// warnings leaves out what differs where the mode is reason enough for several copies.
 func (s Server) warnings(i Instance) []string {
 	projects := map[string]bool{}
 	if i.Mode == string(config.PerProject) {
 		for _, other := range s.Instances {
-			projects[other.Project] = true
+			if other.PID != 0 {
+				projects[other.Project] = true
+			}
 		}
 	}
-	if i.Differs == "" || i.Mode == string(config.PerSession) || len(s.Instances) <= max(1, len(projects)) {
+	if i.Differs == "" || i.Mode == string(config.PerSession) || s.Running <= max(1, len(projects)) {
 		return i.Warnings
 	}
-	return append([]string{fmt.Sprintf("has %d instances; %s", len(s.Instances), i.Differs)}, i.Warnings...)
+	return append([]string{fmt.Sprintf("has %d copies; %s", s.Running, i.Differs)}, i.Warnings...)
+}
+
+// Each gives a field's values, each of them once.
+func (s Server) Each(field func(Instance) string) []string {
+	return s.distinct(func(i Instance) []string { return []string{field(i)} })
 }
 
 // distinct gives each text once, however many of the instances say it.
-func (s Server) distinct(of func(Instance) []string) []string {
-	var texts []string
+func (s Server) distinct(of func(Instance) []string) (texts []string) {
 	said := map[string]bool{"": true}
 	for _, i := range s.Instances {
 		for _, text := range of(i) {
@@ -210,46 +216,16 @@ func (s Server) distinct(of func(Instance) []string) []string {
 	return texts
 }
 
-// printSessions gives one line to the sessions that one client has opened, one for each wrapped server.
-func printSessions(out *ui.Printer, snap Snapshot) {
+func printClients(out *ui.Printer, snap Snapshot) {
 	if len(snap.Sessions) == 0 {
 		out.Printf("No sessions.\n")
 		return
 	}
-	wrapped := map[string]bool{}
-	for _, i := range snap.Servers {
-		for _, id := range i.SessionIDs {
-			wrapped[id] = i.Wrapped
-		}
-	}
-	type client struct {
-		pid       int32
-		name, dir string
-	}
-	var clients []client
-	sessions := map[client][]Session{}
-	for _, s := range snap.Sessions {
-		c := client{s.PID, s.ClientName, s.Dir}
-		if s.Token != "" {
-			c.dir = "token " + s.Token
-		}
-		if wrapped[s.ID] {
-			c.pid = s.parentPID
-		}
-		if sessions[c] == nil {
-			clients = append(clients, c)
-		}
-		sessions[c] = append(sessions[c], s)
-	}
-	table := ui.NewTable("SESSION", "CLIENT", "PID>", "AGE>", "TOOLS>", "CALLS>", "FOLDER")
-	for _, c := range clients {
-		sum := sessions[c][0]
-		for more, s := range sessions[c][1:] {
-			sum.ID, sum.PID = fmt.Sprintf("%s +%d", sessions[c][0].ID, more+1), 0
-			sum.Tools, sum.Calls = sum.Tools+s.Tools, sum.Calls+s.Calls
-		}
-		table.Row(ui.Plain(sum.ID), show.OrDash(c.name), pidText(sum.PID), ui.Plain(ui.Age(snap.since(sum.StartedMs))),
-			ui.Plainf("%d", sum.Tools), ui.Plainf("%d", sum.Calls), ui.Tail(ui.Path(c.dir)))
+	table := ui.NewTable("CLIENT", "PID>", "AGE>", "SESSIONS>", "OWN MEMORY>", "TOOLS>", "CALLS>", "FOLDER")
+	table.Optional = []string{"TOOLS", "AGE"}
+	for _, c := range snap.ByClient() {
+		table.Row(show.OrDash(c.ClientName), pidText(c.PID), ui.Plain(ui.Age(snap.since(c.StartedMs))), ui.Plainf("%d", len(c.Sessions)),
+			memoryText(c.OwnBytes), ui.Plainf("%d", c.Tools), ui.Plainf("%d", c.Calls), ui.Tail(c.Place()))
 	}
 	out.Table(table)
 }

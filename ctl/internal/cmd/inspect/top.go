@@ -24,8 +24,9 @@ func TopCommand() *cobra.Command {
 		Use:   "top",
 		Short: "Watch memory, CPU and calls, live",
 		Long: `Watch memory, CPU, calls in flight, call rate and latency, by server and by
-session. Press q to leave. Without a terminal it prints one sample.
+client. Press q to leave. Without a terminal it prints one sample.
 
+A client's MEMORY and CPU are those of the servers that it alone uses.
 CPU, CALLS/S and LATENCY cover the last interval; MEAN covers all calls.`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -88,7 +89,7 @@ func watch(ctx context.Context, c *ui.Console, now Snapshot, interval time.Durat
 type counters struct{ calls, callTimeUs, cpuTimeMs int64 }
 
 func (s Instance) counters() counters { return counters{s.Calls, s.CallTimeUs, s.CPUTimeMs} }
-func (s Session) counters() counters  { return counters{s.Calls, s.CallTimeUs, s.CPUTimeMs} }
+func (s Session) counters() counters  { return counters{s.Calls, s.CallTimeUs, 0} }
 
 func (c counters) plus(other counters) counters {
 	return counters{c.calls + other.calls, c.callTimeUs + other.callTimeUs, c.cpuTimeMs + other.cpuTimeMs}
@@ -131,7 +132,7 @@ func printTop(out *ui.Printer, before, now Snapshot) {
 	table := ui.NewTable("SERVER", "STATE", "MEMORY>", "CPU>", "ACTIVE>", "CALLS/S>", "LATENCY>", "MEAN>")
 	table.Optional = []string{"MEAN"}
 	var memory int64
-	var processes int
+	var copies int
 	for _, s := range now.ByServer() {
 		var then, sum counters
 		var active int32
@@ -142,21 +143,30 @@ func printTop(out *ui.Printer, before, now Snapshot) {
 		if s.Processes == 0 {
 			r.cpu = show.OrDash("")
 		}
-		table.Row(ui.Plain(s.Label), s.stateText(), memoryText(s.MemoryBytes), r.cpu, ui.Plainf("%d", active), r.perSecond, r.latency, r.mean)
-		memory, processes = memory+s.MemoryBytes, processes+s.Processes
+		table.Row(ui.Plain(s.Label), s.StateText(), memoryText(s.MemoryBytes), r.cpu, ui.Plainf("%d", active), r.perSecond, r.latency, r.mean)
+		memory, copies = memory+s.MemoryBytes, copies+s.Running
 	}
+	clients := now.ByClient()
 	printDaemonLine(out, now)
 	out.Printf("Daemon CPU %s; %s; servers use %s in %s\n\n", newRates(daemon, counters{cpuTimeMs: now.Daemon.CPUTimeMs}, elapsed).cpu,
-		ui.Count(len(now.Sessions), "session"), ui.Bytes(memory), ui.Count(processes, "process"))
+		ui.Count(len(clients), "client"), ui.Bytes(memory), ui.Count(copies, "copy"))
 	out.Table(table)
 	if len(now.Sessions) == 0 {
 		return
 	}
 
-	table = ui.NewTable("SESSION", "CLIENT", "MEMORY>", "CPU>", "ACTIVE>", "CALLS/S>", "LATENCY>", "MEAN>")
-	for _, s := range now.Sessions {
-		r := newRates(sessions[s.ID], s.counters(), elapsed)
-		table.Row(ui.Plain(s.ID), show.OrDash(s.ClientName), memoryText(s.MemoryBytes), r.cpu, ui.Plainf("%d", s.CallsInFlight), r.perSecond, r.latency, r.mean)
+	table = ui.NewTable("CLIENT", "PID>", "MEMORY>", "CPU>", "ACTIVE>", "CALLS/S>", "LATENCY>", "MEAN>", "FOLDER")
+	table.Optional = []string{"MEAN", "LATENCY"}
+	for _, c := range clients {
+		var then, sum counters
+		for _, s := range c.Sessions {
+			then, sum = then.plus(sessions[s.ID]), sum.plus(s.counters())
+		}
+		for _, i := range c.Own {
+			then.cpuTimeMs, sum.cpuTimeMs = then.cpuTimeMs+servers[i.InstanceID].cpuTimeMs, sum.cpuTimeMs+i.CPUTimeMs
+		}
+		r := newRates(then, sum, elapsed)
+		table.Row(show.OrDash(c.ClientName), pidText(c.PID), memoryText(c.OwnBytes), r.cpu, ui.Plainf("%d", c.CallsInFlight), r.perSecond, r.latency, r.mean, ui.Tail(c.Place()))
 	}
 	out.Printf("\n")
 	out.Table(table)

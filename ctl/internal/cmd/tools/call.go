@@ -124,54 +124,71 @@ type Request struct {
 	Note    func(string)
 }
 
-// Call starts the daemon if need be, and returns the tool's result. An error response is a *jsonrpc.Error.
-func Call(ctx context.Context, r Request) (result jsonrpc.Object, err error) {
-	daemon, err := control.Ensure(ctx, ipc.OnDemand)
+// Call makes a call in a session of its own, or in the kept one.
+func Call(ctx context.Context, r Request) (jsonrpc.Object, error) {
+	s, err := Open(ctx, r)
 	if err != nil {
-		return result, err
+		return jsonrpc.Object{}, err
 	}
-	defer daemon.Close()
-	t, err := r.resolve(ctx, daemon)
+	defer s.Close()
+	return s.Call(ctx, r)
+}
+
+// Open starts the daemon if need be, and opens a session with the request's server. It lasts until Close.
+func Open(ctx context.Context, r Request) (s *Session, err error) {
+	s = &Session{}
+	if s.daemon, err = control.Ensure(ctx, ipc.OnDemand); err != nil {
+		return nil, err
+	}
+	s.life, s.end = context.WithCancelCause(context.WithoutCancel(ctx))
+	if err := s.open(ctx, r); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Session) open(ctx context.Context, r Request) (err error) {
+	if s.target, err = r.resolve(ctx, s.daemon); err != nil {
+		return err
+	}
+	if r.Session == "" {
+		return s.attach(ctx, s.target.hello(r.Caller), r.Listen != nil)
+	}
+	args, place := s.target.shim(r.Caller)
+	conn, isNew, err := joinKept(ctx, r.Session, place, args)
 	if err != nil {
-		return result, err
+		return err
 	}
-	s, closeSession, err := r.open(ctx, daemon, t)
-	if err != nil {
-		return result, err
+	if isNew && s.target.LosesState {
+		r.Note(fmt.Sprintf("%s was not open in the session %s, and has started afresh. It stays for 30 idle minutes, or until mcpctl call --session %[2]s --end.", s.target.Name, r.Session))
 	}
-	defer closeSession()
+	s.join(conn)
+	return nil
+}
+
+// Call returns the result of a tool of the session's server. An error response is a *jsonrpc.Error.
+func (s *Session) Call(ctx context.Context, r Request) (result jsonrpc.Object, err error) {
+	t := s.target
+	if r.Server != "" {
+		t.tool = r.Tool
+	}
 	if r.Pairs != nil {
-		if r.Arguments, err = typedArguments(r.Pairs, s.tools()[t.tool].Get("inputSchema")); err != nil {
+		if r.Arguments, err = typedArguments(r.Pairs, s.inputSchema(ctx, t.tool)); err != nil {
 			return result, err
 		}
 	}
 	// The token invites progress, which keeps a long call from timing out.
-	result, err = s.request("tools/call", jsonrpc.Object{}.
-		With("name", jsonrpc.String(t.tool)).With("arguments", r.Arguments).With("_meta", jsonrpc.Object{}.With("progressToken", jsonrpc.Int(s.lastID)).Raw()))
+	result, err = s.request(ctx, "tools/call", jsonrpc.Object{}.
+		With("name", jsonrpc.String(t.tool)).With("arguments", r.Arguments).With("_meta", jsonrpc.Object{}.With("progressToken", jsonrpc.Int(s.lastID)).Raw()), r.Listen)
 	if err == nil && r.Note != nil && r.Session == "" && t.LosesState {
 		r.Note(t.Name + " has ended with this call, and any state that it had is gone. To keep it between calls, add --session NAME to each.")
 	}
 	if fault, ok := errors.AsType[*jsonrpc.Error](err); ok && fault.Code == jsonrpc.CodeInvalidParams && !strings.Contains(fault.Message, "mcpctl") {
-		listed, _ := daemon.ListTools(ctx, &pb.ListToolsRequest{Caller: r.Caller, Server: t.Key, Wrapped: true})
+		listed, _ := s.daemon.ListTools(ctx, &pb.ListToolsRequest{Caller: r.Caller, Server: t.Key, Wrapped: true})
 		return result, fmt.Errorf("%w; see mcpctl tools%s", err, ui.DidYouMean(shownName(r.Server, r.Tool), slices.Sorted(maps.Keys(byShownName(listed)))))
 	}
 	return result, err
-}
-
-func (r *Request) open(ctx context.Context, daemon *control.Client, t target) (s *session, closeSession func(), err error) {
-	if r.Session == "" {
-		s, err = attach(ctx, daemon, t.hello(r.Caller), r.Listen)
-		return s, func() {}, err
-	}
-	args, place := t.shim(r.Caller)
-	conn, isNew, err := joinKept(ctx, r.Session, place, args)
-	if err != nil {
-		return nil, nil, err
-	}
-	if isNew && t.LosesState {
-		r.Note(fmt.Sprintf("%s was not open in the session %s, and has started afresh. It stays for 30 idle minutes, or until mcpctl call --session %[2]s --end.", t.Name, r.Session))
-	}
-	return join(ctx, conn), func() { _ = conn.Close() }, nil
 }
 
 // PrintResult prints a tool's result, and gives cli.ErrReported if the tool has failed.

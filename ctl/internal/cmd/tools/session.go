@@ -12,7 +12,7 @@ import (
 	"net"
 	"os"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
@@ -20,25 +20,36 @@ import (
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
-// session is mcpctl as an MCP client, with one request at a time. It ends with its connection.
-type session struct {
-	// send takes one line without its end, and receive gives whole lines.
+// Session is mcpctl as an MCP client of one target, with one request at a time.
+type Session struct {
+	daemon *control.Client
+	target target
+	// send takes one line without its end. sending lets a Listener answer from any goroutine.
 	send    func([]byte) error
-	receive func() ([]byte, error)
-	// lastID starts at random in a kept session, which other commands may use too.
-	lastID int64
-	listen Listener
-	// sending lets a Listener answer from any goroutine.
 	sending sync.Mutex
+	// lastID starts at random in a kept session, which other commands may use too.
+	lastID  int64
+	waiting atomic.Pointer[waiter]
+	// life ends with the connection, and its cause says why.
+	life context.Context
+	end  context.CancelCauseFunc
 }
 
-// Listener gets each notification and each elicitation, and must not block. It may answer an elicitation later.
-type Listener func(m jsonrpc.Message, answer func(result jsonrpc.Object) error)
+// waiter is the request in progress.
+type waiter struct {
+	id       jsonrpc.Raw
+	listen   Listener
+	response chan jsonrpc.Message
+	gone     <-chan struct{}
+}
 
-func attach(ctx context.Context, daemon *control.Client, hello *pb.Hello, listen Listener) (*session, error) {
-	stream, err := pb.NewSessionServiceClient(daemon.Conn).Attach(ctx)
+// Listener gets each notification and each elicitation, and must not block. It may answer an elicitation later; if that fails, so does the call.
+type Listener func(m jsonrpc.Message, answer func(result jsonrpc.Object))
+
+func (s *Session) attach(ctx context.Context, hello *pb.Hello, canBeAsked bool) error {
+	stream, err := pb.NewSessionServiceClient(s.daemon.Conn).Attach(s.life)
 	if err != nil {
-		return nil, control.Explain(err)
+		return control.Explain(err)
 	}
 	send := func(request *pb.AttachRequest) error {
 		// The cause of a broken stream is told by the next Recv.
@@ -47,8 +58,8 @@ func attach(ctx context.Context, daemon *control.Client, hello *pb.Hello, listen
 		}
 		return nil
 	}
-	s := &session{listen: listen, send: func(line []byte) error { return send(&pb.AttachRequest{Message: line}) }}
-	s.receive = func() ([]byte, error) {
+	s.send = func(line []byte) error { return send(&pb.AttachRequest{Message: line}) }
+	receive := func() ([]byte, error) {
 		switch response, err := stream.Recv(); {
 		case errors.Is(err, io.EOF):
 			return nil, errors.New("mcpmuxd ended the session before it answered; see mcpctl logs")
@@ -60,20 +71,21 @@ func attach(ctx context.Context, daemon *control.Client, hello *pb.Hello, listen
 	}
 	hello.Pid, hello.Version = int32(os.Getpid()), version.Version
 	if err := send(&pb.AttachRequest{Hello: hello}); err != nil {
-		return nil, err
+		return err
 	}
-	if _, err := s.receive(); err != nil {
-		return nil, err
+	defer context.AfterFunc(ctx, s.Close)()
+	if _, err := receive(); err != nil {
+		return err
 	}
-	capabilities := jsonrpc.EmptyObject
-	if listen != nil {
-		capabilities = `{"elicitation":{"form":{},"url":{}}}`
+	go s.read(receive)
+	opening := handshake("mcpctl", jsonrpc.EmptyObject)
+	if canBeAsked {
+		opening = handshake(control.PageClient, `{"elicitation":{"form":{},"url":{}}}`)
 	}
-	opening := handshake("mcpctl", capabilities)
-	if _, err := s.request(opening[0].Method, opening[0].Params); err != nil {
-		return nil, fmt.Errorf("opening a session: %w", err)
+	if _, err := s.request(ctx, opening[0].Method, opening[0].Params, nil); err != nil {
+		return fmt.Errorf("opening a session: %w", err)
 	}
-	return s, s.write(opening[1])
+	return s.write(opening[1])
 }
 
 func handshake(name string, capabilities jsonrpc.Raw) []jsonrpc.Message {
@@ -84,57 +96,86 @@ func handshake(name string, capabilities jsonrpc.Raw) []jsonrpc.Message {
 	}
 }
 
-// join uses a kept session until ctx ends, which cancels its request.
-func join(ctx context.Context, conn net.Conn) *session {
-	lines := bufio.NewReader(conn)
-	s := &session{lastID: rand.Int64N(1 << 52), send: func(line []byte) error {
+// join uses a kept session.
+func (s *Session) join(conn net.Conn) {
+	context.AfterFunc(s.life, func() { _ = conn.Close() })
+	s.lastID, s.send = rand.Int64N(1<<52), func(line []byte) error {
 		_, err := conn.Write(append(line, '\n'))
 		return err
-	}}
-	context.AfterFunc(ctx, func() { _ = conn.SetReadDeadline(time.Now()) })
-	s.receive = func() ([]byte, error) {
-		line, err := lines.ReadBytes('\n')
-		if err == nil {
+	}
+	lines := bufio.NewReader(conn)
+	go s.read(func() ([]byte, error) {
+		if line, err := lines.ReadBytes('\n'); err == nil {
 			return line, nil
 		}
-		_ = s.write(jsonrpc.Message{Method: "notifications/cancelled", Params: jsonrpc.Object{}.With("requestId", jsonrpc.Int(s.lastID))})
 		return nil, errors.New("the session ended before it answered; see mcpctl logs")
-	}
-	return s
+	})
 }
 
-func (s *session) write(m jsonrpc.Message) error {
+// Close ends the session, and its request.
+func (s *Session) Close() {
+	s.end(nil)
+	s.daemon.Close()
+}
+
+// Ended reports whether the session can take no more calls.
+func (s *Session) Ended() bool { return s.life.Err() != nil }
+
+func (s *Session) write(m jsonrpc.Message) error {
 	s.sending.Lock()
 	defer s.sending.Unlock()
 	return s.send(bytes.TrimSuffix(m.AppendLine(nil), []byte("\n")))
 }
 
-// request returns the result, or the error response as a *jsonrpc.Error.
-func (s *session) request(method string, params jsonrpc.Object) (jsonrpc.Object, error) {
-	s.lastID++
-	id := jsonrpc.Int(s.lastID)
-	err := s.write(jsonrpc.Message{ID: id, Method: method, Params: params})
-	for err == nil {
-		lines, ended := s.receive()
+// read hands on the whole lines that receive gives, until that fails.
+func (s *Session) read(receive func() ([]byte, error)) {
+	for !s.Ended() {
+		lines, ended := receive()
 		for line := range bytes.Lines(lines) {
-			switch m, fault := jsonrpc.Parse(jsonrpc.Own(line)); {
+			m, fault := jsonrpc.Parse(jsonrpc.Own(line))
+			switch w := cmp.Or(s.waiting.Load(), &waiter{}); {
 			case fault != nil:
-				err = fault
-			case s.listen != nil && (m.Method == "elicitation/create" || !m.IsRequest() && !m.IsResponse()):
-				s.listen(m, func(result jsonrpc.Object) error { return s.write(jsonrpc.Message{ID: m.ID, Result: result}) })
+				ended = fault
+			case w.listen != nil && (m.Method == "elicitation/create" || !m.IsRequest() && !m.IsResponse()):
+				w.listen(m, func(result jsonrpc.Object) { _ = s.write(jsonrpc.Message{ID: m.ID, Result: result}) })
 			case m.IsRequest():
-				err = s.write(answer(m))
-			case m.ID != id:
-			case m.IsResponse() && m.Error != "":
-				code, _ := m.Error.Get("code").Int()
-				return jsonrpc.Object{}, &jsonrpc.Error{Code: code, Message: m.Error.Get("message").Text()}
-			case m.IsResponse():
-				return m.Result, nil
+				ended = cmp.Or(ended, s.write(answer(m)))
+			case m.IsResponse() && m.ID == w.id && w.id != "":
+				select {
+				case w.response <- m:
+				case <-w.gone:
+				}
 			}
 		}
-		err = cmp.Or(err, ended)
+		if ended != nil {
+			s.end(ended)
+		}
 	}
-	return jsonrpc.Object{}, err
+}
+
+// request returns the result, or the error response as a *jsonrpc.Error. The end of ctx cancels it, and leaves the session open.
+func (s *Session) request(ctx context.Context, method string, params jsonrpc.Object, listen Listener) (result jsonrpc.Object, err error) {
+	ctx, leave := context.WithCancel(ctx)
+	defer leave()
+	s.lastID++
+	w := &waiter{jsonrpc.Int(s.lastID), listen, make(chan jsonrpc.Message), ctx.Done()}
+	s.waiting.Store(w)
+	defer s.waiting.Store(nil)
+	if err := s.write(jsonrpc.Message{ID: w.id, Method: method, Params: params}); err != nil {
+		return result, err
+	}
+	select {
+	case m := <-w.response:
+		if code, _ := m.Error.Get("code").Int(); m.Error != "" {
+			return result, &jsonrpc.Error{Code: code, Message: m.Error.Get("message").Text(), Data: m.Error.Get("data")}
+		}
+		return m.Result, nil
+	case <-s.life.Done():
+		return result, context.Cause(s.life)
+	case <-ctx.Done():
+		_ = s.write(jsonrpc.Message{Method: "notifications/cancelled", Params: jsonrpc.Object{}.With("requestId", w.id)})
+		return result, ctx.Err()
+	}
 }
 
 func answer(request jsonrpc.Message) jsonrpc.Message {
@@ -144,12 +185,13 @@ func answer(request jsonrpc.Message) jsonrpc.Message {
 	return jsonrpc.Errorf(jsonrpc.CodeMethodNotFound, "mcpctl cannot answer %s", request.Method).Response(request.ID)
 }
 
-// tools returns the definitions by name. If they cannot be listed, the call says why.
-func (s *session) tools() map[string]jsonrpc.Raw {
-	listed, _ := s.request("tools/list", jsonrpc.EmptyObject.Object())
-	tools := map[string]jsonrpc.Raw{}
+// inputSchema is empty if the tools cannot be listed. The call then says why.
+func (s *Session) inputSchema(ctx context.Context, name string) jsonrpc.Raw {
+	listed, _ := s.request(ctx, "tools/list", jsonrpc.EmptyObject.Object(), nil)
 	for _, tool := range listed.Get("tools").Elements() {
-		tools[tool.Get("name").Text()] = tool
+		if tool.Get("name").Text() == name {
+			return tool.Get("inputSchema")
+		}
 	}
-	return tools
+	return ""
 }

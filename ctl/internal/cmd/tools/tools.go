@@ -221,15 +221,9 @@ func printTool(out *ui.Printer, tool offeredTool, description string) {
 	if description != "" {
 		out.Hanging(ui.Plain("  "), ui.Lines(description))
 	}
-	schema := tool.Definition.Get("inputSchema").Object()
-	required := schema.Get("required").Elements()
-	for name, property := range schema.Get("properties").Object().All() {
-		traits := []string{cmp.Or(property.Get("type").Text(), string(property.Get("type")), "any")}
-		if slices.ContainsFunc(required, func(r jsonrpc.Raw) bool { return r.Text() == name }) {
-			traits = append(traits, "required")
-		}
-		about := strings.Join(strings.Fields(property.Get("description").Text()), " ")
-		out.Hanging(ui.Plain("  - "), ui.Plain(strings.TrimSpace(name+" ("+strings.Join(traits, ", ")+") "+about)))
+	for _, f := range Fields(tool.Definition.Get("inputSchema")) {
+		about := strings.Join(strings.Fields(f.Description), " ")
+		out.Hanging(ui.Plain("  - "), ui.Plain(strings.TrimSpace(f.Name+" ("+f.Traits()+") "+about)))
 	}
 	out.Printf("\n")
 }

@@ -1,11 +1,17 @@
 // What the buttons and the filters do.
 
+import { fieldsOf, replaceDraft } from "./drafts.js";
+import { noteTyping } from "./focus.js";
+import { withinLimits } from "./limits.js";
 import { byId, go, refresh } from "./live.js";
+import { announce, headers } from "./tab.js";
 
-/** @typedef {{message: string, failed: boolean, location: string}} Outcome */
+/** @typedef {{message: string, failed: boolean, location: string, values: string}} Outcome */
 
 const toastMs = 5000;
 const typingPauseMs = 150;
+/** A button stays busy for at least this long, so that a double click is one press. */
+const doubleClickMs = 500;
 
 let toastTimer = 0;
 let typingTimer = 0;
@@ -23,29 +29,30 @@ export function toast(message, failed = false) {
   if (message && !failed) toastTimer = setTimeout(() => toast(""), toastMs);
 }
 
-/** @param {HTMLFormElement | null} form */
-function fieldsOf(form) {
-  return new URLSearchParams([...new FormData(form ?? undefined)].map(([name, value]) => [name, String(value)]));
-}
-
 /**
  * @param {HTMLButtonElement} button
  * @param {string} address
  */
 export async function post(button, address) {
-  if (button.ariaBusy || (button.type === "submit" && button.form?.reportValidity() === false)) return;
+  if (button.ariaBusy || (button.type === "submit" && button.form && !withinLimits(button.form))) return;
+  if (button.dataset.confirm) announce(true); // The dialog stops this script.
   if (button.dataset.confirm && !confirm(button.dataset.confirm)) return;
   button.ariaBusy = "true";
+  noteTyping(false);
+  let rest = new Promise((resolve) => setTimeout(resolve, doubleClickMs));
   try {
-    const response = await fetch(address, { method: "POST", body: fieldsOf(button.form) });
+    const response = await fetch(address, { method: "POST", headers: headers(), body: fieldsOf(button.form) });
     if (!response.ok) throw new Error(await response.text());
     /** @type {Outcome} */
     const outcome = await response.json();
+    if (outcome.failed) rest = Promise.resolve();
+    if (outcome.values) replaceDraft(outcome.location, outcome.values);
     await (outcome.location ? go(outcome.location) : refresh());
     toast(outcome.message, outcome.failed);
   } catch (error) {
     toast(`That did not reach mcpctl ui. ${error}`, true);
   } finally {
+    await rest;
     button.ariaBusy = null;
   }
 }

@@ -15,13 +15,16 @@ export function onKey(event) {
   const { key, target } = event;
   if (!(target instanceof HTMLElement)) return;
   if (key === "Escape") toast("");
-  if (key === "Enter" && (event.ctrlKey || event.metaKey)) {
+  if (key === "Enter" && (event.ctrlKey || event.metaKey) && !event.repeat) {
     const submit = target.closest("form")?.querySelector("button.primary");
     if (submit instanceof HTMLElement) submit.click();
   }
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   if (target.matches("input, textarea, select")) {
-    if (key === "Escape") target.blur();
+    if (key === "Escape") {
+      event.preventDefault(); // It would empty a search box.
+      target.blur();
+    }
     return;
   }
   if (key === "j" || key === "k") moveAmongRows(key === "j" ? 1 : -1);

@@ -1,15 +1,20 @@
 // Keeps the page equal to what the server has at its address.
 
+import { applyPending, fillNewForms } from "./drafts.js";
+import { keepingFocus, revealNew } from "./focus.js";
 import { patch } from "./patch.js";
+import { headers } from "./tab.js";
 
 const usualPauseMs = 1000;
 const shortPauseMs = 250;
-const daemonIsDown = 503;
+/** A hidden page asks only so that its sessions are kept. */
+const hiddenPauseMs = 30_000;
+const stopped = "mcpctl ui has stopped. Run it again, and open the address that it prints.";
 
 let timer = 0;
 let latest = new AbortController();
 /** The address whose screen is shown. */
-let shownAddress = location.href;
+let shownAddress = "";
 
 /**
  * @param {string} id
@@ -29,50 +34,64 @@ export function drawCharts() {
   }
 }
 
-/** @param {AbortSignal} signal */
-async function update(signal) {
-  const response = await fetch(location.href, { signal });
-  const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  signal.throwIfAborted();
-  const down = response.status === daemonIsDown;
-  patch(byId("header"), byId("header", page));
-  if (!down || shownAddress !== location.href) patch(byId("view"), byId("view", page));
-  shownAddress = location.href;
-  document.title = page.title;
-  document.body.classList.toggle("stale", down);
+/** Does what is left to the script, once a screen has arrived. */
+export function complete() {
+  const address = new URL(location.href);
+  for (const [name, value] of new URLSearchParams(document.querySelector("[data-pin]")?.getAttribute("data-pin") ?? "")) {
+    if (!address.searchParams.has(name))
+      history.replaceState(null, "", `?${new URLSearchParams([...address.searchParams, [name, value]])}`);
+  }
+  if (address.pathname.endsWith("/try")) sessionStorage.setItem("try", location.href);
+  fillNewForms();
+  applyPending();
   drawCharts();
+  revealNew();
 }
 
-/** Updates the page now, and from then on while it is visible. */
+/**
+ * Returns why the page could not be updated, or nothing.
+ * @param {AbortSignal} signal
+ */
+async function update(signal) {
+  const { href } = location;
+  const response = await fetch(href, { signal, headers: headers() });
+  const text = await response.text();
+  signal.throwIfAborted();
+  if (!response.ok) return text;
+  if (href !== location.href) return ""; // A filter has been changed meanwhile.
+  const page = new DOMParser().parseFromString(text, "text/html");
+  keepingFocus(() => {
+    patch(byId("header"), byId("header", page));
+    patch(byId("view"), byId("view", page));
+  });
+  document.title = page.title;
+  complete();
+  shownAddress = location.href;
+  return "";
+}
+
+/** Updates the page now, and from then on. */
 export async function refresh() {
   clearTimeout(timer);
   latest.abort();
   latest = new AbortController();
   const { signal } = latest;
-  const reached = await update(signal).then(
-    () => true,
-    () => false,
-  );
+  const fault = await update(signal).catch((error) => (error instanceof TypeError ? stopped : String(error)));
   if (signal.aborted) return;
-  byId("offline").hidden = reached;
-  if (!reached) document.body.classList.add("stale");
-  const soon = reached && document.querySelector("[data-soon]");
-  if (!document.hidden) timer = setTimeout(refresh, soon ? shortPauseMs : usualPauseMs);
+  const banner = byId("offline");
+  if (banner.textContent !== fault) banner.textContent = fault;
+  banner.hidden = !fault;
+  const pauseMs = !fault && document.querySelector("[data-soon]") ? shortPauseMs : usualPauseMs;
+  timer = setTimeout(refresh, document.hidden ? hiddenPauseMs : pauseMs);
 }
 
 /** Shows the present address, and puts the filters back to what it says. */
 export async function show() {
-  const { href } = location;
   await refresh();
-  if (href !== location.href) return; // A filter has been changed meanwhile.
+  if (shownAddress !== location.href) return; // A filter has been changed meanwhile.
   for (const form of document.forms) {
     if (form.hasAttribute("data-filters")) form.reset();
   }
-}
-
-/** Scrolls no further than it must, to what the address is about. */
-export function reveal() {
-  for (const element of document.querySelectorAll(".list > [aria-current], [data-reveal]")) element.scrollIntoView({ block: "nearest" });
 }
 
 /**
@@ -82,8 +101,7 @@ export function reveal() {
 export async function go(address, toTop = false) {
   const { href, pathname } = location;
   if (new URL(address, href).href !== href) history.pushState(null, "", address);
-  await show();
   if (toTop || pathname !== location.pathname) scrollTo(0, 0);
-  reveal();
+  await show();
   if (document.activeElement === document.body) byId("view").focus({ preventScroll: true });
 }

@@ -1,8 +1,10 @@
 // Connects the page's events to what they do.
 
 import { copy, filter, post, toast } from "./actions.js";
+import { saveDraft } from "./drafts.js";
+import { noteTyping } from "./focus.js";
 import { onKey } from "./keys.js";
-import { byId, drawCharts, go, refresh, reveal, show } from "./live.js";
+import { byId, complete, drawCharts, go, refresh, show } from "./live.js";
 
 /** @param {MouseEvent} event */
 function onClick(event) {
@@ -11,7 +13,8 @@ function onClick(event) {
   const button = target.closest("button");
   if (button) {
     event.preventDefault();
-    if (button.dataset.post) post(button, button.dataset.post);
+    // The second half of a double click may land on another button.
+    if (button.dataset.post && event.detail < 2) post(button, button.dataset.post);
     if (button.dataset.copy) copy(button.dataset.copy);
     return;
   }
@@ -20,14 +23,20 @@ function onClick(event) {
   const link = target.closest("a[href]") ?? target.closest("tr")?.querySelector("a[data-row]");
   if (link instanceof HTMLAnchorElement && !link.target && !event.ctrlKey && !event.metaKey && !event.shiftKey) {
     event.preventDefault();
-    go(link.href, link.hasAttribute("data-top"));
+    // Try opens as it was left.
+    const left = link.matches("#header nav [href=try]") && sessionStorage.getItem("try");
+    go(left || link.href, link.hasAttribute("data-top"));
   }
 }
 
 /** @param {Event} event */
 function onInput({ target }) {
   const form = target instanceof Element && target.closest("form");
-  if (form && form.dataset.filters !== undefined) filter(form, form.dataset.filters, target instanceof HTMLInputElement);
+  if (!form) return;
+  if (form.dataset.filters !== undefined) return filter(form, form.dataset.filters, target instanceof HTMLInputElement);
+  if (target instanceof HTMLInputElement || target instanceof HTMLTextAreaElement) target.setCustomValidity("");
+  noteTyping(true);
+  saveDraft(form);
 }
 
 addEventListener("click", onClick);
@@ -36,8 +45,7 @@ addEventListener("keydown", onKey);
 addEventListener("submit", (event) => event.preventDefault());
 addEventListener("popstate", show);
 addEventListener("resize", drawCharts);
-document.addEventListener("visibilitychange", refresh);
+document.addEventListener("visibilitychange", () => document.hidden || refresh());
 
-drawCharts();
-reveal();
+complete();
 refresh();

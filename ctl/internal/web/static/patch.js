@@ -1,7 +1,7 @@
 // Brings the page up to date in place, so that focus, selection, scrolling and typed text stay.
 
 /** The browser or the other scripts set these, not the server. */
-const localAttributes = new Set(["open", "aria-busy"]);
+const localAttributes = new Set(["open", "aria-busy", "tabindex"]);
 
 /**
  * Nodes with the same identity stand for the same thing.
@@ -38,7 +38,8 @@ export function patch(shown, wanted) {
   }
   patchAttributes(shown, wanted);
 
-  const unmatched = Map.groupBy([...shown.childNodes].reverse(), identity);
+  const served = [...shown.childNodes].filter((child) => !(child instanceof Element && child.hasAttribute("data-local")));
+  const unmatched = Map.groupBy(served.reverse(), identity);
   const children = [...wanted.childNodes].map((child) => {
     const match = unmatched.get(identity(child))?.pop();
     if (match) patch(match, child);
