@@ -69,6 +69,10 @@ step("Server changes the mode, of a wrapped server too", async () => {
   await press("Change mode");
   await shows(card("About"), "per-session: ");
   assert.equal(entry("wrapped"), undefined);
+  await press("Hide echo");
+  await press("Show echo");
+  await shows(toast, "Showed echo");
+  assert.equal(entry("wrapped"), undefined);
 });
 
 step("Server edits a project's server in the project's file, and keeps it approved", async () => {
