@@ -98,7 +98,7 @@ func (p *pending) add(messages []message, inBatch, keepText bool) uint64 {
 
 func repeatable(method string) bool {
 	switch method {
-	case initialize, "server/discover", ping, listen, "tools/list", "prompts/list", "resources/list", "resources/templates/list":
+	case initialize, "server/discover", ping, listen, "tools/list", "prompts/list", "resources/list", "resources/templates/list", "skills/list", "events/list":
 		return true
 	}
 	return false

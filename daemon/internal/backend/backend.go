@@ -25,6 +25,8 @@ type Events interface {
 	// Undelivered hands back a call that has not run, because the link is ending.
 	Undelivered(*call.Call)
 	Progressed(*call.Call)
+	// Streaming says that a call has become a stream.
+	Streaming(*call.Call)
 	// Asking counts a question up or down that the call may be waiting for.
 	Asking(c *call.Call, change int)
 	// Unblocked says that Accepts may have become true, or IsAsking false.
@@ -117,6 +119,8 @@ type request struct {
 	// owner has it at place among its pending requests. It is nil if the request is for nobody.
 	owner *owner
 	place *list.Element
+	// streams is set once a notification has named it as its stream.
+	streams bool
 	// asked is set once it has been taken to ask a question.
 	asked bool
 	// progressToken is the caller's own.
@@ -145,9 +149,9 @@ func (b *Backend) Call(c *call.Call) {
 	case b.isStrayRetry(c):
 		b.config.Events.Finished(c, call.Fail(jsonrpc.CodeInvalidParams,
 			"%s: the requestState is unknown, used or expired; start the call again without it", b.config.Name))
-	case call.IsAboutTask(c.Method) && b.ownTask(c) == nil:
+	case call.IsAboutTask(c.Method, c.Params) && b.ownTask(c) == nil:
 		b.config.Events.Finished(c, b.noSuchTask())
-	case c.Method == call.Listen:
+	case c.Method == call.Listen && call.IsAboutTask(c.Method, c.Params):
 		b.watchTask(c)
 	default:
 		b.AdmitLogs(c.Client.LogLevel)
@@ -208,7 +212,9 @@ func (b *Backend) response(m jsonrpc.Message) {
 		// Clients drop such a reply, and wait for ever.
 		reply = b.unavailable(errors.New("its reply has neither a result that is an object, nor an error with a code and a message"))
 	}
-	if r.call != nil {
+	if r.streams {
+		reply.Result = call.Retag(reply.Result, call.StreamOf(reply.Result), call.OwnRequest)
+	} else if r.call != nil {
 		b.learnOwners(r, reply)
 		if b.modern && !r.client.Modern() && b.playRound(r, reply) {
 			return
@@ -256,7 +262,7 @@ func (b *Backend) take(id jsonrpc.Raw) *request {
 // Some servers refuse notifications in that way, so none may be unaccounted for.
 func (b *Backend) takeUnnamed() (sole *request) {
 	for _, r := range b.pending {
-		if r.method == call.Listen {
+		if r.method == call.Listen || r.streams {
 			continue
 		}
 		if sole != nil {
@@ -311,7 +317,7 @@ func (b *Backend) abandon(r *request, reason string) {
 	if b.pending[r.id] != r {
 		return
 	}
-	if b.removePending(r); r.owner != nil {
+	if b.removePending(r); r.owner != nil && !r.streams {
 		b.owners.abandon(r.owner)
 	}
 	if r.method == call.Initialize || r.method == call.Discover {

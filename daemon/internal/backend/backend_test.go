@@ -176,3 +176,5 @@ func BenchmarkALogMessageAmongRunningCalls(b *testing.B) {
 		})
 	}
 }
+
+func (*rig) Streaming(*call.Call) {}

@@ -236,7 +236,7 @@ func (b *Backend) initialize(ctx context.Context) error {
 		return err
 	}
 	client := b.config.Client
-	result, err := b.open(ctx, call.Initialize, jsonrpc.Object{}.
+	result, err := b.open(ctx, call.Initialize, client.Rest.Object().
 		With("protocolVersion", jsonrpc.String(cmp.Or(client.Revision, call.LegacyRevisions[0]))).
 		With("capabilities", client.Capabilities).
 		With("clientInfo", client.Info))

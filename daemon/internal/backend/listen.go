@@ -104,6 +104,9 @@ func (b *Backend) listenForChanges() {
 			filter = filter.With(list+"ListChanged", jsonrpc.True)
 		}
 	}
+	if b.Handshake.Capabilities.Get("extensions", call.EventsExtension) != "" {
+		filter = filter.With("eventsListChanged", jsonrpc.True)
+	}
 	if filter.Len() == 0 {
 		return
 	}

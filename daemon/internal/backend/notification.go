@@ -10,15 +10,18 @@ import (
 )
 
 func (b *Backend) notification(m jsonrpc.Message, parent jsonrpc.Raw) {
+	if b.stream(m) {
+		return
+	}
 	switch m.Method {
 	case call.Progress:
 		b.progress(m.Params)
-	case call.ToolsChanged, call.PromptsChanged, call.ResourcesChanged:
+	case call.ToolsChanged, call.PromptsChanged, call.ResourcesChanged, call.EventsChanged:
 		b.config.Events.ListChanged(m.Method)
 	case call.ResourceUpdated:
 		b.config.Events.ResourceUpdated(call.WithMeta(m.Params, mcp.MetaKeySubscriptionID, ""))
 	case call.Acknowledged:
-		if r := b.pending[number(m.Params.Get("_meta").Get(mcp.MetaKeySubscriptionID))]; r != nil && r.acknowledged != nil {
+		if r := b.pending[number(call.StreamOf(m.Params))]; r != nil && r.acknowledged != nil {
 			r.acknowledged(m.Params.Get("notifications"))
 		}
 	case call.Cancelled:
@@ -28,8 +31,36 @@ func (b *Backend) notification(m jsonrpc.Message, parent jsonrpc.Raw) {
 	}
 }
 
+// stream reports whether a notification names a call as its stream, and then gives it to that call's session, whatever its method.
+func (b *Backend) stream(m jsonrpc.Message) bool {
+	tag := call.StreamOf(m.Params)
+	r := b.pending[number(tag)]
+	if r == nil || r.call == nil || m.Method == call.Cancelled {
+		return false
+	}
+	if strings.HasSuffix(m.Method, "/list_changed") {
+		b.config.Events.ListChanged(m.Method)
+	}
+	r.session.Notify(r.call, m.Method, call.Retag(m.Params, tag, call.OwnRequest))
+	if !r.streams && !call.TakesInput(r.method) {
+		// No question or log message is taken for a stream's.
+		r.streams = true
+		r.owner.pending.Remove(r.place)
+		b.config.Events.Streaming(r.call)
+	}
+	return true
+}
+
 // deliver gives a notification to its owner, on the newest call that suits, or else to the server's log.
 func (b *Backend) deliver(m jsonrpc.Message, parent jsonrpc.Raw) {
+	if id := number(call.StreamOf(m.Params)); id > 0 && id <= b.lastID {
+		if b.pending[id] == nil && m.Method != call.TaskChanged {
+			// Its stream has ended, perhaps with an earlier daemon, and it is nobody else's to see.
+			b.Notify(call.Cancelled, jsonrpc.Object{}.With("requestId", jsonrpc.Int(id)))
+			return
+		}
+		m.Params = call.WithMeta(m.Params, mcp.MetaKeySubscriptionID, "")
+	}
 	session, calls, err := b.findOwner(m, parent)
 	if err != nil {
 		b.config.Note(m.Method, string(m.Params.Raw()))
@@ -44,7 +75,7 @@ func (b *Backend) deliver(m jsonrpc.Message, parent jsonrpc.Raw) {
 			}
 		}
 	}
-	session.Notify(during, m.Method, call.WithMeta(m.Params, mcp.MetaKeySubscriptionID, ""))
+	session.Notify(during, m.Method, m.Params)
 }
 
 // progress passes on what belongs to a running call or task, and drops the rest.
@@ -58,11 +89,11 @@ func (b *Backend) progress(params jsonrpc.Object) {
 	}
 }
 
-// cancelled ends a legacy server's question, or a modern server's listen.
+// cancelled ends a legacy server's question, or a stream.
 func (b *Backend) cancelled(id jsonrpc.Raw) {
 	if q := b.questions[id.Key()]; q != nil {
 		b.withdraw(q)
-	} else if r := b.pending[number(id)]; r != nil && r.method == call.Listen {
+	} else if r := b.pending[number(id)]; r != nil && (r.method == call.Listen || r.streams) {
 		b.response(jsonrpc.Message{ID: id, Result: call.Done.Result})
 	}
 }

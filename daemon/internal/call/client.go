@@ -13,6 +13,8 @@ type Client struct {
 	Revision     string
 	Capabilities jsonrpc.Raw
 	Info         jsonrpc.Raw
+	// Rest holds the other params of its initialize.
+	Rest jsonrpc.Raw
 	// LogLevel is the least severe level that it has asked for, or "".
 	LogLevel string
 	// Tasks is the form of tasks that it could use.

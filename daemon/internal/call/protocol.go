@@ -50,12 +50,8 @@ const (
 	Acknowledged     = string(mcp.MethodNotificationSubscriptionsAcknowledged)
 )
 
-// Names that mcp-go has no constant for.
-const (
-	TasksExtension = "io.modelcontextprotocol/tasks"
-	AppsExtension  = "io.modelcontextprotocol/ui"
-	RelatedTask    = "io.modelcontextprotocol/related-task"
-)
+// RelatedTask is the key of _meta that names a task.
+const RelatedTask = "io.modelcontextprotocol/related-task"
 
 // ModernRevision is the stateless revision of the protocol.
 const ModernRevision = mcp.ProtocolVersion20260728
@@ -88,9 +84,9 @@ func Covers(subscribed, updated string) bool {
 	return found && (rest == "" || strings.HasSuffix(subscribed, "/") || strings.ContainsRune("/?#", rune(rest[0])))
 }
 
-// IsAboutTask reports whether a method's params name a task. A listen that gets past a session asks for one task's changes.
-func IsAboutTask(method string) bool {
-	return method == GetTask || method == TaskResult || method == CancelTask || method == UpdateTask || method == Listen
+// IsAboutTask reports whether a method's params name a task. A listen without a filter asks for one task's changes.
+func IsAboutTask(method string, params jsonrpc.Object) bool {
+	return method == GetTask || method == TaskResult || method == CancelTask || method == UpdateTask || method == Listen && params.Get("notifications") == ""
 }
 
 // WithoutTasks removes both forms of tasks from capabilities.

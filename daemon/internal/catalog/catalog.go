@@ -14,7 +14,7 @@ import (
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
-// Kind is one of a server's four lists.
+// Kind is one of a server's lists.
 type Kind int
 
 // The lists.
@@ -23,29 +23,37 @@ const (
 	Prompts
 	Resources
 	Templates
+	Skills
+	Events
 	kindCount
 )
 
 // Kinds are all the lists.
-var Kinds = [kindCount]Kind{Tools, Prompts, Resources, Templates}
+var Kinds = [kindCount]Kind{Tools, Prompts, Resources, Templates, Skills, Events}
 
 // Terms are the protocol's words for a list.
 type Terms struct {
 	// Method fetches the list, and Member holds it in the result.
 	Method, Member string
 	// Key is the member that identifies an item.
-	Key        string
-	Capability string
+	Key string
+	// Capability is the path to its settings among the capabilities.
+	Capability []string
 	// Changed is the notification of a change.
 	Changed string
 }
 
 var terms = [kindCount]Terms{
-	Tools:     {call.ListTools, "tools", "name", "tools", call.ToolsChanged},
-	Prompts:   {call.ListPrompts, "prompts", "name", "prompts", call.PromptsChanged},
-	Resources: {call.ListResources, "resources", "uri", "resources", call.ResourcesChanged},
-	Templates: {call.ListTemplates, "resourceTemplates", "uriTemplate", "resources", call.ResourcesChanged},
+	Tools:     {call.ListTools, "tools", "name", []string{"tools"}, call.ToolsChanged},
+	Prompts:   {call.ListPrompts, "prompts", "name", []string{"prompts"}, call.PromptsChanged},
+	Resources: {call.ListResources, "resources", "uri", []string{"resources"}, call.ResourcesChanged},
+	Templates: {call.ListTemplates, "resourceTemplates", "uriTemplate", []string{"resources"}, call.ResourcesChanged},
+	Skills:    {call.ListSkills, "skills", "uri", []string{"extensions", call.SkillsExtension}, call.ResourcesChanged},
+	Events:    {call.ListEvents, "events", "name", []string{"extensions", call.EventsExtension}, call.EventsChanged},
 }
+
+// IsNamed reports whether the list's items have names, and not URIs.
+func (k Kind) IsNamed() bool { return k.Terms().Key == "name" }
 
 // Terms returns the protocol's words for the list.
 func (k Kind) Terms() Terms { return terms[k] }
@@ -67,6 +75,8 @@ type List struct {
 	Digest string
 	// Refusal is the error of a server that has no such method.
 	Refusal jsonrpc.Raw
+	// Rest holds the other members of a wrapped server's result.
+	Rest jsonrpc.Raw
 	// HasApps says that an item names an MCP App to show.
 	HasApps bool
 
@@ -100,11 +110,16 @@ func (c *Catalog) With(kind Kind, list List) *Catalog {
 
 // Equal reports whether two lists have the same content.
 func (l List) Equal(other List) bool {
-	return l.Digest == other.Digest && l.Refusal == other.Refusal && slices.Equal(l.Faults, other.Faults)
+	return l.Digest == other.Digest && l.Refusal == other.Refusal && l.Rest == other.Rest && slices.Equal(l.Faults, other.Faults)
 }
 
 // Declares reports whether the server says that it has such a list.
-func (c *Catalog) Declares(kind Kind) bool { return c.Capabilities.Get(kind.Terms().Capability) != "" }
+func (c *Catalog) Declares(kind Kind) bool { return c.Settings(kind) != "" }
+
+// Settings are what it says of that list among its capabilities.
+func (c *Catalog) Settings(kind Kind) jsonrpc.Raw {
+	return c.Capabilities.Get(kind.Terms().Capability...)
+}
 
 // NewList keeps the definitions that clients accept. One bad item would make them reject a whole list.
 // A wrapped server's list is merged with no other, and is taken verbatim.
@@ -148,3 +163,11 @@ func KindOf(method string) (kind Kind, isList bool) {
 
 // Noun names an item of the list.
 func (k Kind) Noun() string { return nouns[k] }
+
+// NotFound is the error code for a name that the list lacks.
+func (k Kind) NotFound() int64 {
+	if k == Events {
+		return -32023
+	}
+	return jsonrpc.CodeInvalidParams
+}

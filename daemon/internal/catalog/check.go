@@ -12,7 +12,7 @@ import (
 )
 
 // nouns name an item of each list.
-var nouns = [kindCount]string{Tools: "tool", Prompts: "prompt", Resources: "resource", Templates: "template"}
+var nouns = [kindCount]string{Tools: "tool", Prompts: "prompt", Resources: "resource", Templates: "template", Skills: "skill", Events: "event"}
 
 // optional are members that are left out of any kind of item when they are null.
 var optional = []string{"title", "description", "annotations", "outputSchema", "execution", "icons", "arguments", "mimeType", "size", "_meta"}
@@ -41,6 +41,8 @@ var shapes = [kindCount]shape.Shape{
 	)))),
 	Resources: described(description, mimeType, resourceAnnotations, shape.Optional("size", shape.Number(-math.MaxFloat64, math.MaxFloat64))),
 	Templates: described(description, mimeType, resourceAnnotations),
+	Skills:    shape.Record(shape.Required("frontmatter", shape.Object)),
+	Events:    described(),
 }
 
 var (
@@ -84,7 +86,7 @@ func check(kind Kind, definition jsonrpc.Object) (item Item, fault string) {
 			definition = definition.Without(name)
 		}
 	}
-	if !definition.Get("name").IsString() {
+	if kind != Skills && !definition.Get("name").IsString() {
 		definition = definition.With("name", key)
 	}
 	repaired, problem := shapes[kind](definition.Raw())

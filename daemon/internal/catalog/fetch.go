@@ -36,7 +36,11 @@ func Fetch(ctx context.Context, b *backend.Backend, kind Kind, verbatim bool) (L
 		cursor := r.Result.Get("nextCursor")
 		// Only the modern revision says that an empty cursor is a cursor.
 		if !cursor.IsString() || cursor == `""` && b.Handshake.Revision != call.ModernRevision {
-			return NewList(kind, definitions, nil, verbatim), nil
+			list := NewList(kind, definitions, nil, verbatim)
+			if verbatim {
+				list.Rest = r.Result.Without(kind.Terms().Member, "nextCursor", "resultType", "ttlMs", "cacheScope").Raw().Clone()
+			}
+			return list, nil
 		}
 		if cursors[cursor] || len(cursors) == maxPages || size > maxListBytes {
 			fault := fmt.Sprintf("%s does not end; stopped after %d pages", kind.Terms().Method, len(cursors)+1)

@@ -138,6 +138,7 @@ type storedList struct {
 	Items   []string `json:"items"`
 	Faults  []string `json:"faults"`
 	Refusal string   `json:"refusal,omitzero"`
+	Rest    string   `json:"rest,omitzero"`
 }
 
 func (s *Store) path(key Key) string { return filepath.Join(s.dir, key.server+"-"+key.variant+".json") }
@@ -165,7 +166,7 @@ func (s *Store) read(key Key) *Catalog {
 			definitions[i] = jsonrpc.Raw(item)
 		}
 		c.Lists[kind] = NewList(kind, definitions, list.Faults, key.verbatim)
-		c.Lists[kind].Refusal = jsonrpc.Raw(list.Refusal)
+		c.Lists[kind].Refusal, c.Lists[kind].Rest = jsonrpc.Raw(list.Refusal), jsonrpc.Raw(list.Rest)
 	}
 	return c
 }
@@ -177,11 +178,11 @@ func (s *Store) write(key Key, c *Catalog, credentials *redact.Redactor) {
 	}
 	texts := []string{file.Result, file.DiscoverError}
 	for _, kind := range Kinds {
-		list := storedList{Faults: c.Lists[kind].Faults, Refusal: string(c.Lists[kind].Refusal)}
+		list := storedList{Faults: c.Lists[kind].Faults, Refusal: string(c.Lists[kind].Refusal), Rest: string(c.Lists[kind].Rest)}
 		for _, item := range c.Lists[kind].Items {
 			list.Items = append(list.Items, string(item.JSON))
 		}
-		file.Lists[kind.Terms().Member], texts = list, slices.Concat(texts, list.Items, list.Faults, []string{list.Refusal})
+		file.Lists[kind.Terms().Member], texts = list, slices.Concat(texts, list.Items, list.Faults, []string{list.Refusal, list.Rest})
 	}
 	if slices.ContainsFunc(texts, credentials.Holds) {
 		_ = os.Remove(s.path(key))

@@ -83,12 +83,12 @@ func New(b *budget.Budget) *Outbox {
 	return o
 }
 
-// Send queues a message. For a client that is far behind, a change notice is merged with its like, and other notifications are dropped.
+// Send queues a message. For a client that is far behind, a change notice is merged with its like, and other notifications are dropped, but for those of a stream.
 func (o *Outbox) Send(m jsonrpc.Message, _ jsonrpc.Raw) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	e := entry{message: m, size: m.Size()}
-	if isDispensable(m) && o.notificationBytes >= maxNotificationBytes {
+	if o.notificationBytes >= maxNotificationBytes && isDispensable(m) && (isChangeNotice(m) || call.StreamOf(m.Params) == "") {
 		if !isChangeNotice(m) || o.notificationBytes >= 2*maxNotificationBytes {
 			return
 		}

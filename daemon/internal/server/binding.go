@@ -126,6 +126,7 @@ func (b *Binding) end(successor *Binding) {
 	if s.process != nil {
 		b.session.Stake().lose(s.process, settingsChanged)
 	}
+	s.endStreams(b, call.StreamEnd)
 	b.handOn()
 	for uri := range b.uris {
 		b.unwatch(uri)

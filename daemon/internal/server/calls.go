@@ -52,6 +52,7 @@ type calls struct {
 	queue queue.Queue[*job]
 	// jobs are those that wait or run.
 	jobs     map[*call.Call]*job
+	streams  map[*call.Call]*Binding
 	counts   call.Counts
 	lastUsed time.Time
 	silence  serial.Timer
@@ -117,8 +118,11 @@ func (s *Server) maxRequestBytes() int {
 }
 
 func listOf(j *job) catalog.Kind {
-	if j.Method == call.GetPrompt {
+	switch {
+	case j.Method == call.GetPrompt:
 		return catalog.Prompts
+	case call.NamesEvent(j.Method):
+		return catalog.Events
 	}
 	return catalog.Tools
 }
@@ -146,6 +150,9 @@ func (s *Server) lookAgain(j *job) {
 }
 
 func (s *Server) withheld(j *job) (refusal call.Reply, refused bool) {
+	if j.Method == call.GetSkill || j.Method == call.ReadResource || j.Method == call.ReadDirectory {
+		return j.binding.source.PinnedReply(j.Method, j.Params.Get("uri").Text())
+	}
 	if j.Method != call.CallTool || j.Unlisted {
 		return refusal, false
 	}
@@ -225,7 +232,7 @@ func (s *Server) start(j *job) {
 	j.charged = 0
 	// The server that has started for a call may not be the one that was listed.
 	if j.Unlisted && !s.findName(j) {
-		s.finish(j, call.Fail(jsonrpc.CodeInvalidParams, "unknown %s", nameOf(j)))
+		s.finish(j, call.Fail(listOf(j).NotFound(), "unknown %s", nameOf(j)))
 		if _, used := (processOwner{s}).Load(); !used && !s.process.used && s.policy().Lazy && !j.Queued.After(s.instance.StartedAt) {
 			// It was started only to be asked.
 			s.instance.Handle(instance.Unneeded)
@@ -277,7 +284,12 @@ func nameOf(j *job) string {
 
 // answered takes the server's reply.
 func (s *Server) answered(c *call.Call, r call.Reply) {
-	if j := s.calls.jobs[c]; j != nil {
+	if c.Method == call.SubscribeEvents && r.Error == "" && s.process != nil {
+		s.process.noteWebhook(r.Result)
+	}
+	if j := s.calls.jobs[c]; j == nil {
+		s.endStream(c, r)
+	} else {
 		s.calls.queue.MarkAnswered(&j.ticket)
 		s.calls.silence.Stop()
 		s.finish(j, r)
@@ -290,13 +302,21 @@ func (s *Server) finish(j *job, r call.Reply) {
 	if s.calls.jobs[j.Call] != j {
 		return
 	}
+	s.conclude(j, r)
+	j.Session.Reply(j.Call, r)
+	s.whenNoneRuns()
+}
+
+func (s *Server) conclude(j *job, r call.Reply) {
 	s.remove(j)
 	j.binding.account.Return(j.charged)
 	j.Done, j.Outcome = time.Now(), r.Outcome()
 	s.calls.lastUsed = j.Done
 	s.calls.counts.Add(j.Record)
 	s.services.Observe(Ended{Call: j.Call, Reply: r, Launch: s.Launch, Policy: s.policy(), Secrets: s.secrets, PID: s.status.Load().PID})
-	j.Session.Reply(j.Call, r)
+}
+
+func (s *Server) whenNoneRuns() {
 	if s.calls.queue.Running == 0 {
 		s.instance.CallEnded()
 		if s.process != nil && s.process.health.Holds {
@@ -317,7 +337,7 @@ func (b *Binding) Cancel(c *call.Call, reason string) {
 	s.loop.Do(func() {
 		if j := s.calls.jobs[c]; j != nil {
 			s.abort(j, call.Reply{Cancelled: true}, reason)
-		} else if b.successor != nil {
+		} else if !s.endStream(c, call.Reply{Cancelled: true}) && b.successor != nil {
 			b.successor.Cancel(c, reason)
 		}
 	})

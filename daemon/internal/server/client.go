@@ -87,7 +87,7 @@ func catalogKey(launch *plan.Launch, declared call.Client) catalog.Key {
 func (c Client) declaredTo(launch *plan.Launch) (declared *call.Client, roots jsonrpc.Object) {
 	declared = &call.Client{Revision: call.LegacyRevisions[0], Info: call.Gateway()}
 	if meetsItsClient(launch) {
-		declared.Revision = c.Revision
+		declared.Revision, declared.Rest = c.Revision, c.Rest
 	}
 	if (launch.Mode == config.PerSession || meetsItsClient(launch)) && c.Info.Get("name").IsString() && c.Info.Get("version").IsString() {
 		declared.Info = c.Info

@@ -24,7 +24,7 @@ func (s *Server) Pause(paused bool) {
 	})
 }
 
-// FailRunning gives up all running calls. It waits, so no loop may call it.
+// FailRunning gives up all running calls, and ends the streams. It waits, so no loop may call it.
 func (s *Server) FailRunning(failure call.Reply) {
 	s.loop.Wait(func() {
 		for _, j := range s.calls.jobs {
@@ -32,5 +32,6 @@ func (s *Server) FailRunning(failure call.Reply) {
 				s.abort(j, failure, failure.Message())
 			}
 		}
+		s.endStreams(nil, call.StreamEnd)
 	})
 }

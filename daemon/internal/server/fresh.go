@@ -48,9 +48,10 @@ func (s *Server) farewell() {
 	}
 }
 
-// isTooOldFor reports whether the process must not serve the session. One with unfetched tasks has state, and so stays.
+// isTooOldFor reports whether the process must not serve the session. One with unfetched tasks, or that delivers events, has state, and so stays.
 func (p *process) isTooOldFor(b *Binding) bool {
-	return p.server.Launch.Renews && b.terms.Since.After(p.startedAt) && !b.terms.Entry.IsVisited() && p.backend.TasksNeed(time.Second) <= 0
+	return p.server.Launch.Renews && b.terms.Since.After(p.startedAt) && !b.terms.Entry.IsVisited() &&
+		!p.delivers() && p.backend.TasksNeed(time.Second) <= 0
 }
 
 // renewForWaiting comes after the calls of older sessions have been sent, so that no stream of new sessions can starve them.

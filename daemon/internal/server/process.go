@@ -38,6 +38,8 @@ type process struct {
 	version      string
 	emptyProfile bool
 	memo         backend.Memo
+	// webhooksUntil is when the last of its webhooks runs out.
+	webhooksUntil time.Time
 	// sessions counts all that it has had.
 	sessions int
 	// adopted is set if an earlier daemon has started it.
@@ -172,7 +174,10 @@ func (o processOwner) Disconnected(cause string) {
 	}
 	// A client that leaves on its call's error must leave the cause behind.
 	o.publish()
-	o.failRunning(p, cause)
+	if o.failRunning(p, cause); p.end == "" {
+		o.endStreams(nil, call.Unavailable("%s: %s", o.Name, cause))
+	}
+	o.endStreams(nil, call.StreamEnd)
 	o.touch()
 }
 
@@ -220,7 +225,7 @@ func (p *process) listener() Session {
 
 func (o processOwner) Load() (running, used bool) {
 	asks := o.instance.Patient && o.connected() != nil && o.process.backend.IsAsking()
-	return o.calls.queue.Running > 0 || asks, len(o.calls.jobs) > 0 || len(o.watchers) > 0
+	return o.calls.queue.Running > 0 || asks, len(o.calls.jobs) > 0 || len(o.watchers) > 0 || o.process.delivers()
 }
 
 func (o processOwner) Stepped() { o.touch() }

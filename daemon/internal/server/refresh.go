@@ -100,10 +100,10 @@ func (p *process) ListChanged(method string) {
 	p.server.touch()
 }
 
-// recheck is for a session that asks for a list. Only the tools and prompts of a server that sleeps are known to be as they were.
+// recheck is for a session that asks for a list. The resources of a server that sleeps may have changed.
 func (s *Server) recheck(kind catalog.Kind) {
 	p, known := s.process, s.lists.catalog
-	if s.asleep && (known == nil || known.Declares(kind) && kind != catalog.Tools && kind != catalog.Prompts) {
+	if s.asleep && (known == nil || known.Declares(kind) && (kind == catalog.Resources || kind == catalog.Templates)) {
 		s.demand()
 	}
 	if !p.isReady() || !p.catalog.Declares(kind) {
@@ -112,7 +112,7 @@ func (s *Server) recheck(kind catalog.Kind) {
 	trust := lists.Briefly
 	if kind == catalog.Resources || !s.storesLists() {
 		trust = lists.Never
-	} else if p.catalog.Capabilities.Get(kind.Terms().Capability, "listChanged") == jsonrpc.True {
+	} else if p.catalog.Settings(kind).Get("listChanged") == jsonrpc.True {
 		trust = lists.UntilChanged
 	}
 	if p.lists[kind] = p.lists[kind].Wanted(trust, time.Now()); kind == catalog.Resources && p.used {

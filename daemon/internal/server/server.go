@@ -103,7 +103,7 @@ func newServer(keeper Keeper, services *Services, id string, entry plan.Server, 
 		ID: id, Launch: launch, Name: entry.Name, keeper: keeper, services: services, entry: entry, done: make(chan struct{}),
 		bindings: map[*Binding]bool{}, watchers: map[string]int{},
 	}
-	s.calls.jobs, s.lists.awaitedSince = map[*call.Call]*job{}, time.Now()
+	s.calls.jobs, s.calls.streams, s.lists.awaitedSince = map[*call.Call]*job{}, map[*call.Call]*Binding{}, time.Now()
 	s.instance = instance.Instance{State: instance.State{Phase: instance.Idle}, Owner: processOwner{s}, Loop: &s.loop, History: services.History}
 	if launch != nil {
 		s.secrets, s.instance.Policy = redact.New(launch.Secrets), s.restartPolicy()

@@ -20,7 +20,9 @@ func (s *Session) dispatch(x *request) {
 		}
 	case call.GetPrompt:
 		s.forwardByName(x, catalog.Prompts, x.params)
-	case call.ReadResource:
+	case call.PollEvents, call.StreamEvents, call.SubscribeEvents, call.UnsubscribeEvents:
+		s.forwardByName(x, catalog.Events, x.params)
+	case call.ReadResource, call.GetSkill, call.ReadDirectory:
 		if rt, own := s.resolveURI(x, x.params.Get("uri").Text()); rt != nil {
 			x.forward(rt, &call.Call{Params: renamed(x.params, "uri", own)})
 		}
@@ -33,7 +35,7 @@ func (s *Session) dispatch(x *request) {
 	case call.GetTask, call.TaskResult, call.CancelTask, call.UpdateTask, call.Listen:
 		s.forwardToTask(x)
 	default:
-		if kind, isList := catalog.KindOf(x.method); isList {
+		if kind, isList := catalog.KindOf(x.method); isList && !s.leavesListToServer(x, kind) {
 			s.list(x, kind)
 		} else if !s.merges() && len(s.routes) > 0 {
 			x.forward(s.routes[0], &call.Call{Params: x.params})
@@ -63,7 +65,7 @@ func (s *Session) forwardByName(x *request, kind catalog.Kind, params jsonrpc.Ob
 	case name == "":
 		x.refuse(jsonrpc.CodeInvalidParams, "%s needs a name", x.method)
 	case rt == nil:
-		refusal := call.Fail(jsonrpc.CodeInvalidParams, "unknown %s %q", kind.Noun(), name)
+		refusal := call.Fail(kind.NotFound(), "unknown %s %q", kind.Noun(), name)
 		s.registry.Refused(&call.Call{Method: x.method, Params: params, Client: x.client, Record: call.Record{Origin: &s.origin}, Unlisted: true}, refusal)
 		x.end(refusal)
 	case !listed:
@@ -164,12 +166,16 @@ func (rt *route) expose(x *request, c *call.Call, r call.Reply) call.Reply {
 		r.Result = uris.Result(r.Result)
 	case c.Method == call.ReadResource:
 		r.Result, r.Error = uris.Contents(r.Result, r.Error, x.params.Get("uri"), c.Params.Get("uri").Text())
+	case c.Method == call.PollEvents:
+		r.Result = view.Occurrences(r.Result, c.Params.Get("name"), x.params.Get("name"))
+	case (c.Method == call.GetSkill || c.Method == call.ReadDirectory) && c.Params.Get("uri").Text() != x.params.Get("uri").Text():
+		r.Result = uris.Files(r.Result)
 	case c.Method == call.Subscribe:
 		s.subscribeEnded(x, r)
 	case c.Method == call.Complete && s.merges() && r.Code() == jsonrpc.CodeMethodNotFound:
 		// The gateway declares completions for all servers, so one that has none has nothing to suggest.
 		return call.Reply{Result: jsonrpc.Object{}.With("completion", `{"values":[]}`)}
-	case call.IsAboutTask(c.Method):
+	case call.IsAboutTask(c.Method, c.Params):
 		r.Result = rt.exposeTaskIDs(rt.exposeTaskResult(uris.Result(r.Result)))
 	}
 	return r

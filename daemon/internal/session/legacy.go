@@ -16,7 +16,9 @@ func (s *Session) legacyRequest(x *request) {
 		x.end(call.Done)
 		return
 	case call.Initialize:
-		s.introduce(newLegacyClient(x.params.Get("protocolVersion").Text(), x.params.Get("capabilities"), x.params.Get("clientInfo")))
+		client := newLegacyClient(x.params.Get("protocolVersion").Text(), x.params.Get("capabilities"), x.params.Get("clientInfo"))
+		client.Rest = x.params.Without("protocolVersion", "capabilities", "clientInfo").Raw().Clone()
+		s.introduce(client)
 		x.client = s.client
 		s.describe(x)
 		return

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
+	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
@@ -16,6 +18,7 @@ var filterMembers = map[string]string{
 	call.ToolsChanged:     "toolsListChanged",
 	call.PromptsChanged:   "promptsListChanged",
 	call.ResourcesChanged: "resourcesListChanged",
+	call.EventsChanged:    "eventsListChanged",
 }
 
 // refused takes the place of a URI or task of a listen until that is acknowledged.
@@ -38,6 +41,12 @@ func (s *Session) listen(x *request) {
 	filter := x.params.Get("notifications").Object()
 	if !filter.IsObject() {
 		x.refuse(jsonrpc.CodeInvalidParams, "%s needs notifications, an object", call.Listen)
+		return
+	}
+	// What the gateway does not know, only the server can answer. Another session's task must not be named to it.
+	unknown := filter.Without(slices.Collect(maps.Values(filterMembers))...).Without("resourceSubscriptions", "taskIds").Len() > 0
+	if unknown && s.passesToModern() && (filter.Get("taskIds") == "" || s.routes[0].terms.Entry.Mode == config.PerSession) {
+		x.forward(s.routes[0], &call.Call{Params: x.params})
 		return
 	}
 	l := &listen{ID: x.id, held: map[jsonrpc.Raw]jsonrpc.Message{}}
@@ -65,6 +74,14 @@ func (s *Session) listen(x *request) {
 	request(call.Subscribe, "uri", l.URIs)
 	request(call.Listen, "taskId", l.tasks)
 	s.confirm(l)
+}
+
+func (s *Session) passesToModern() bool {
+	if s.merges() || len(s.routes) == 0 {
+		return false
+	}
+	own := cmp.Or(s.routes[0].snapshot.Catalog, s.routes[0].snapshot.Opened)
+	return own == nil && s.wraps() || own != nil && own.Revision == call.ModernRevision
 }
 
 func textsOf(array jsonrpc.Raw) (all []string) {

@@ -59,6 +59,17 @@ func (s *Session) awaitList(x *request, kind catalog.Kind, then func()) {
 	s.await(x, []catalog.Kind{kind}, func(b *server.Binding, done func()) { b.AwaitList(kind, s.patience(listWait), done) }, then)
 }
 
+// leavesListToServer reports whether a wrapped server is asked in a way that its catalog cannot answer, and has nothing to withhold.
+func (s *Session) leavesListToServer(x *request, kind catalog.Kind) bool {
+	own := s.wrappedCatalog()
+	if own == nil {
+		return false
+	}
+	entry := s.routes[0].terms.Entry
+	unusual := x.params.Without("cursor", "_meta").Len() > 0 || kind >= catalog.Skills && !own.Declares(kind)
+	return unusual && !entry.Pin && entry.Tools.Include == nil && entry.Tools.Exclude == nil
+}
+
 func (s *Session) list(x *request, kind catalog.Kind) {
 	if cursor := x.params.Get("cursor"); cursor.Text() != "" {
 		x.refuse(jsonrpc.CodeInvalidParams, "unknown cursor %s: the list comes in one page", cursor)
@@ -66,7 +77,13 @@ func (s *Session) list(x *request, kind catalog.Kind) {
 	}
 	x.params = jsonrpc.Object{}
 	answer := func(items jsonrpc.Raw) {
-		x.finish(call.Reply{Result: jsonrpc.Object{}.With(kind.Terms().Member, items)})
+		result := jsonrpc.Object{}.With(kind.Terms().Member, items)
+		if own := s.wrappedCatalog(); own != nil {
+			for name, value := range own.Lists[kind].Rest.Object().All() {
+				result = result.With(name, value)
+			}
+		}
+		x.finish(call.Reply{Result: result})
 	}
 	if kind == catalog.Tools && s.Options.Search && s.merges() {
 		answer(jsonrpc.Array(builtin.SearchTools()))

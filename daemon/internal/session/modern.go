@@ -101,7 +101,7 @@ func modernReply(method string, r call.Reply) call.Reply {
 	}
 	r.Result = r.Result.WithDefault("resultType", resultComplete)
 	switch method {
-	case call.Discover, call.ListTools, call.ListPrompts, call.ListResources, call.ListTemplates, call.ReadResource:
+	case call.Discover, call.ListTools, call.ListPrompts, call.ListResources, call.ListTemplates, call.ReadResource, call.ListSkills, call.GetSkill, call.ReadDirectory:
 		if r.Result.Get("resultType") == resultComplete {
 			// A list is one user's, and a saved config can change it at any moment.
 			r.Result = r.Result.WithDefault("ttlMs", "0").WithDefault("cacheScope", `"private"`)

@@ -1,7 +1,10 @@
 package session
 
 import (
+	"slices"
+
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
+	"github.com/mcpmux/mcpmux/daemon/internal/view"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
@@ -9,6 +12,10 @@ import (
 func (rt *route) Notify(c *call.Call, method string, params jsonrpc.Object) {
 	s := rt.session
 	s.loop.Do(func() {
+		if call.StreamOf(params) == call.OwnRequest {
+			rt.notifyStream(s.byCall[c], method, params)
+			return
+		}
 		if method == call.ResourceUpdated {
 			rt.notifyUpdate(params)
 			return
@@ -26,9 +33,28 @@ func (rt *route) Notify(c *call.Call, method string, params jsonrpc.Object) {
 	})
 }
 
+func (rt *route) notifyStream(x *request, method string, params jsonrpc.Object) {
+	if x == nil || x.id == "" {
+		return
+	}
+	if x.streams = true; x.method == call.StreamEvents {
+		params = view.Occurrences(params, x.call.Params.Get("name"), x.params.Get("name"))
+	}
+	if rt.session.send(method, call.Retag(params, call.OwnRequest, x.id), x.id); rt.session.answered != nil {
+		x.endStream()
+	}
+}
+
+// isListened reports whether a modern client gets a notification only on a listen, or else not at all.
+func isListened(method string) bool {
+	return filterMembers[method] != "" || slices.Contains([]string{call.ResourceUpdated, call.TaskChanged, call.TaskStatus, call.LogMessage, call.Progress, call.ElicitationDone}, method)
+}
+
 // notify sends a notification that belongs to a request, or with nil to none, if the client wants it.
 func (s *Session) notify(x *request, method string, params jsonrpc.Object) {
 	switch {
+	case x == nil && !s.merges() && s.client != nil && !isListened(method):
+		s.send(method, params, "")
 	case x == nil && !s.isLegacy():
 		s.notifyListens(method, params)
 	case x == nil || !x.client.Modern():

@@ -24,6 +24,8 @@ type request struct {
 	call    *call.Call
 	route   *route
 	binding *server.Binding
+	// streams is set once a notification has named it as its stream.
+	streams bool
 	// wasSubscribed is set on a subscribe that repeats another.
 	wasSubscribed bool
 	// parking is set while a modern client has its questions.
@@ -91,6 +93,9 @@ func (x *request) respond(r call.Reply) {
 	if x.id = ""; s.byID[id.Key()] == x {
 		delete(s.byID, id.Key())
 	}
+	if x.streams {
+		r.Result = call.Retag(r.Result, call.OwnRequest, id)
+	}
 	var response jsonrpc.Message
 	if !r.Cancelled {
 		response = jsonrpc.Message{ID: id, Result: r.Result, Error: r.Error}
@@ -114,6 +119,14 @@ func (x *request) cancel(reason string) {
 		x.stop()
 	}
 	x.end(call.Reply{Cancelled: true})
+}
+
+// endStream is for a client that will send no more, and so could not.
+func (x *request) endStream() {
+	if x.streams && !call.TakesInput(x.method) {
+		x.binding.Cancel(x.call, "")
+		x.finish(call.StreamEnd)
+	}
 }
 
 // clientLimits are the sizes at which clients close the link, and so lose every server at once.

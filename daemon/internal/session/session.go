@@ -250,6 +250,9 @@ func (s *Session) EndInput() <-chan struct{} {
 	s.loop.Wait(func() {
 		s.answered = answered
 		s.refuseQuestions()
+		for x := range s.requests {
+			x.endStream()
+		}
 		s.checkAnswered()
 	})
 	return answered

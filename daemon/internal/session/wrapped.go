@@ -47,7 +47,7 @@ func (s *Session) describeAsWrapped(x *request) bool {
 	case !x.client.Modern() && own.Revision == call.ModernRevision:
 		return false
 	}
-	result := own.Result.Object()
+	result := s.routes[0].snapshot.Carried(own, own.Result.Object())
 	if shown := s.routes[0].snapshot; shown.Catalog != nil && shown.Instructions() != own.Instructions {
 		result = result.Without("instructions")
 	}

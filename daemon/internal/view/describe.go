@@ -27,6 +27,9 @@ func (v *View) Describe(notices []string) jsonrpc.Object {
 	if instructions != "" {
 		result = result.With("instructions", jsonrpc.String(instructions))
 	}
+	if v.Passthrough && len(v.Sources) == 1 && v.Sources[0].Catalog != nil {
+		return v.Sources[0].Carried(v.Sources[0].Catalog, result)
+	}
 	return result
 }
 
@@ -37,10 +40,7 @@ func (v *View) mergeCapabilities() jsonrpc.Raw {
 		if src.Catalog == nil {
 			continue
 		}
-		if apps := src.Catalog.Capabilities.Get("extensions", call.AppsExtension); apps != "" {
-			extensions = extensions.With(call.AppsExtension, apps)
-		}
-		switch {
+		switch extensions = mergeExtensions(extensions, src.Catalog); {
 		case src.Catalog.Tasks != v.Tasks:
 		case v.Tasks == call.CoreTasks:
 			capabilities = capabilities.With("tasks", `{"list":{},"cancel":{},"requests":{"tools":{"call":{}}}}`)
@@ -58,9 +58,10 @@ func (v *View) ownCapabilities(own *catalog.Catalog) jsonrpc.Raw {
 		return jsonrpc.EmptyObject
 	}
 	for _, kind := range catalog.Kinds {
-		capabilities = capabilities.Edit(func(list jsonrpc.Raw) jsonrpc.Raw {
-			return list.Object().With("listChanged", jsonrpc.True).Raw()
-		}, kind.Terms().Capability)
+		announces := func(list jsonrpc.Raw) jsonrpc.Raw { return list.Object().With("listChanged", jsonrpc.True).Raw() }
+		if kind != catalog.Skills {
+			capabilities = capabilities.Edit(announces, kind.Terms().Capability...)
+		}
 	}
 	if own.Tasks != v.Tasks {
 		capabilities = call.WithoutTasks(capabilities)

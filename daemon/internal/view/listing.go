@@ -80,7 +80,7 @@ func newListing(v *View, kind catalog.Kind) *Listing {
 		for _, item := range src.Items(kind) {
 			listed := Item{Target: Target{src.Entry.Name, item.Key}, Name: names[0]}
 			l.Targets[listed.Name], names = listed.Target, names[1:]
-			if kind != catalog.Tools || src.Withholds(item, v.Tasks) == "" {
+			if withheld := kind == catalog.Tools && src.Withholds(item, v.Tasks) != "" || kind == catalog.Skills && src.unapproved[skillPin+item.Key]; !withheld {
 				listed.JSON = v.expose(kind, n, item, listed.Name)
 				l.Items = append(l.Items, listed)
 			}
@@ -101,7 +101,7 @@ func newListing(v *View, kind catalog.Kind) *Listing {
 func (v *View) names(kind catalog.Kind) (names []string) {
 	var proposals []proposal
 	for n, src := range v.Sources {
-		if !v.Passthrough && (kind == catalog.Tools || kind == catalog.Prompts) {
+		if !v.Passthrough && kind.IsNamed() {
 			proposals = append(proposals, src.proposals(kind)...)
 			continue
 		}
@@ -120,8 +120,12 @@ func (v *View) expose(kind catalog.Kind, source int, item catalog.Item, name str
 	if v.Passthrough {
 		return definition.Raw()
 	}
+	if kind == catalog.Skills {
+		// Its frontmatter must stay that of its file.
+		return v.URIs[source].exposeFiles(definition).Raw()
+	}
 	labelled := "description"
-	if kind == catalog.Resources || kind == catalog.Templates {
+	if !kind.IsNamed() {
 		labelled = "name"
 	}
 	label := jsonrpc.String("[" + v.Sources[source].Entry.Name + "] ")

@@ -84,3 +84,14 @@ func (m URIMap) exposeMeta(meta jsonrpc.Raw) jsonrpc.Raw {
 	}
 	return meta
 }
+
+// Occurrences gives the events in a notification, or in the result of events/poll, the name that the client asked for.
+func Occurrences(o jsonrpc.Object, own, asked jsonrpc.Raw) jsonrpc.Object {
+	rename := func(name jsonrpc.Raw) jsonrpc.Raw {
+		if name.Text() == own.Text() {
+			return asked
+		}
+		return name
+	}
+	return o.Edit(rename, "name").Edit(eachElement(rename, "name"), "events")
+}

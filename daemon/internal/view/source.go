@@ -18,7 +18,7 @@ type Source struct {
 	// Catalog is nil if none is known.
 	Catalog *catalog.Catalog
 
-	// unapproved holds the tools that differ from their pins, and "" if the instructions do.
+	// unapproved holds the tools and skills that differ from their pins, and "" if the instructions do.
 	unapproved map[string]bool
 	pinFault   error
 	// ownNames gives the tools and prompts by the names that they would have in a list of their own.
@@ -59,7 +59,7 @@ func NewSource(entry plan.Server, listed *catalog.Catalog, store *pins.Store) So
 	}
 	for kind, list := range listed.Lists {
 		v := version{server: entry.Name, digest: list.Digest, maxNameLength: entry.MaxNameLength}
-		if catalog.Kind(kind) == catalog.Tools {
+		if kind == int(catalog.Tools) || kind == int(catalog.Skills) {
 			v.selection, v.tasks = selection, listed.Tasks
 		}
 		if list.Digest != "" {
@@ -77,6 +77,9 @@ func (s Source) Pins() (pins.Key, pins.Listing) {
 	}
 	for _, tool := range s.Items(catalog.Tools) {
 		listing.Tools = append(listing.Tools, pins.Definition{Name: tool.Key, JSON: tool.JSON})
+	}
+	for _, skill := range s.Items(catalog.Skills) {
+		listing.Tools = append(listing.Tools, pins.Definition{Name: skillPin + skill.Key, JSON: skill.JSON})
 	}
 	return pins.Key{File: s.Entry.File, Server: s.Entry.Name}, listing
 }
@@ -109,9 +112,13 @@ func (s Source) hides(tool string) string {
 	case !s.Entry.Tools.Allows(tool):
 		return "includeTools or excludeTools hides it"
 	case s.unapproved[tool]:
-		return "it is new or has changed since it was pinned; run " + s.ApproveCommand()
+		return s.unapprovedReason()
 	}
 	return ""
+}
+
+func (s Source) unapprovedReason() string {
+	return "it is new or has changed since it was pinned; run " + s.ApproveCommand()
 }
 
 // Withholds says why a client with that form of tasks does not get a listed tool, or "".
@@ -139,7 +146,7 @@ func (s Source) Refuses(tool string, tasks call.TaskForm) string {
 	return s.hides(tool)
 }
 
-// OwnName returns the server's name for the tool or prompt that a merged list would call so.
+// OwnName returns the server's name for the tool, prompt or event that a merged list would call so.
 func (s Source) OwnName(kind catalog.Kind, merged string) (own string, found bool) {
 	if s.ownNames != nil {
 		own, found = s.ownNames()[mergedName{kind, merged}]
@@ -149,7 +156,7 @@ func (s Source) OwnName(kind catalog.Kind, merged string) (own string, found boo
 
 func (s Source) nameAll() map[mergedName]string {
 	all := map[mergedName]string{}
-	for _, kind := range []catalog.Kind{catalog.Tools, catalog.Prompts} {
+	for _, kind := range []catalog.Kind{catalog.Tools, catalog.Prompts, catalog.Events} {
 		for n, name := range assign(s.proposals(kind)) {
 			all[mergedName{kind, name}] = s.Items(kind)[n].Key
 		}
@@ -184,6 +191,12 @@ func (s Source) Check(tasks call.TaskForm) (tools int, warnings []string) {
 	if s.unapproved[""] {
 		warnings = append(warnings, "its instructions have changed since they were pinned; run "+s.ApproveCommand())
 	}
+	for _, skill := range s.Items(catalog.Skills) {
+		if s.unapproved[skillPin+skill.Key] {
+			warnings = append(warnings, fmt.Sprintf("skill %q is withheld: %s", skill.Key, s.unapprovedReason()))
+		}
+	}
+	warnings = append(warnings, s.extensionWarnings()...)
 	if s.pinFault != nil {
 		warnings = append(warnings, s.pinFault.Error())
 	}

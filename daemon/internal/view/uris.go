@@ -8,10 +8,13 @@ import (
 	"github.com/mcpmux/mcpmux/internal/toolname"
 )
 
-const appScheme = "ui://"
+const appScheme, skillScheme = "ui://", "skill://"
+
+// keptSchemes stay in front, where clients look for them. The server's own comes after.
+var keptSchemes = []string{appScheme, skillScheme}
 
 // reservedSchemes mean something to clients or to URL parsers, so no server gets one.
-var reservedSchemes = []string{"ui", "http", "https", "file", "ftp", "ws", "wss"}
+var reservedSchemes = []string{"ui", "skill", "http", "https", "file", "ftp", "ws", "wss"}
 
 // uriMaps gives each server a URI scheme of its own.
 func uriMaps(sources []Source) (all []URIMap) {
@@ -46,8 +49,10 @@ func (m URIMap) expose(own string) string {
 	if m.scheme == "" {
 		return own
 	}
-	if rest, isApp := strings.CutPrefix(own, appScheme); isApp {
-		return appScheme + m.scheme + "/" + rest
+	for _, kept := range keptSchemes {
+		if rest, has := strings.CutPrefix(own, kept); has {
+			return kept + m.scheme + "/" + rest
+		}
 	}
 	return m.scheme + "://" + own
 }
@@ -57,9 +62,11 @@ var lostColon = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]*)//`)
 
 // splitURI returns the scheme of the server that a session's URI belongs to, and that server's own URI.
 func splitURI(exposed string) (scheme, own string) {
-	if rest, isApp := strings.CutPrefix(exposed, appScheme); isApp {
-		scheme, own, _ = strings.Cut(rest, "/")
-		return strings.ToLower(scheme), appScheme + own
+	for _, kept := range keptSchemes {
+		if rest, has := strings.CutPrefix(exposed, kept); has {
+			scheme, own, _ = strings.Cut(rest, "/")
+			return strings.ToLower(scheme), kept + own
+		}
 	}
 	scheme, own, found := strings.Cut(exposed, "://")
 	if !found {

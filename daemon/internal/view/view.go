@@ -76,7 +76,13 @@ func (v *View) FindURI(uri string) (Target, bool) {
 		return Target{v.Sources[0].Entry.Name, uri}, true
 	}
 	scheme, own := splitURI(uri)
-	if at := slices.Index(v.URIs, URIMap{scheme}); at >= 0 {
+	at := slices.Index(v.URIs, URIMap{scheme})
+	if at < 0 || strings.HasPrefix(uri, skillScheme) && !v.Sources[at].hasSkillFile(own) {
+		if server, found := v.soleSkillSource(uri); found {
+			return Target{server, uri}, true
+		}
+	}
+	if at >= 0 {
 		return Target{v.Sources[at].Entry.Name, own}, true
 	}
 	return Target{}, false

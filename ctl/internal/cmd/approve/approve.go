@@ -2,6 +2,8 @@
 package approve
 
 import (
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/cli"
@@ -72,6 +74,8 @@ func printPinChange(out *ui.Printer, change *pb.PinChange) {
 	subject, kind := "tool "+change.Tool, "changed"
 	if change.Tool == "" {
 		subject = "instructions"
+	} else if strings.HasPrefix(change.Tool, "skill ") {
+		subject = change.Tool
 	}
 	if len(change.Pinned) == 0 {
 		kind = "new"

@@ -160,7 +160,7 @@ func (c *client) cancel(id jsonrpc.Raw, params jsonrpc.Object) {
 func (x *exchange) stream(c *client, messages []jsonrpc.Message, isBatch bool) *refusal {
 	s := newStream(x.w, x.r, x.bearer.bodies.Budget)
 	defer s.out.Discard()
-	endless := messages == nil || messages[0].Method == call.Listen
+	endless := messages == nil || messages[0].Method == call.Listen || messages[0].Method == call.StreamEvents
 	if s.jsonOnly && endless {
 		return refuse(http.StatusNotAcceptable, "this request must accept %s", eventStream)
 	}

@@ -49,6 +49,9 @@ func checkStateless(header http.Header, m jsonrpc.Message) *refusal {
 	if err := mcp.ValidateStandardHeadersFunc(header.Get, call.ModernRevision, mcp.MCPMethod(m.Method), name); err != nil {
 		return mismatch(m, err)
 	}
+	if named, _ := mcp.DecodeHeaderValue(header.Get(mcp.HeaderName)); call.NamesEvent(m.Method) && named != mcpheader.Name(m).Text() {
+		return mismatch(m, "the header "+mcp.HeaderName+" is missing, or differs from the event's name")
+	}
 	return nil
 }
 

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/mark3labs/mcp-go/mcp"
-
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
@@ -118,13 +116,11 @@ func (r *router) Send(m jsonrpc.Message, relatedRequest jsonrpc.Raw) {
 	switch x, open := r.requests[relatedRequest]; {
 	case m.IsResponse():
 		if x, open = r.settle(m.ID); open {
-			m.ID = x.clientID
+			m.ID, m.Result = x.clientID, call.Retag(m.Result, m.ID, x.clientID)
 			x.stream.respond(m, r.statusOf(m))
 		}
 	case open && x.stream.takesEvents():
-		if r.stateless {
-			m.Params = m.Params.Edit(func(jsonrpc.Raw) jsonrpc.Raw { return x.clientID }, "_meta", mcp.MetaKeySubscriptionID)
-		}
+		m.Params = call.Retag(m.Params, relatedRequest, x.clientID)
 		x.stream.send(m)
 	case !r.stateless && (relatedRequest == "" || isAboutQuestion(m)):
 		r.place(m)

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
 
+	"github.com/mcpmux/mcpmux/daemon/internal/call"
 	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/daemon/internal/transport/mcpheader"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
@@ -165,8 +167,9 @@ func (l *link) respond(m jsonrpc.Message) {
 		return
 	case x.is(mcp.MethodInitialize):
 		l.client.setVersion(m.Result.Get("protocolVersion").Clone().Text())
-	case x.is(mcp.MethodToolsList) && x.stateless:
-		m.Result = m.Result.Edit(l.tools.learn, "tools")
+	case (x.is(mcp.MethodToolsList) || x.message.Method == call.ListEvents) && x.stateless:
+		learn := func(page jsonrpc.Raw) jsonrpc.Raw { return l.tools.learn(x.message.Method, page) }
+		m.Result = m.Result.Edit(learn, strings.TrimSuffix(x.message.Method, "/list"))
 	}
 	if !x.isHandshake() {
 		l.proven.Store(true)

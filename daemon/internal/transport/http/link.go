@@ -59,7 +59,7 @@ func Open(launch *plan.Launch, secrets *secret.Store, log *logs.Server, sink tra
 		return nil, err
 	}
 	l := &link{
-		sink: sink, client: client, tools: markedTools{log: log, byName: map[string]*mcp.Tool{}}, opened: time.Now(),
+		sink: sink, client: client, tools: markedTools{log: log, byName: map[marked]*mcp.Tool{}}, opened: time.Now(),
 		ended: make(chan struct{}), pending: map[jsonrpc.Raw]*exchange{},
 	}
 	l.ctx, l.cancel = context.WithCancel(context.Background())

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
+	"github.com/mcpmux/mcpmux/daemon/internal/call"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 
@@ -19,7 +20,7 @@ func Version(m jsonrpc.Message) string {
 // Name returns the member of a request that Mcp-Name repeats, if there is one.
 func Name(m jsonrpc.Message) jsonrpc.Raw {
 	switch method := mcp.MCPMethod(m.Method); {
-	case method == mcp.MethodToolsCall, method == mcp.MethodPromptsGet:
+	case method == mcp.MethodToolsCall, method == mcp.MethodPromptsGet, call.NamesEvent(m.Method):
 		return m.Params.Get("name")
 	case method == mcp.MethodResourcesRead:
 		return m.Params.Get("uri")
@@ -42,14 +43,14 @@ func MarkedTool(definition jsonrpc.Raw) (*mcp.Tool, error) {
 	return tool, nil
 }
 
-// For returns the headers of a stateless request. tool is what MarkedTool gave for the tool that it calls, or nil.
+// For returns the headers of a stateless request. tool is what MarkedTool gave for the tool or event that it names, or nil.
 func For(m jsonrpc.Message, tool *mcp.Tool) http.Header {
 	header := http.Header{mcp.HeaderProtocolVersion: {Version(m)}, mcp.HeaderMethod: {m.Method}}
 	if name := Name(m); name.IsString() {
 		encoded, _ := mcp.EncodeHeaderValue(name.Text())
 		header.Set(mcp.HeaderName, encoded)
 	}
-	if tool != nil && m.Method == string(mcp.MethodToolsCall) {
+	if tool != nil {
 		for name, value := range mcp.GenerateParamHeaders(tool, m.Params.Raw().Bytes()) {
 			header.Set(name, value)
 		}
