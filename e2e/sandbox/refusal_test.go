@@ -3,6 +3,7 @@
 package sandbox
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -13,9 +14,10 @@ import (
 func TestARefusalSaysHowToMendIt(t *testing.T) {
 	r := newRig(t)
 	r.Write("home/startup", "")
-	odd := r.Write("home/a $(b), {c}/file", "odd")
+	odd := r.Write("home/a $(b), {c}/it's", "odd")
 	r.Servers(obj{"probe": r.entry(nil), "early": r.entry(obj{"env": obj{"READ_AT_START": "1"}, "maxRestarts": 0})})
-	r.Env = append(r.Env, "PATH=/usr/bin:/bin:"+filepath.Dir(harness.Bin(t, "mcpctl")))
+	programs := r.Mkdir("home/bin")
+	r.Env = append(r.Env, "PATH=/usr/bin:/bin:"+programs+":"+filepath.Dir(harness.Bin(t, "mcpctl")))
 	mend := func(output string) {
 		t.Helper()
 		_, line, found := strings.Cut(output[strings.LastIndex(output, "it is confined"):], ", run ")
@@ -32,12 +34,22 @@ func TestARefusalSaysHowToMendIt(t *testing.T) {
 	}
 	wantIn(t, r.MustCtl("status", "probe"), "reads: ", "/usr", "writes: ", r.Dir+"/out", "network: yes", "variables: ")
 
-	// No remedy opens the home folder, or mcpmux's own files.
+	// No remedy opens the home folder, mcpmux's own files, a credential, or a place from which programs are run.
+	linked := r.Write("home/dotfiles/cloud/config", canary)
+	for link, target := range map[string]string{".cloud": filepath.Dir(linked), "innocent": r.key} {
+		if err := os.Symlink(target, filepath.Join(r.Dir, link)); err != nil {
+			t.Fatal(err)
+		}
+	}
 	p := r.open(harness.Options{})
-	for _, path := range []string{r.Dir + "/new", r.Layout.ConfigFile} {
-		p.isRefused("write", path)
+	for _, attempt := range [][2]string{
+		{"write", r.Dir + "/new"}, {"write", r.Layout.ConfigFile}, {"read", r.key}, {"write", r.Dir + "/.ssh/new"}, {"read", linked},
+		{"write", r.Dir + "/dotfiles/new"}, {"read", r.Dir + "/innocent"}, {"read", r.Write("home/shop/.env", canary)},
+		{"read", r.Write("home/shop/server.pem", canary)}, {"write", programs + "/new"},
+	} {
+		p.isRefused(attempt[0], attempt[1])
 		if calls := r.MustCtl("calls"); !strings.HasSuffix(calls, "mcpmux: it is confined\n") {
-			t.Errorf("%s got %s", path, calls)
+			t.Errorf("%s got %s", attempt, calls)
 		}
 	}
 

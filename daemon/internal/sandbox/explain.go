@@ -3,6 +3,7 @@ package sandbox
 import (
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -18,8 +19,10 @@ import (
 var (
 	refusal     = regexp.MustCompile(`(?i).*(\bEACCES\b|\bEPERM\b|permission denied|operation not permitted).*`)
 	unreachable = regexp.MustCompile(`(?i)EAI_AGAIN|ENOTFOUND|fetch failed|name resolution|dns error|\b(connect|listen|socket|dial)\b`)
-	pathInError = regexp.MustCompile("'(/[^']+)'|`(/[^`]+)`|(?:^|[\\s\"(=])(/[^\\s\"':,;)]+)")
+	pathInError = regexp.MustCompile("'(/.+?)'\\B|`(/[^`]+)`|(?:^|[\\s\"(=])(/[^\\s\"':,;)]+)")
 	changing    = regexp.MustCompile(`\b(mkdir|mkdtemp|rmdir|unlink|rename|symlink|write)\b`)
+	// private matches what is hidden, a device or a service, or named as credentials are.
+	private = regexp.MustCompile(`(?i)/\.|^/(dev|run|(private/)?var/run)\b|/id_|\.(pem|key|p12|pfx|jks|kdbx|env|gpg|tfstate)$|credential|secret|token|passw|keyring|wallet`)
 )
 
 // Explain says what to do about an error that the sandbox may have caused. It returns "" for any other.
@@ -46,7 +49,8 @@ func Explain(s *command.Sandbox, failure string) string {
 	return ""
 }
 
-// grantFor returns the least that would allow a path, or nothing if no grant would help or that one would end the confinement.
+// grantFor returns the least that would allow a path. The server chooses that path and an agent may run
+// the remedy, so it returns nothing for what may hold a credential or end the confinement.
 func grantFor(s *command.Sandbox, path string, changes bool) (key, granted string) {
 	for _, granted = range append([]string{path}, above(path)...) {
 		if exists(granted) && (!changes || granted != path) {
@@ -54,16 +58,32 @@ func grantFor(s *command.Sandbox, path string, changes bool) (key, granted strin
 		}
 	}
 	f, grants, target := newFinder(s), GrantsOf(s), config.RealPath(granted)
+	overlaps := func(folders []string) bool {
+		return slices.ContainsFunc(folders, func(folder string) bool { return holds(folder, target) || holds(target, folder) })
+	}
+	isPrivate := func(path string) bool { return private.MatchString(strings.TrimPrefix(path, f.home)) }
 	switch {
 	case holds("/proc", path):
 		return "read", "/proc"
-	case holds(target, f.home), anyHolds(grants.Write, target) && !isSocket(target),
-		slices.ContainsFunc(f.own, func(own string) bool { return holds(own, target) || holds(target, own) }):
+	case holds(target, f.home), anyHolds(grants.Write, target), isSocket(target), isPrivate(path), isPrivate(target), overlaps(f.own), overlaps(f.settings()):
 		return "", ""
-	case granted != path || isSocket(target) || grants.readable(target):
-		return "write", target
+	case granted == path && !grants.readable(target):
+		return "read", target
+	case overlaps(existing(slices.Concat(systemFolders, filepath.SplitList(s.Written.Getenv("PATH"))))):
+		return "", ""
 	}
-	return "read", target
+	return "write", target
+}
+
+// settings returns where programs keep their settings and logins in the home folder. Those may be links.
+func (f *finder) settings() (paths []string) {
+	entries, _ := os.ReadDir(f.home)
+	for _, entry := range entries {
+		if name := entry.Name(); name[0] == '.' || name == "Library" || name == "snap" {
+			paths = append(paths, filepath.Join(f.home, name))
+		}
+	}
+	return existing(paths)
 }
 
 func remedy(s *command.Sandbox, change string) string {
