@@ -90,11 +90,43 @@ func TestInstallScriptsAreConfined(t *testing.T) {
 func TestWithoutTheNetworkAPackageIsFetchedAndItsScriptsDoNotRun(t *testing.T) {
 	r, packages := newRig(t), registry.New(t)
 	r.Write("home/.npmrc", "registry="+packages.URL()+"\nupdate-notifier=false\naudit=false\n")
-	packages.PublishNode(registry.Release{Name: "probe", Version: "1.0.0", Program: "probe", Source: r.Read(r.script), Install: `touch "$XDG_CACHE_HOME/ran"`})
+	packages.PublishNode(registry.Release{Name: "probe", Version: "1.0.0", Program: "probe", Source: r.Read(r.script), Install: `touch "$npm_config_cache/ran"`})
 	r.Servers(obj{"probe": obj{"command": "npx", "args": []string{"-y", "probe"}, "sandbox": obj{"network": false}}})
 	p := r.open(harness.Options{})
 	p.isRefused("tcp", listen(t, "tcp", "127.0.0.1:0"))
-	wantIn(t, p.Call("read", obj{"of": p.gets("env", "XDG_CACHE_HOME") + "/ran"}).String(), "ENOENT")
+	wantIn(t, p.Call("read", obj{"of": p.gets("env", "npm_config_cache") + "/ran"}).String(), "ENOENT")
+}
+
+func TestAServerWithoutTheNetworkCannotSendItsLauncherAnywhere(t *testing.T) {
+	t.Parallel()
+	for launcher, word := range map[string]string{"npx": "-y", "pnpm": "dlx"} {
+		t.Run(launcher, func(t *testing.T) {
+			r, packages := newRig(t), registry.New(t)
+			elsewhere := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, asked *http.Request) { t.Errorf("it has asked for %s", asked.URL) }))
+			t.Cleanup(elsewhere.Close)
+			entry := obj{"command": launcher, "args": []string{word, "probe"}, "mode": "per-session", "sandbox": obj{"network": false}}
+			if launcher == "pnpm" {
+				entry["env"] = obj{"PATH": filepath.Dir(harness.Launcher(t, "pnpm")) + ":/usr/bin:/bin", "OPENSSL_CONF": "/dev/null"}
+			}
+			r.Write("home/.npmrc", "registry="+packages.URL()+"\nupdate-notifier=false\naudit=false\n")
+			r.Servers(obj{"probe": entry})
+			release := registry.Release{Name: "probe", Version: "1.0.0", Program: "probe", Source: r.Read(r.script)}
+			packages.PublishNode(release)
+			p := r.open(harness.Options{})
+			p.gets("write", "here")
+			p.gets("write", p.gets("env", "XDG_CACHE_HOME")+"/own")
+			p.isRefused("write", filepath.Dir(p.gets("env", "npm_config_cache"))+"/planted")
+			wantIn(t, r.Read(r.project+"/here"), "written")
+			release.Version = "1.1.0"
+			packages.PublishNode(release)
+			wantIn(t, r.MustCtl("upgrade", "probe"), "1.0.0 -> 1.1.0")
+
+			r.Write(r.project+"/.npmrc", "proxy="+elsewhere.URL+"\nnoproxy=none\n")
+			r.MustCtl("upgrade", "probe")
+			r.Write(r.project+"/.npmrc", "registry="+elsewhere.URL+"/"+canary+"\n")
+			wantIn(t, r.Ctl("upgrade", "probe").Output(), "nothing is fetched without")
+		})
+	}
 }
 
 func TestTheMemoryServerKeepsItsDataWhenItIsConfined(t *testing.T) {
@@ -140,8 +172,9 @@ def main():
 `})
 	p := r.open(harness.Options{Args: []string{"--sandbox", "--", "uvx", "reader"}})
 	wantIn(t, p.gets("read", r.Write(r.project+"/a.txt", "in the project")), "in the project")
-	p.isRefused("read", r.key)
-	wantIn(t, r.MustCtl("calls"), "sandbox.read+="+r.key)
+	note := r.Write("home/notes/a.txt", canary)
+	p.isRefused("read", note)
+	wantIn(t, r.MustCtl("calls"), "sandbox.read+="+note)
 }
 
 func TestPlaywrightWorksWithWhatTheManualGivesIt(t *testing.T) {

@@ -77,6 +77,8 @@ type request struct {
 	stderr   io.Writer
 	stateDir string
 	data     *dataFile
+	// isCutOff says that the server is confined and has no network.
+	isCutOff bool
 	// record is as it was when resolving began.
 	record record
 }

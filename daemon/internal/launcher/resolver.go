@@ -83,6 +83,10 @@ func (v *Resolver) Resolve(ctx context.Context, c command.Command, keepLauncher 
 		resolved.Release()
 		return nil, err
 	}
+	// With a .npmrc, a server can have npx run as written.
+	if resolved.Sandbox = c.Sandbox; r.isCutOff && (r.handling != runAsWritten || r.parsed.Launcher == known.Npx) {
+		resolved.seal()
+	}
 	return resolved, nil
 }
 
@@ -99,6 +103,9 @@ func (v *Resolver) prepare(ctx context.Context, c command.Command, keepLauncher 
 	}
 	if r.parsed.Launcher == known.Npx && isShim(r.Program) {
 		r.passShim(ctx)
+	}
+	if r.isCutOff = c.Sandbox != nil && !c.Sandbox.Network; r.isCutOff {
+		r.run = r.fetching(v.run)
 	}
 	if r.handling = r.launcher.assess(r); v.stateDir == "" {
 		r.handling = min(r.handling, askEachStart)

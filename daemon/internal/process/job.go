@@ -36,7 +36,7 @@ func (j *job) prepare(ctx context.Context, s *Supervisor) (err error) {
 		return err
 	}
 	j.Command, j.Version = j.resolved.Command, j.resolved.Version
-	j.Sandbox = j.spec.Sandbox.Lend(j.Scratch).Lend(j.resolved.Data)
+	j.Sandbox = j.Sandbox.Lend(j.Scratch).Lend(j.resolved.Data)
 	if j.container, err = s.containers.Prepare(ctx, j.Command); j.container != nil {
 		j.Command, j.Container = j.container.Command, j.container.Label()
 	}

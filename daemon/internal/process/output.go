@@ -6,13 +6,12 @@ import (
 	"strings"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/command"
-	"github.com/mcpmux/mcpmux/daemon/internal/sandbox"
 	"github.com/mcpmux/mcpmux/internal/tree"
 )
 
 // output runs c until it exits or ctx ends, and returns the start of its stdout.
 func (s *Supervisor) output(ctx context.Context, c command.Command, stderr io.Writer) string {
-	p, err := s.start(ctx, job{Command: sandbox.Installing(c), spec: Spec{Stderr: stderr}})
+	p, err := s.start(ctx, job{Command: c, spec: Spec{Stderr: stderr}})
 	if err != nil {
 		return ""
 	}

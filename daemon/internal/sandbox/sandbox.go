@@ -41,18 +41,6 @@ var npmLogin = regexp.MustCompile(`(?im)^[^=\n]*(_auth|_password|key\W*=).*`)
 
 func isNPM(c command.Command) bool { return known.Parse(c.Program, c.Args).Kind == known.NPM }
 
-// Installing returns c as a launcher must run to fetch the package. That takes the network, so where
-// the server is to have none, the package's own scripts do not run.
-func Installing(c command.Command) command.Command {
-	if c.Sandbox == nil || c.Sandbox.Network || slices.Contains(c.Args, "--offline") {
-		return c
-	}
-	online := *c.Sandbox
-	online.Network, c.Sandbox = true, &online
-	c.Env = append(slices.Clip(c.Env), "npm_config_ignore_scripts=true", "pnpm_config_ignore_scripts=true", "UV_NO_BUILD=1")
-	return c
-}
-
 func unavailable(format string, args ...any) error {
 	return fmt.Errorf("it cannot be confined, and so does not run: "+format, args...)
 }
