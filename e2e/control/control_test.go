@@ -1,5 +1,5 @@
-// Package control tests, through the built binaries, what the model gets to
-// see: filters, cost, search and pins.
+// Package control tests, through the built binaries, how a user sets mcpmux up: its
+// commands, config, approvals and upgrades, and which tools the model gets to see.
 package control
 
 import (

@@ -1,0 +1,26 @@
+//go:build unix
+
+package recovery
+
+import (
+	"flag"
+	"testing"
+
+	"github.com/mcpmux/mcpmux/e2e/harness"
+)
+
+type (
+	obj     = harness.Obj
+	options = harness.Options
+)
+
+func TestMain(m *testing.M) {
+	// Most tests wait for the product's timers, not for a core. The command line still wins.
+	_ = flag.Set("test.parallel", "8")
+	m.Run()
+}
+
+func daemons(t *testing.T, h *harness.Home) []int {
+	t.Helper()
+	return h.PIDs(harness.Bin(t, "mcpmuxd"))
+}

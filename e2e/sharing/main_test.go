@@ -1,0 +1,21 @@
+//go:build unix
+
+package sharing
+
+import (
+	"flag"
+	"testing"
+
+	"github.com/mcpmux/mcpmux/e2e/harness"
+)
+
+type (
+	obj     = harness.Obj
+	options = harness.Options
+)
+
+func TestMain(m *testing.M) {
+	// Most tests wait for the product's timers, not for a core. The command line still wins.
+	_ = flag.Set("test.parallel", "8")
+	m.Run()
+}
