@@ -95,6 +95,7 @@ type Entry struct {
 	Watch           []string `json:"watch,omitempty"`
 	RecordCalls     bool     `json:"recordCalls,omitzero"`
 	Sandbox         Sandbox  `json:"sandbox,omitzero"`
+	ShareBrowser    bool     `json:"shareBrowser,omitzero"`
 
 	// Written says which keys the entry sets. Without "mode", Mode is Shared.
 	Written Written `json:"-"`

@@ -49,6 +49,7 @@ var entryKeys = keys[Entry]{
 		"watch":            readWatch,
 		"recordCalls":      func(f field, e *Entry) { e.RecordCalls = f.boolean() },
 		"sandbox":          readSandbox,
+		"shareBrowser":     func(f field, e *Entry) { e.ShareBrowser = f.boolean() },
 
 		"includeTools":  func(f field, e *Entry) { e.IncludeTools = f.list(nil) },
 		"excludeTools":  readExcluded,

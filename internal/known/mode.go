@@ -27,6 +27,8 @@ type Entry struct {
 	Origin Origin
 	// Mode is the mode that is written, or empty.
 	Mode config.Mode
+	// ShareBrowser asks for a context for each session, whatever the mode.
+	ShareBrowser bool
 	// Command is empty for a remote server.
 	Command string
 	Args    []string
@@ -43,7 +45,7 @@ type Entry struct {
 
 // EntryOf returns what the rule looks at in an entry of a config file.
 func EntryOf(e *config.Entry) Entry {
-	return Entry{Origin: ConfigFile, Mode: e.Written.Mode, Command: e.Command, Args: e.Args, Env: e.Env, Cwd: e.Cwd}
+	return Entry{Origin: ConfigFile, Mode: e.Written.Mode, ShareBrowser: e.ShareBrowser, Command: e.Command, Args: e.Args, Env: e.Env, Cwd: e.Cwd}
 }
 
 // Decision is how far a server is shared, and why.
@@ -73,6 +75,15 @@ func Decide(e Entry) Decision {
 	}
 	d.FollowsRoots = d.Server != nil && d.Server.FollowsRoots && d.Mode == config.PerProject
 	return d
+}
+
+// SharesBrowser is the reason of a server whose entry has shareBrowser.
+const SharesBrowser = "shareBrowser gives each session a context of its own"
+
+// CanShareBrowser reports whether it is Playwright, on this system.
+func (c Command) CanShareBrowser() bool {
+	server := c.Server()
+	return server != nil && server.Name == "playwright" && c.Kind != Image && !c.InScript
 }
 
 const relativePath = "it has a relative path"
@@ -110,6 +121,8 @@ func (d Decision) UserConfigWarning() string {
 
 func (e Entry) modeOf(c Command, server *Server) (config.Mode, string) {
 	switch {
+	case e.ShareBrowser && c.CanShareBrowser():
+		return config.PerSession, SharesBrowser
 	case e.Mode != "":
 		return e.Mode, "its entry says so"
 	case e.Command == "":

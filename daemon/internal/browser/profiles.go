@@ -1,5 +1,6 @@
 // Package browser lets several processes of a browser server run at once. A browser's profile serves
 // one process at a time, so the first keeps the user's and each further one gets a temporary one.
+// With shareBrowser it joins sessions to one process instead.
 package browser
 
 import (

@@ -113,6 +113,11 @@ func (g *Gateway) Run(ctx context.Context, command Command, caller plan.Session,
 	if err != nil {
 		return nil, err
 	}
+	for _, row := range rows {
+		if command == Restart {
+			g.browsers.Retire(row.Entry.Name)
+		}
+	}
 	// A client's file is not watched, so a restart reads the entry of a server that was started from there.
 	isVisited := func(row registry.Row) bool { return isWrapped(row) && row.Entry.As.Wrapped.Visiting }
 	if g.keepApart(caller, names, command == Stop) || command == Restart && slices.ContainsFunc(rows, isVisited) {

@@ -55,6 +55,7 @@ type Gateway struct {
 	supervisor *process.Supervisor
 	bridges    bridge.Bridges
 	profiles   *browser.Profiles
+	browsers   browser.Shared
 	registry   *registry.Registry
 	pins       *pins.Store
 	history    *events.History

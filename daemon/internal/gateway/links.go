@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/mcpmux/mcpmux/daemon/internal/browser"
 	"github.com/mcpmux/mcpmux/daemon/internal/command"
+	"github.com/mcpmux/mcpmux/daemon/internal/events"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	"github.com/mcpmux/mcpmux/daemon/internal/process"
 	"github.com/mcpmux/mcpmux/daemon/internal/server"
@@ -29,14 +31,30 @@ func (g *Gateway) openLink(ctx context.Context, o *server.Opening) (transport.Li
 			return link, nil
 		}
 	}
-	if err := makeFolder(o.Launch); err != nil {
+	if err := errors.Join(makeFolder(o.Launch), makeFolder(o.Launch.Browser)); err != nil {
 		return nil, err
+	}
+	if o.Launch.Browser != nil {
+		link, err := g.browsers.Join(ctx, o.Launch, o.Sink, func(host *plan.Launch, sink transport.Sink) (transport.Link, error) {
+			return g.start(ctx, &server.Opening{Launch: o.Launch.Browser, Log: o.Log, Sink: sink}, host, browser.Profile{})
+		})
+		if !errors.Is(err, browser.ErrUnfit) {
+			o.EmptyProfile = true
+			return link, err
+		}
+		o.Log.Note("mcpmux", err.Error())
+		g.history.Add(events.Event{Kind: events.Fallback, Server: o.Launch.Name, Detail: err.Error()})
 	}
 	launch, profile, err := g.profiles.Assign(bridge.Audible(o.Launch), o.EmptyProfile)
 	if err != nil {
 		return nil, err
 	}
 	o.EmptyProfile = profile.Temporary != ""
+	return g.start(ctx, o, launch, profile)
+}
+
+// start runs launch, which is the opening's own with what its server needs added.
+func (g *Gateway) start(ctx context.Context, o *server.Opening, launch *plan.Launch, profile browser.Profile) (transport.Link, error) {
 	link, err := stdio.Open(ctx, g.supervisor, process.Spec{
 		Command: launch.Command, Args: launch.Args, Env: launch.Env, Dir: launch.Dir, Umask: launch.Umask, KeepNpx: launch.KeepNpx,
 		SparesDetached: launch.SparesDetached, Holds: profile.Holds, Scratch: profile.Temporary,
@@ -53,7 +71,7 @@ func (g *Gateway) openLink(ctx context.Context, o *server.Opening) (transport.Li
 }
 
 func makeFolder(launch *plan.Launch) error {
-	if !launch.PrivateDir {
+	if launch == nil || !launch.PrivateDir {
 		return nil
 	}
 	return os.MkdirAll(launch.Dir, 0o700)

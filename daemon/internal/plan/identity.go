@@ -48,7 +48,7 @@ func (p *planner) identify(l *Launch, decision known.Decision, declared map[stri
 	d.add(l.comparedEnv()...)
 	switch {
 	case l.Mode == config.PerSession:
-		d.add(p.session.ID)
+		d.add(p.session.ID, strconv.FormatBool(l.Browser != nil))
 	case l.Dir != "" && !l.PrivateDir:
 		// A process stays in its folder when that is deleted, and so must not serve a new one of the same path.
 		d.add(p.host.FolderID(l.Dir))

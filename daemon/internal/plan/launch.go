@@ -104,6 +104,7 @@ func (p *planner) launchAs(source Source, entry *config.Entry, expanded config.E
 	if err := p.confine(l, source, entry, decision); err != nil {
 		return nil, err
 	}
+	p.shareBrowser(l, entry, decision, source.InForce.IgnoreEnv)
 	p.identify(l, decision, expanded.Env)
 	return l, nil
 }

@@ -267,6 +267,7 @@ func (p *planner) server(source Source, entry *config.Entry) Server {
 		}
 		var err error
 		server.Launch, err = p.launch(source, entry, &decision)
+		server.warnOfBrowser(entry)
 		if server.Pending = errors.Is(err, ErrPending); err != nil && !server.Pending {
 			server.Withheld = err.Error()
 		}

@@ -145,6 +145,8 @@ type Launch struct {
 	KeepNpx bool
 	// Sandbox is nil unless the process is confined.
 	Sandbox *command.Sandbox
+	// Browser is the process in which the session gets a context, in place of a process of its own. It is nil without shareBrowser.
+	Browser *Launch
 
 	URL     string
 	Headers map[string]string

@@ -29,7 +29,7 @@ func (p *planner) wrapped(file *config.File) Server {
 	entry := wrappedSettings(file, cmp.Or(w.Name, command.DefaultName()))
 	mode, validMode := config.ParseMode(w.Mode)
 	entry.Written.Mode = cmp.Or(mode, entry.Written.Mode)
-	decision := p.decideRemote(p.decideWrapped(command, entry.Written.Mode), &entry, entry.Written.Mode, nil)
+	decision := p.decideRemote(p.decideWrapped(command, entry.Written.Mode, entry.ShareBrowser), &entry, entry.Written.Mode, nil)
 
 	server := newServer(file, &entry)
 	server.As = p.session
@@ -57,6 +57,7 @@ func (p *planner) wrapped(file *config.File) Server {
 		if server.Launch = launch; err != nil {
 			server.Withheld = err.Error()
 		}
+		server.warnOfBrowser(&entry)
 	}
 	return server
 }
@@ -79,13 +80,13 @@ func wrappedSettings(file *config.File, name string) config.Entry {
 	return entry
 }
 
-func (p *planner) decideWrapped(command known.Command, written config.Mode) known.Decision {
+func (p *planner) decideWrapped(command known.Command, written config.Mode, shareBrowser bool) known.Decision {
 	w := p.session.Wrapped
 	// The rest of the environment is the shell's, where a dot seldom names a file.
 	env := p.readBy(command)
 	maps.Copy(env, selected(p.variables, fileVariables))
 	return known.Decide(known.Entry{
-		Origin: known.Client, Mode: written, Command: w.Command, Args: w.Args, Env: env,
+		Origin: known.Client, Mode: written, ShareBrowser: shareBrowser, Command: w.Command, Args: w.Args, Env: env,
 		InFolder:      func(word string) bool { return p.host.Exists(filepath.Join(p.session.Dir, word)) },
 		FolderDecides: p.projectDecidesWhatRuns,
 	})
@@ -171,6 +172,7 @@ func (p *planner) wrappedLaunch(file *config.File, entry *config.Entry, decision
 	if err := p.confine(l, Source{Dir: filepath.Dir(file.Path)}, entry, decision); err != nil {
 		return nil, err
 	}
+	p.shareBrowser(l, entry, decision, file.IgnoreEnv)
 	p.identify(l, decision, portable)
 	return l, nil
 }

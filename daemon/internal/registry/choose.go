@@ -45,7 +45,11 @@ func (c *change) serverFor(lease *Lease, entry plan.Server) *server.Server {
 		c.lastID++
 		id = strconv.Itoa(c.lastID)
 	}
-	return c.add(k, server.New(c.Registry, c.services, id, entry, launch, client, lease.parent))
+	parent := lease.parent
+	if launch != nil && launch.Browser != nil {
+		parent = nil // No one session's shim can be the parent of what all use.
+	}
+	return c.add(k, server.New(c.Registry, c.services, id, entry, launch, client, parent))
 }
 
 func (c *change) add(k key, s *server.Server) *server.Server {

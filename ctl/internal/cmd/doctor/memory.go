@@ -1,19 +1,25 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/cmd/inspect"
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/known"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
 const (
 	manyCopies = 3
+	// sharedPercent is how much of a further browser a context spares, in the benchmark.
+	sharedPercent = 60
 	// Growth counts as steady over this many samples, if it adds half as much again and at least leastGrowth.
 	leastSamples = 5
 	leastGrowth  = 100_000_000
@@ -32,10 +38,8 @@ func (e *examination) checkMemory(ctx context.Context) {
 	}
 	e.ok("memory", "servers use "+ui.Bytes(total)+" in "+ui.Count(copies, "copy"))
 	for _, s := range servers {
-		if first := s.Instances[0]; s.Mode == string(config.PerSession) && s.Running >= manyCopies {
-			e.warn("memory", fmt.Sprintf("%s runs %d times, and takes %s. It is per-session: %s. Share it only if it keeps nothing that belongs to one session",
-				s.Label, s.Running, ui.Bytes(s.MemoryBytes), first.ModeReason),
-				ui.Command(control.InScope("set", first.ConfigFile), s.Label, "mode="+string(sharedMode(s))))
+		if s.Mode == string(config.PerSession) && s.Running >= manyCopies {
+			e.offerSavings(s)
 		}
 	}
 	for _, s := range e.status.GetServers() {
@@ -49,16 +53,25 @@ func (e *examination) checkMemory(ctx context.Context) {
 	}
 }
 
-// sharedMode is the widest mode that is likely to be safe. Copies in different projects may depend on their folders.
-func sharedMode(s inspect.Server) config.Mode {
-	projects := map[string]bool{}
-	for _, i := range s.Instances {
-		projects[i.Project] = true
+// offerSavings never offers another mode: agents run what it prints, and would then see each other's state.
+func (e *examination) offerSavings(s inspect.Server) {
+	first := s.Instances[0]
+	offer := func(key, effect string) {
+		e.warn("memory", fmt.Sprintf("%s runs %d times, and takes %s. %s", s.Label, s.Running, ui.Bytes(s.MemoryBytes), effect),
+			ui.Command(control.InScope("set", first.ConfigFile), s.Label, key))
 	}
-	if len(projects) < s.Running {
-		return config.PerProject
+	program, args, _ := strings.Cut(first.Target, " ")
+	if known.Parse(program, strings.Fields(args)).CanShareBrowser() && first.ModeReason != known.SharesBrowser && first.Sandbox == nil {
+		saved := s.MemoryBytes * int64(s.Running-1) / int64(s.Running) * sharedPercent / 100
+		offer("shareBrowser=true", "One browser with a context for each session would save about "+ui.Bytes(saved)+", but has no saved logins")
 	}
-	return config.Shared
+	if !slices.ContainsFunc(e.usual, func(file *config.File) bool {
+		entry := cmp.Or(file.Server(s.Label), file.Server(s.Name))
+		return entry != nil && entry.Written.IdleStop
+	}) {
+		offer("idleStopMs=1800000", fmt.Sprintf("It is per-session: %s. A stop after 30 idle minutes would save %s for each idle copy, and its session is told that its state is gone",
+			first.ModeReason, ui.Bytes(s.MemoryBytes/int64(s.Running))))
+	}
 }
 
 // growsSteadily wants most steps to rise, and the later half to add its share, which a server that has only warmed up does not.

@@ -61,7 +61,7 @@ func (s *Server) add(i Instance) {
 	if s.Mode = cmp.Or(s.Mode, i.Mode); s.Mode != i.Mode {
 		s.Mode = "mixed"
 	}
-	if i.PID != 0 {
+	if i.PID != 0 && !slices.ContainsFunc(s.Instances, func(other Instance) bool { return other.PID == i.PID }) {
 		s.Running++
 	}
 	s.Instances, s.Tools = append(s.Instances, i), max(s.Tools, i.Tools)

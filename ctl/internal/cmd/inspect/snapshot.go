@@ -145,8 +145,14 @@ func Measure(ctx context.Context, current *pb.GetStatusResponse) Snapshot {
 	if listener := d.GetHttp(); listener != nil {
 		snap.Daemon.HTTP = &Listener{URL: listener.GetUrl(), Error: listener.GetError()}
 	}
+	// With shareBrowser several instances have one process, which counts for the first.
+	counted := map[int32]bool{}
 	for _, s := range current.GetServers() {
-		snap.Servers = append(snap.Servers, newInstance(s, forest.Tree(ctx, s.Pid)))
+		var tree usage.Usage
+		if !counted[s.Pid] {
+			tree, counted[s.Pid] = forest.Tree(ctx, s.Pid), true
+		}
+		snap.Servers = append(snap.Servers, newInstance(s, tree))
 	}
 	parents := map[int32]int32{}
 	for parent, children := range forest {
