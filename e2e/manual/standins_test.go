@@ -14,8 +14,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpmux/mcpmux/e2e/harness"
+	"github.com/mcpmux/mcpmux/e2e/servers/oauthtest"
 	"github.com/mcpmux/mcpmux/internal/config"
-	"github.com/mcpmux/mcpmux/internal/oauth/oauthtest"
 )
 
 // claudeConfig is the client's config with which every page starts.

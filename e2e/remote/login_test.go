@@ -8,7 +8,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpmux/mcpmux/e2e/harness"
-	"github.com/mcpmux/mcpmux/internal/oauth/oauthtest"
+	"github.com/mcpmux/mcpmux/e2e/servers/oauthtest"
 	mcpmuxv1 "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 

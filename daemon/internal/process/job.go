@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/command"
-	"github.com/mcpmux/mcpmux/daemon/internal/container"
 	"github.com/mcpmux/mcpmux/daemon/internal/launcher"
+	"github.com/mcpmux/mcpmux/daemon/internal/process/container"
 )
 
 // A job is a command with what must be given up when it has ended. All but the command may be missing.

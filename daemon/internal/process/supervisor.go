@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/command"
-	"github.com/mcpmux/mcpmux/daemon/internal/container"
 	"github.com/mcpmux/mcpmux/daemon/internal/launcher"
+	"github.com/mcpmux/mcpmux/daemon/internal/process/container"
 	"github.com/mcpmux/mcpmux/daemon/internal/sandbox"
 	"github.com/mcpmux/mcpmux/internal/tree"
 )

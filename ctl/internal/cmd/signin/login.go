@@ -13,10 +13,10 @@ import (
 
 	"github.com/mcpmux/mcpmux/ctl/internal/cli"
 	"github.com/mcpmux/mcpmux/ctl/internal/cmd/lifecycle"
+	"github.com/mcpmux/mcpmux/ctl/internal/cmd/signin/login"
 	"github.com/mcpmux/mcpmux/ctl/internal/complete"
 	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
-	"github.com/mcpmux/mcpmux/ctl/internal/login"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/browser"
 	"github.com/mcpmux/mcpmux/internal/config"

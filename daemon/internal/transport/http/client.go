@@ -22,7 +22,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
-	"github.com/mcpmux/mcpmux/daemon/internal/tokens"
+	"github.com/mcpmux/mcpmux/daemon/internal/transport/http/tokens"
 	"github.com/mcpmux/mcpmux/internal/oauth"
 	"github.com/mcpmux/mcpmux/internal/privacy"
 	"github.com/mcpmux/mcpmux/internal/secret"

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mcpmux/mcpmux/e2e/servers/oauthtest"
 	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/oauth"
-	"github.com/mcpmux/mcpmux/internal/oauth/oauthtest"
 	"github.com/mcpmux/mcpmux/internal/paths"
 	"github.com/mcpmux/mcpmux/internal/secret"
 )
