@@ -141,6 +141,22 @@ func TestAnImportedServerIsUpgradedWithNoClientOpen(t *testing.T) {
 	wantIn(t, s.said("upgrade", "sample@cursor"), "1.2.0 -> 1.3.0")
 }
 
+func TestAReleaseThatDiesAtItsFirstListIsPassedOver(t *testing.T) {
+	s := newShop(t)
+	s.Servers(obj{"sample": s.entry()})
+	s.publish("1.0.0", registry.Month, true)
+	s.MustCtl("call", "sample__whoami")
+	s.packages.PublishNode(registry.Release{Name: "sample", Version: "1.1.0", Program: "sample", Source: `#!/usr/bin/env node
+require("readline").createInterface(process.stdin).on("line", (line) => {
+  const { id, method } = JSON.parse(line);
+  const result = { protocolVersion: "2025-11-25", capabilities: { tools: {} }, serverInfo: { name: "sample", version: "1" } };
+  if (method === "tools/list") process.exit(1);
+  if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, ...(method === "initialize" ? { result } : { error: { code: -32601, message: "no" } }) }));
+});`})
+	wantIn(t, s.said("upgrade", "sample"), "1.1.0 failed to start, so 1.0.0 still runs")
+	s.MustCtl("call", "sample__whoami")
+}
+
 func TestARestartDuringADownloadLeavesNpxWorking(t *testing.T) {
 	s := newShop(t)
 	s.Servers(obj{"sample": s.entry()})

@@ -67,7 +67,16 @@ func Connect(ctx context.Context, config Config) (b *Backend, legacy bool, err e
 		return link, err
 	}
 	for _, mayFallBack := range []bool{true, false} {
-		if b, legacy, err = findEra(ctx, config); packaged == nil || err != nil && ctx.Err() != nil {
+		if b, legacy, err = findEra(ctx, config); packaged == nil {
+			break
+		}
+		if err == nil && packaged.Untried() {
+			if err = b.survivesListing(ctx); err != nil {
+				b.Close()
+				b = nil
+			}
+		}
+		if ctx.Err() != nil {
 			break
 		}
 		if again := packaged.Started(ctx, err == nil); !again || !mayFallBack {
@@ -76,6 +85,19 @@ func Connect(ctx context.Context, config Config) (b *Backend, legacy bool, err e
 		config.Note("mcpmux", fmt.Sprintf("starting another version: %v", err))
 	}
 	return b, legacy, err
+}
+
+// survivesListing fails only if the server ends. One that is slow may be waiting for its client.
+func (b *Backend) survivesListing(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, silenceTime/2)
+	defer cancel()
+	if b.Handshake.Capabilities.Get("tools") == "" {
+		return nil
+	}
+	if _, err := b.Request(ctx, call.ListTools, jsonrpc.Object{}); ctx.Err() == nil {
+		return err
+	}
+	return nil
 }
 
 // findEra starts a server and finds its era. Some legacy servers exit on

@@ -15,7 +15,7 @@ const fixLimit = 30 * time.Second
 
 var errNoPrevious = errors.New("there is no earlier version to go back to")
 
-// Worked notes that a version has finished its handshake.
+// Worked notes that a version has started well.
 func (v *Resolver) Worked(c command.Command, version string) {
 	key := PackageKey(c)
 	if rec := v.load(key); rec.Version == version && (rec.Untried || rec.Suspect != "") {

@@ -32,7 +32,7 @@ type installation struct {
 	MinAgeMinutes int       `json:"minAgeMinutes,omitzero"`
 	// Requirements are a Python package's dependencies, each with its version.
 	Requirements []string `json:"requirements,omitempty"`
-	// Untried says that it has yet to finish a handshake.
+	// Untried says that it has yet to list its tools.
 	Untried bool `json:"untried,omitzero"`
 }
 

@@ -45,6 +45,8 @@ type Resolved struct {
 	command.Command
 	// Version is the package's, or "" if the command runs as written.
 	Version string
+	// Untried says that this version has yet to start well.
+	Untried bool
 	// Data is the folder in which its data file is kept for it, if any.
 	Data string
 
@@ -211,6 +213,7 @@ func (v *Resolver) apply(r *request, res resolution, to *Resolved) {
 	if v.stateDir == "" {
 		return
 	}
+	to.Untried = res.InCache && (r.record.Version != res.Version || r.record.Untried)
 	_ = os.Chtimes(packageFile(v.stateDir, r.key, ""), time.Time{}, time.Now())
 	if r.wantsCompileCache() {
 		to.Env = append(to.Env, "NODE_COMPILE_CACHE="+packageFile(v.stateDir, r.key, "compile-cache"))

@@ -45,7 +45,10 @@ func (p *Process) PID() int { return p.tree.PID }
 // Version is that of the package that a launcher has resolved, or "".
 func (p *Process) Version() string { return p.job.Version }
 
-// Started takes the outcome of its handshake, and reports whether another version is there to try.
+// Untried reports whether that version has yet to start well.
+func (p *Process) Untried() bool { return p.job.resolved != nil && p.job.resolved.Untried }
+
+// Started takes the outcome of its start, and reports whether another version is there to try.
 func (p *Process) Started(ctx context.Context, worked bool) (again bool) {
 	return p.job.Version != "" && p.job.spec.Started != nil && p.job.spec.Started(ctx, p.job.Version, worked)
 }

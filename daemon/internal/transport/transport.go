@@ -63,7 +63,9 @@ type Remote interface {
 type Packaged interface {
 	// Version is the package's, or "".
 	Version() string
-	// Started takes the outcome of the handshake, and reports whether another version is there to try. It may block.
+	// Untried reports whether that version has yet to start well.
+	Untried() bool
+	// Started takes the outcome of the start, and reports whether another version is there to try. It may block.
 	Started(ctx context.Context, worked bool) (again bool)
 }
 

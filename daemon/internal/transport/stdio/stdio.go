@@ -80,6 +80,7 @@ func (p *pipes) PID() int                     { return p.process.PID() }
 func (p *pipes) Unread() bool                 { return tree.Unread(p.process.Stdin) }
 func (p *pipes) Output() int64                { return p.output.bytes.Load() }
 func (p *pipes) Version() string              { return p.process.Version() }
+func (p *pipes) Untried() bool                { return p.process.Untried() }
 
 func (p *pipes) Started(ctx context.Context, worked bool) bool { return p.process.Started(ctx, worked) }
 
