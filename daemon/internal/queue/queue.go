@@ -65,7 +65,10 @@ func (q *Queue[Call]) Lanes() int { return q.lanes.Len() }
 // Heads yields the first call of each.
 func (q *Queue[Call]) Heads() iter.Seq[Call] {
 	return func(yield func(Call) bool) {
-		for turn := q.lanes.Front(); turn != nil && yield(turn.Value.(*Lane[Call]).head().Call); turn = turn.Next() {
+		for turn := q.lanes.Front(); turn != nil; turn = turn.Next() {
+			if !yield(turn.Value.(*Lane[Call]).head().Call) {
+				return
+			}
 		}
 	}
 }

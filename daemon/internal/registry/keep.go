@@ -55,7 +55,7 @@ func (c *change) keepAs(k keptKey, from *Lease, a Assignment) *Lease {
 		lease.caller = *a.Entry.As
 	}
 	c.leases[lease] = true
-	c.set(lease, plan.Plan{Watch: from.Plan.Watch, Problems: from.Plan.Problems}, []Assignment{a})
+	c.set(lease, plan.Plan{Servers: []plan.Server{a.Entry}, Watch: from.Plan.Watch, Problems: from.Plan.Problems}, []Assignment{a})
 	if c.kept[k] != nil {
 		c.letGo(k)
 	}

@@ -244,3 +244,24 @@ func TestASharedServerIsToldOfAppsOnlyIfAllItsClientsShowThem(t *testing.T) {
 		}
 	})
 }
+
+func TestAServerThatIsKeptStaysKeptThroughItsReplacementAndThenEnds(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.Launch.Policy.Overlaps, w.Launch.Policy.IdleTimeout = true, time.Hour
+		join(w).leave()
+		w.Set(func() { w.Launch.Stamps.Code = "rebuilt" })
+		s := joinLater(w)
+		s.expect(instance.Ready, 2)
+		w.Set(func() { w.Launch.Policy.MaxMemoryBytes, w.Memory = 100e6, 150e6 })
+		w.Reload(func() {})
+		s.call()
+		w.Last().Finish(0)
+		s.leave()
+		if w.Pass(time.Minute); len(w.Starts) != 3 || hasEnded(w, w.Last()) {
+			t.Fatalf("it has started at %v, or is not kept", w.Starts)
+		}
+		if w.Pass(time.Hour); !hasEnded(w, w.Last()) {
+			t.Error("it runs on")
+		}
+	})
+}

@@ -30,7 +30,7 @@ func (s *Session) speaksAsWrapped(client *call.Client) bool {
 func (s *Session) describeAsWrapped(x *request) bool {
 	own := s.wrappedCatalog()
 	switch {
-	case own == nil && s.wraps() && x.client.Modern() && s.routes[0].snapshot.Refusal != "":
+	case own == nil && s.wraps() && len(s.routes) > 0 && x.client.Modern() && s.routes[0].snapshot.Refusal != "":
 		x.end(call.Reply{Error: s.routes[0].snapshot.Refusal})
 		return true
 	case own == nil:
