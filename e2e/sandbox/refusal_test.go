@@ -58,3 +58,20 @@ func TestARefusalSaysHowToMendIt(t *testing.T) {
 	mend(r.Ctl("status", "early").Stdout)
 	r.WaitState("early", "ready")
 }
+
+func TestRemediesNameOneOfSeveralServers(t *testing.T) {
+	r := newRig(t)
+	args, note := r.wrapping("--sandbox"), r.Write("home/notes/a.txt", canary)
+	r.Write("home/.cursor/mcp.json", obj{"mcpServers": obj{"probe": obj{"command": harness.Bin(t, "mcpmux"), "args": args}}})
+	r.Servers(obj{"probe": r.entry(nil)})
+	r.open(harness.Options{Args: args}).isRefused("read", note)
+	wantIn(t, r.MustCtl("calls"), "mcpctl set probe@cursor ")
+	r.MustCtl("set", "probe@cursor", "sandbox.read+="+note, "pin=true")
+	r.open(harness.Options{Args: args}).gets("read", note)
+	r.open(harness.Options{}).isRefused("read", note)
+
+	r.Write(r.script, strings.Replace(r.Read(r.script), "const tools = {", "const tools = { added: () => 1,", 1))
+	wantIn(t, r.open(harness.Options{Args: args}).Call("added", obj{}).String(), "mcpctl approve probe@cursor")
+	r.MustCtl("approve", "probe@cursor", "--yes")
+	r.open(harness.Options{Args: args}).gets("added", "")
+}

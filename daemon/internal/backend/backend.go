@@ -48,7 +48,9 @@ type Events interface {
 
 // Config says how to reach a server, and what to tell it.
 type Config struct {
-	Name   string
+	// ShellName is the word for the server in a command that the user is told to run.
+	Name, ShellName string
+
 	Open   func(context.Context, transport.Sink) (transport.Link, error)
 	Loop   *serial.Loop
 	Events Events

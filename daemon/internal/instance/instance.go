@@ -176,7 +176,7 @@ func describe(err error, setup backend.Config, log *logs.Server) *Fault {
 	// Each restart would open another tab.
 	if mcpremote.AwaitsLogin(fault.Stderr) {
 		fault.NeedsUser = true
-		fault.Text += ", while it waited for a login in the browser; run mcpctl restart " + config.ShellName(setup.Name) + " to log in"
+		fault.Text += ", while it waited for a login in the browser; run mcpctl restart " + setup.ShellName + " to log in"
 	}
 	if fault.NeedsUser || setup.Remote {
 		return fault

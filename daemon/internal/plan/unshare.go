@@ -25,3 +25,20 @@ func howToUnshare(source Source, name string) string {
 	}
 	return "run mcpctl set " + config.ShellName(name) + " mode=per-session"
 }
+
+// MayNeedRemedy reports whether its session could be told to run a command that names it.
+func (s *Server) MayNeedRemedy() bool {
+	l := s.Launch
+	return l != nil && (s.Pin || l.Sandbox != nil || l.Mode != config.PerSession && !l.SharedByTable || known.Parse(l.Command, l.Args).IsMCPRemote())
+}
+
+// TellApart has the remedies of a wrapped server, whose plan is still being made, name it by its key.
+func (s *Server) TellApart(key string) {
+	s.Key = key
+	if l := s.Launch; l != nil && l.HowToUnshare == howToUnshare(Source{}, s.Name) {
+		l.HowToUnshare = howToUnshare(Source{}, key)
+	}
+	if l := s.Launch; l != nil && l.Sandbox != nil {
+		l.Sandbox.Set = "mcpctl set " + s.ShellName()
+	}
+}

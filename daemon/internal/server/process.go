@@ -93,7 +93,7 @@ func (o processOwner) Configure() (backend.Config, *logs.Server) {
 		opening.Stderr = p
 	}
 	setup := backend.Config{
-		Name: s.Name, Loop: &s.loop, Events: p, Budget: s.services.Budget, Note: p.log.Note, Mask: s.secrets.String,
+		Name: s.Name, ShellName: s.entry.ShellName(), Loop: &s.loop, Events: p, Budget: s.services.Budget, Note: p.log.Note, Mask: s.secrets.String,
 		Client: s.client, Fallback: s.probe.fallback, Roots: s.roots, Remote: launch.URL != "", StartTimeout: s.policy().StartTimeout, MaxRequestBytes: s.maxRequestBytes(),
 		Open: func(ctx context.Context, sink transport.Sink) (transport.Link, error) {
 			attempt := opening

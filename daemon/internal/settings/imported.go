@@ -55,8 +55,16 @@ func (s *Settings) wrapped(session plan.Session) plan.Plan {
 	if !session.Wrapped.Visiting && shim.Command[0] != "" {
 		s.keeper.Saw(shim)
 	}
-	if (len(user) == 0 || !inventory.HasOwnSettings(user[0].InForce, shim.Name)) && !s.keeper.HasStopped(shim.Name) {
-		return s.wrappedAs(session, nil)
+	mayDiffer := len(user) > 0 && inventory.HasOwnSettings(user[0].InForce, shim.Name) || s.keeper.HasStopped(shim.Name)
+	if !mayDiffer {
+		result := s.wrappedAs(session, nil)
+		if entry := &result.Servers[0]; entry.MayNeedRemedy() {
+			list := s.Inventory(session)
+			if server, _ := list.Identify(shim); server != nil && (len(list.Namesakes(shim.Name)) > 1 || s.configures(session.Dir, shim.Name)) {
+				entry.TellApart(server.Key())
+			}
+		}
+		return result
 	}
 	found := s.keeper.Scan(session.Dir, session.Env)
 	server, _ := found.List().Identify(shim)
@@ -66,6 +74,18 @@ func (s *Settings) wrapped(session plan.Session) plan.Plan {
 		withhold(&result.Servers[0], "it may have settings of its own, but "+found.Faults[0])
 	}
 	return result
+}
+
+// configures reports whether mcpmux's own files have a server of that name for a folder.
+func (s *Settings) configures(dir, name string) bool {
+	sources := s.files.source(s.layout.ConfigFile, plan.User)
+	if file := config.FindProject(dir).File; file != "" {
+		sources = slices.Concat(sources, s.files.source(file, plan.Found))
+	}
+	return slices.ContainsFunc(sources, func(source plan.Source) bool {
+		entry := source.InForce.Server(name)
+		return entry != nil && !entry.SettingsOnly()
+	})
 }
 
 // wrappedAs gives a session the settings of a server of the inventory, or with nil those of its bare name.
@@ -83,7 +103,7 @@ func (s *Settings) wrappedAs(session plan.Session, server *inventory.Server) pla
 
 // tellApart gives an entry what belongs to its server, and not to all of that name.
 func (s *Settings) tellApart(entry *plan.Server, server *inventory.Server) {
-	entry.Key = server.Key()
+	entry.TellApart(server.Key())
 	if s.keeper.IsStopped(server) && !entry.Disabled {
 		entry.StoppedApart = true
 		withhold(entry, "is stopped; run mcpctl start "+entry.ShellName())

@@ -9,7 +9,6 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/catalog"
 	"github.com/mcpmux/mcpmux/daemon/internal/pins"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
-	"github.com/mcpmux/mcpmux/internal/config"
 )
 
 // Source is what one server adds to a view: its catalog, less what filters and pins withhold. It is immutable.
@@ -104,7 +103,7 @@ func (s Source) Instructions() string {
 func (s Source) NeedsApproval() bool { return len(s.unapproved) > 0 }
 
 // ApproveCommand is what approves that.
-func (s Source) ApproveCommand() string { return "mcpctl approve " + config.ShellName(s.Entry.Name) }
+func (s Source) ApproveCommand() string { return "mcpctl approve " + s.Entry.ShellName() }
 
 // hides says why no client gets a tool, or "".
 func (s Source) hides(tool string) string {
