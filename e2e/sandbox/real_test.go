@@ -97,6 +97,15 @@ func TestWithoutTheNetworkAPackageIsFetchedAndItsScriptsDoNotRun(t *testing.T) {
 	wantIn(t, p.Call("read", obj{"of": p.gets("env", "npm_config_cache") + "/ran"}).String(), "ENOENT")
 }
 
+func TestAPackageOfTheProjectsRegistrySaysThatItNeedsTheNetwork(t *testing.T) {
+	r := newRig(t)
+	r.Write(r.project+"/.npmrc", "registry="+registry.New(t).URL()+"\n")
+	r.Servers(obj{"probe": obj{"command": "npx", "args": []string{"-y", "probe"}, "mode": "per-project", "maxRestarts": 0, "sandbox": obj{"network": false}}})
+	r.Connect(harness.Options{})
+	r.WaitState("probe", "failed")
+	wantIn(t, r.Ctl("status", "probe").Stdout, "mcpctl set probe 'sandbox.network=true'")
+}
+
 func TestAServerWithoutTheNetworkCannotSendItsLauncherAnywhere(t *testing.T) {
 	t.Parallel()
 	for launcher, word := range map[string]string{"npx": "-y", "pnpm": "dlx"} {

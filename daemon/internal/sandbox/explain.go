@@ -18,7 +18,7 @@ import (
 
 var (
 	refusal     = regexp.MustCompile(`(?i).*(\bEACCES\b|\bEPERM\b|permission denied|operation not permitted).*`)
-	unreachable = regexp.MustCompile(`(?i)EAI_AGAIN|ENOTFOUND|fetch failed|name resolution|dns error|\b(connect|listen|socket|dial)\b`)
+	unreachable = regexp.MustCompile(`(?i)EAI_AGAIN|only-if-cached|ENOTFOUND|fetch failed|name resolution|dns error|\b(connect|listen|socket|dial)\b`)
 	pathInError = regexp.MustCompile("'(/.+?)'\\B|`(/[^`]+)`|(?:^|[\\s\"(=])(/[^\\s\"':,;)]+)")
 	changing    = regexp.MustCompile(`\b(mkdir|mkdtemp|rmdir|unlink|rename|symlink|write)\b`)
 	// private matches what is hidden, a device or a service, or named as credentials are.
