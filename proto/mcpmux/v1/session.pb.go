@@ -635,8 +635,8 @@ type AttachResponse struct {
 	// The wrapped server could not start. The shim writes this response's
 	// messages and stderr, and exits with this status.
 	ExitStatus *int32 `protobuf:"varint,8,opt,name=exit_status,json=exitStatus,proto3,oneof" json:"exit_status,omitempty"`
-	// Set in the first response if the session serves Hello.wrapped. A daemon
-	// that does not know that field leaves it unset.
+	// Set in the first response if the session serves Hello.wrapped. Only the
+	// shims of version 0.2.0 read it, and they hang up without it.
 	Wrapped bool `protobuf:"varint,9,opt,name=wrapped,proto3" json:"wrapped,omitempty"`
 	// The tethers that the daemon needs.
 	Summons []*Summons `protobuf:"bytes,10,rep,name=summons,proto3" json:"summons,omitempty"`

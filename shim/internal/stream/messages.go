@@ -71,7 +71,6 @@ type Response struct {
 	// Exit is set if ExitStatus is.
 	Exit       bool
 	ExitStatus int
-	Wrapped    bool
 	Summons    []Summons
 	HasState   bool
 }
@@ -161,8 +160,6 @@ func (r *Response) decode(wire []byte) error {
 			r.Stderr = data
 		case 8:
 			r.Exit, r.ExitStatus = true, int(int32(value))
-		case 9:
-			r.Wrapped = value != 0
 		case 10:
 			r.Summons = append(r.Summons, decodeSummons(data))
 		case 11:

@@ -52,7 +52,7 @@ func TestResponseIsThatOfTheProtoFile(t *testing.T) {
 	wire = protowire.AppendFixed32(protowire.AppendTag(wire, 99, protowire.Fixed32Type), 1) // from a later daemon
 	want := Response{
 		Messages: []byte("m"), SettledIDs: sent.GetSettledIds(), ResumeState: []byte("r"),
-		Ending: Restart, Confirm: true, Stderr: []byte("e"), Exit: true, ExitStatus: -1, Wrapped: true,
+		Ending: Restart, Confirm: true, Stderr: []byte("e"), Exit: true, ExitStatus: -1,
 		Summons: []Summons{{Token: "t", Child: 3}}, HasState: true,
 	}
 	var got Response

@@ -74,11 +74,7 @@ func Open(ctx context.Context, conn net.Conn, hello *Hello) (*Stream, error) {
 
 	// Receive gives the cause if this fails.
 	_ = s.sendBytes(helloField, hello.encode())
-	first, err := s.Receive()
-	if err == nil && hello.Wrapped != nil && !first.Wrapped {
-		err = errors.New("the running mcpmuxd is too old to serve a command; run mcpctl restart")
-	}
-	if err != nil {
+	if _, err := s.Receive(); err != nil {
 		s.Close()
 		return nil, err
 	}
