@@ -3,7 +3,7 @@ version: "2"
 run:
   timeout: 10m
   allow-parallel-runners: true
-  build-tags: [clients, conformance]
+  build-tags: [clients, conformance, readme]
 
 linters:
   default: standard

@@ -62,9 +62,9 @@ lint-page: e2e/node_modules e2e/page/node_modules
 	e2e/page/node_modules/.bin/tsc -p e2e/page
 
 # make demo UI=1 opens mcpctl ui on a busy scratch gateway, until Ctrl-C.
-demo: build
-	CGO_ENABLED=0 go build -trimpath -tags grpcnotrace -o .tools/demo/server ./e2e/servers/demo
-	CGO_ENABLED=0 go run -trimpath -tags grpcnotrace ./e2e/demo $(if $(UI),-ui) '$(BIN)' .tools/demo/server
+demo: build e2e/node_modules
+	$(if $(UI),CGO_ENABLED=0 go build -trimpath -tags grpcnotrace -o .tools/demo/server ./e2e/servers/demo)
+	CGO_ENABLED=0 go run -trimpath -tags grpcnotrace ./e2e/demo $(if $(UI),-ui) '$(BIN)' $(if $(UI),.tools/demo/server,e2e/node_modules)
 
 .PHONY: bench bench-search soak bench-programs
 
@@ -116,6 +116,12 @@ launchers: .tools/launchers
 		case $$launcher in npm*) others='Pnpm|Uvx|Python|Managers|/pnpm|/uvx';; *) others='Npx|Uvx|Python|Managers|Data|Worktrees|/npx|/uvx';; esac; \
 		go test ./daemon/internal/launcher -skip "$$others" -launchers.path '$(CURDIR)'/.tools/$$launcher/node_modules/.bin; \
 	done
+
+.PHONY: readme
+
+# Linux only: the README's commands as printed, on a clone of the last commit. One of them is make test.
+readme:
+	go test -tags readme -count=1 -v -timeout 40m -run TestTheReadmeOnAFreshClone$(STEP) ./e2e/service
 
 .PHONY: podman
 

@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/mcpmux/mcpmux/internal/browser"
+	"github.com/mcpmux/mcpmux/internal/paths"
 )
 
 // busyConfig has a server of each mode, and one for doctor to find. Its argument is the demo server, as JSON.
@@ -39,7 +41,14 @@ var (
 )
 
 // showPage runs mcpctl ui until it is interrupted, while clients join one after another and keep calling.
-func (s scratch) showPage(ctx context.Context) error {
+func (s scratch) showPage(ctx context.Context, server string) error {
+	command, err := json.Marshal(server)
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(paths.Under(s.home).ConfigFile, fmt.Appendf(nil, busyConfig, command), 0o600); err != nil {
+		return err
+	}
 	if err := s.mcpctl("start"); err != nil {
 		return err
 	}
