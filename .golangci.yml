@@ -79,7 +79,7 @@ linters:
         leaves:
           files: ["**/daemon/internal/{call,plan}/**"]
           deny:
-            - {pkg: github.com/mcpmux/mcpmux/daemon/internal/process, desc: nothing imports upward}
+            - {pkg: github.com/mcpmux/mcpmux/daemon/internal/process$, desc: nothing imports upward}
             - {pkg: github.com/mcpmux/mcpmux/daemon/internal/transport/stdio, desc: nothing imports upward}
             - {pkg: github.com/mcpmux/mcpmux/daemon/internal/transport/http, desc: nothing imports upward}
             - {pkg: github.com/mcpmux/mcpmux/daemon/internal/settings, desc: nothing imports upward}

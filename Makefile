@@ -114,7 +114,7 @@ launchers: .tools/launchers
 	set -e; for launcher in npm@9 npm@10 npm@11 npm@12 pnpm@10 pnpm@11 pnpm@12; do \
 		npm install --silent --prefix .tools/$$launcher $$launcher; \
 		case $$launcher in npm*) others='Pnpm|Uvx|Python|Managers|/pnpm|/uvx';; *) others='Npx|Uvx|Python|Managers|Data|Worktrees|/npx|/uvx';; esac; \
-		go test ./daemon/internal/launcher -skip "$$others" -launchers.path '$(CURDIR)'/.tools/$$launcher/node_modules/.bin; \
+		go test ./daemon/internal/process/launcher -skip "$$others" -launchers.path '$(CURDIR)'/.tools/$$launcher/node_modules/.bin; \
 	done
 
 .PHONY: readme

@@ -3,8 +3,8 @@ package main
 import (
 	"os"
 
-	"github.com/mcpmux/mcpmux/daemon/internal/confine"
-	"github.com/mcpmux/mcpmux/daemon/internal/sandbox"
+	"github.com/mcpmux/mcpmux/daemon/internal/process/confine"
+	"github.com/mcpmux/mcpmux/daemon/internal/process/sandbox"
 )
 
 func init() {

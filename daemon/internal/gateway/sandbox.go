@@ -2,7 +2,7 @@ package gateway
 
 import (
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
-	"github.com/mcpmux/mcpmux/daemon/internal/sandbox"
+	"github.com/mcpmux/mcpmux/daemon/internal/process/sandbox"
 )
 
 // A refusalKey changes with the server's grants, so that a refusal which has been mended is no longer shown.

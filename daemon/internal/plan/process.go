@@ -1,6 +1,6 @@
 package plan
 
-import "github.com/mcpmux/mcpmux/daemon/internal/command"
+import "github.com/mcpmux/mcpmux/daemon/internal/process/command"
 
 // Process is the command of a launch that has one.
 func (l *Launch) Process() command.Command {

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mcpmux/mcpmux/daemon/internal/command"
-	"github.com/mcpmux/mcpmux/daemon/internal/launcher"
+	"github.com/mcpmux/mcpmux/daemon/internal/process/command"
 	"github.com/mcpmux/mcpmux/daemon/internal/process/container"
+	"github.com/mcpmux/mcpmux/daemon/internal/process/launcher"
 )
 
 // A job is a command with what must be given up when it has ended. All but the command may be missing.

@@ -12,10 +12,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mcpmux/mcpmux/daemon/internal/command"
-	"github.com/mcpmux/mcpmux/daemon/internal/launcher"
+	"github.com/mcpmux/mcpmux/daemon/internal/process/command"
 	"github.com/mcpmux/mcpmux/daemon/internal/process/container"
-	"github.com/mcpmux/mcpmux/daemon/internal/sandbox"
+	"github.com/mcpmux/mcpmux/daemon/internal/process/launcher"
+	"github.com/mcpmux/mcpmux/daemon/internal/process/sandbox"
 	"github.com/mcpmux/mcpmux/internal/tree"
 )
 

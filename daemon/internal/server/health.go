@@ -6,8 +6,8 @@ import (
 
 	"github.com/mcpmux/mcpmux/daemon/internal/events"
 	"github.com/mcpmux/mcpmux/daemon/internal/filewatch"
-	"github.com/mcpmux/mcpmux/daemon/internal/health"
 	"github.com/mcpmux/mcpmux/daemon/internal/instance"
+	"github.com/mcpmux/mcpmux/daemon/internal/server/health"
 	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/catalog"
 	"github.com/mcpmux/mcpmux/daemon/internal/events"
 	"github.com/mcpmux/mcpmux/daemon/internal/instance"
-	"github.com/mcpmux/mcpmux/daemon/internal/lists"
+	"github.com/mcpmux/mcpmux/daemon/internal/server/lists"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 )
 

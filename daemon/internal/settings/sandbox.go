@@ -5,9 +5,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/mcpmux/mcpmux/daemon/internal/command"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
-	"github.com/mcpmux/mcpmux/daemon/internal/sandbox"
+	"github.com/mcpmux/mcpmux/daemon/internal/process/command"
+	"github.com/mcpmux/mcpmux/daemon/internal/process/sandbox"
 	"github.com/mcpmux/mcpmux/internal/paths"
 )
 

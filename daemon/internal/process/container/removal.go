@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mcpmux/mcpmux/daemon/internal/command"
+	"github.com/mcpmux/mcpmux/daemon/internal/process/command"
 )
 
 // removalLimit bounds the wait for an engine that hangs, as one in a paused virtual machine does.

@@ -4,7 +4,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/mcpmux/mcpmux/daemon/internal/command"
+	"github.com/mcpmux/mcpmux/daemon/internal/process/command"
 )
 
 var systemFolders = strings.Fields(`/usr /bin /sbin /opt /nix/store /System/Library /System/Cryptexes /System/Volumes/Preboot/Cryptexes

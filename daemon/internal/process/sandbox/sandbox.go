@@ -10,7 +10,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/mcpmux/mcpmux/daemon/internal/command"
+	"github.com/mcpmux/mcpmux/daemon/internal/process/command"
 	"github.com/mcpmux/mcpmux/internal/known"
 )
 

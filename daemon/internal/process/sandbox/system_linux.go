@@ -3,7 +3,7 @@ package sandbox
 import (
 	"strings"
 
-	"github.com/mcpmux/mcpmux/daemon/internal/command"
+	"github.com/mcpmux/mcpmux/daemon/internal/process/command"
 )
 
 // Of /proc they hold only what is about no process, since a command line may hold a secret.

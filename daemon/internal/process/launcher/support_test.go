@@ -20,7 +20,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/mcpmux/mcpmux/daemon/internal/command"
+	"github.com/mcpmux/mcpmux/daemon/internal/process/command"
 	"github.com/mcpmux/mcpmux/e2e/harness"
 	"github.com/mcpmux/mcpmux/e2e/servers/registry"
 )

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpmux/mcpmux/daemon/internal/command"
+	"github.com/mcpmux/mcpmux/daemon/internal/process/command"
 )
 
 // A launcher needs the network even for a server that is to have none. It must then read nothing that the server

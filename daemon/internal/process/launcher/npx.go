@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/mod/semver"
 
-	"github.com/mcpmux/mcpmux/daemon/internal/command"
+	"github.com/mcpmux/mcpmux/daemon/internal/process/command"
 	"github.com/mcpmux/mcpmux/internal/statefile"
 )
 

@@ -2,7 +2,7 @@
 
 package sandbox
 
-import "github.com/mcpmux/mcpmux/daemon/internal/command"
+import "github.com/mcpmux/mcpmux/daemon/internal/process/command"
 
 var systemFolders []string
 
