@@ -8,6 +8,7 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/cli"
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/internal/version"
+	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
 func versionCommand() *cobra.Command {
@@ -19,7 +20,8 @@ func versionCommand() *cobra.Command {
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c := cli.Console(cmd)
-			running, err := control.RunningDaemon(cmd.Context())
+			status, err := control.StatusIfRunning(cmd.Context(), &pb.GetStatusRequest{})
+			running := status.GetDaemon()
 			if err != nil && !errors.Is(err, control.ErrDown) {
 				c.Warnf("%v", err)
 			}

@@ -14,6 +14,7 @@ import (
 	"github.com/mcpmux/mcpmux/internal/baseenv"
 	"github.com/mcpmux/mcpmux/internal/ipc"
 	"github.com/mcpmux/mcpmux/internal/paths"
+	"github.com/mcpmux/mcpmux/internal/program"
 )
 
 const (
@@ -23,11 +24,8 @@ const (
 
 // DaemonPath finds mcpmuxd: beside the running program, else on PATH.
 func DaemonPath() (string, error) {
-	// The name stays right when an upgrade has replaced the running file.
-	if self, err := os.Executable(); err == nil {
-		if path, err := exec.LookPath(filepath.Join(filepath.Dir(self), "mcpmuxd")); err == nil {
-			return path, nil
-		}
+	if path, found := program.Beside("mcpmuxd"); found {
+		return path, nil
 	}
 	// A package manager may have removed that folder, and kept the link that led there.
 	if filepath.IsAbs(os.Args[0]) {

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/mcpmux/mcpmux/internal/paths"
 )
 
 const unit = "mcpmuxd.service"
@@ -50,7 +52,7 @@ func (m Systemd) Check(ctx context.Context) error {
 	}
 	for _, folder := range words(out) {
 		// The folders themselves may not exist yet.
-		if home, ok := strings.CutSuffix(folder, "/.config/systemd/user"); ok && sameFolder(home, m.Home) {
+		if home, ok := strings.CutSuffix(folder, "/.config/systemd/user"); ok && paths.SameFile(home, m.Home) {
 			return nil
 		}
 	}
@@ -77,12 +79,6 @@ func words(list string) []string {
 		}
 	}
 	return all
-}
-
-func sameFolder(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
 // Start implements Manager.

@@ -85,3 +85,10 @@ func FileName(name string) string {
 	sum := sha256.Sum256([]byte(name))
 	return fmt.Sprintf("%s.%x", safe[:min(len(safe), longest)], sum[:4])
 }
+
+// SameFile reports whether two paths lead to one file.
+func SameFile(a, b string) bool {
+	first, errFirst := os.Stat(a)
+	second, errSecond := os.Stat(b)
+	return errFirst == nil && errSecond == nil && os.SameFile(first, second)
+}

@@ -3,7 +3,9 @@ package program
 
 import (
 	"errors"
+	"os"
 	"os/exec"
+	"path/filepath"
 )
 
 // Command finds name as an MCP client does, on this process's PATH.
@@ -17,4 +19,16 @@ func Command(name string, args ...string) (*exec.Cmd, error) {
 	}
 	UseShellForBareScript(cmd)
 	return cmd, QuoteForBatchFile(cmd)
+}
+
+// Beside finds a program in the running one's folder, or else gives its name back for a search of PATH.
+func Beside(name string) (path string, found bool) {
+	self, err := os.Executable()
+	if err != nil {
+		return name, false
+	}
+	if path, err = exec.LookPath(filepath.Join(filepath.Dir(self), name)); err != nil {
+		return name, false
+	}
+	return path, true
 }

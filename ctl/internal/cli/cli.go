@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
+	"github.com/mcpmux/mcpmux/internal/paths"
 )
 
 // Console returns where cmd prints and asks.
@@ -28,5 +29,16 @@ func Pause(ctx context.Context, d time.Duration) error {
 		return ctx.Err()
 	case <-time.After(d):
 		return nil
+	}
+}
+
+// WithLayout makes the RunE of a command that needs mcpmux's files.
+func WithLayout(run func(*cobra.Command, paths.Layout, []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		layout, err := paths.Find()
+		if err != nil {
+			return err
+		}
+		return run(cmd, layout, args)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
+	"github.com/mcpmux/mcpmux/internal/paths"
 	"github.com/mcpmux/mcpmux/internal/trust"
 )
 
@@ -96,7 +97,7 @@ func (m Machine) Scopes() []*Scope {
 		for _, project := range projects {
 			for _, file := range glob(project, client.projectFiles...) {
 				// In the home folder, a project's file can be the user-level one.
-				if !slices.ContainsFunc(users[client], func(user *Scope) bool { return configfile.SameFile(user.File, file) }) {
+				if !slices.ContainsFunc(users[client], func(user *Scope) bool { return paths.SameFile(user.File, file) }) {
 					scopes = append(scopes, openScopes(client, file, project)...)
 				}
 			}

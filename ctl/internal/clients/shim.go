@@ -10,7 +10,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
 	"github.com/mcpmux/mcpmux/ctl/internal/edit"
 	"github.com/mcpmux/mcpmux/ctl/internal/npmcopy"
 	"github.com/mcpmux/mcpmux/internal/config"
@@ -119,7 +118,7 @@ func FindProgram(layout paths.Layout) (p Program, err error) {
 	beside, errBeside := exec.LookPath(filepath.Join(filepath.Dir(self), ShimName))
 	onPath, err := exec.LookPath(ShimName)
 	switch {
-	case err == nil && (errBeside != nil || configfile.SameFile(onPath, beside)):
+	case err == nil && (errBeside != nil || paths.SameFile(onPath, beside)):
 		// A link on PATH outlasts its target, which Homebrew and Nix move with each version.
 		p.Path, p.OnPath = onPath, true
 	case errBeside == nil:

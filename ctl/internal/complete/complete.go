@@ -87,7 +87,7 @@ func Inventory(ctx context.Context, dir string) (*inventory.List, error) {
 		return new(inventory.List), err
 	}
 	// To answer, the daemon also notes what it has seen wrapped by hand.
-	running := runningServers(ctx)
+	running, _ := control.StatusIfRunning(ctx, &pb.GetStatusRequest{})
 	scan, err := clients.Inventory(layout, dir)
 	list := scan.List()
 	for _, file := range configfile.InUse(layout, dir, "") {
@@ -97,7 +97,7 @@ func Inventory(ctx context.Context, dir string) (*inventory.List, error) {
 			}
 		}
 	}
-	for _, server := range running {
+	for _, server := range running.GetServers() {
 		if control.InConfig(server) {
 			list.AddConfigured(server.Name, server.ConfigFile, layout.ConfigFile)
 		}
@@ -126,16 +126,6 @@ func ServerNames(ctx context.Context, configFile string) (names []string) {
 	}
 	list, _ := Inventory(ctx, dir)
 	return slices.AppendSeq(names, maps.Values(list.IDs(dir)))
-}
-
-func runningServers(ctx context.Context) []*pb.Server {
-	daemon, err := control.Dial(ctx)
-	if err != nil {
-		return nil
-	}
-	defer daemon.Close()
-	current, _ := daemon.Status(ctx, nil)
-	return current.GetServers()
 }
 
 // WithSuggestion adds the server that was probably meant to an error about a name on the command line.

@@ -40,10 +40,3 @@ func ExpandEntry(layout paths.Layout, dir string, file *config.File, entry *conf
 		Variables: config.Variables(os.Environ()), Secret: secret.Open(layout).Get, ReadFile: config.ReadFile,
 	})
 }
-
-// SameFile reports whether two paths lead to one file.
-func SameFile(a, b string) bool {
-	first, errFirst := os.Stat(a)
-	second, errSecond := os.Stat(b)
-	return errors.Join(errFirst, errSecond) == nil && os.SameFile(first, second)
-}

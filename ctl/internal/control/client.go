@@ -206,13 +206,14 @@ func ConnectAs(ctx context.Context, configFile string) (*Client, *pb.Caller, err
 	return daemon, caller, err
 }
 
-// RunningDaemon describes the daemon, or gives ErrDown.
-func RunningDaemon(ctx context.Context) (*pb.Daemon, error) {
+// StatusIfRunning asks on a connection of its own, and starts no daemon. It may give ErrDown.
+func StatusIfRunning(ctx context.Context, request *pb.GetStatusRequest) (*pb.GetStatusResponse, error) {
 	daemon, err := Dial(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer daemon.Close()
-	current, err := daemon.Status(ctx, nil)
-	return current.GetDaemon(), err
+	ctx, cancel := context.WithTimeout(ctx, AnswerTimeout)
+	defer cancel()
+	return daemon.GetStatus(ctx, request)
 }

@@ -19,12 +19,7 @@ type stake struct {
 
 // read returns none if no daemon answers, since the command itself will say so.
 func read(ctx context.Context) (all []stake) {
-	daemon, err := control.Dial(ctx)
-	if err != nil {
-		return nil
-	}
-	defer daemon.Close()
-	status, _ := daemon.Status(ctx, nil)
+	status, _ := control.StatusIfRunning(ctx, &pb.GetStatusRequest{})
 	sessions := map[string]*pb.Session{}
 	for _, session := range status.GetSessions() {
 		sessions[session.Id] = session

@@ -6,19 +6,13 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize/english"
 )
 
 // Count gives "1 tool" or "2 tools".
 func Count[N int | int32 | int64](n N, noun string) string {
-	switch {
-	case n == 1:
-		return "1 " + noun
-	case noun == "copy":
-		return fmt.Sprintf("%d copies", n)
-	case strings.HasSuffix(noun, "s"):
-		return fmt.Sprintf("%d %ses", n, noun)
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	return fmt.Sprint(n, " ", english.PluralWord(int(n), noun, ""))
 }
 
 // Bytes gives a size in decimal units.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
 
@@ -106,8 +107,8 @@ func callList(listed *pb.ListCallsResponse, query url.Values) g.Node {
 	before, trail, hasNewer := strings.Cut(query.Get("newer"), ".")
 	return g.Group{
 		h.Figure(chartImage(relink("timeline.svg", query, "id", "", "at", decimal(rows[0].Id)), "The number of calls over time, by outcome", timelineHeight),
-			h.Ul(h.Class("legend"), h.Li(dim("The last "+digits(int64(len(listed.Calls)))+":")), legendItem(okColour, "ok", digits(totals["ok"])),
-				legendItem(errorColour, "error", digits(totals["error"])), legendItem(cancelledColour, "cancelled", digits(totals["cancelled"])))),
+			h.Ul(h.Class("legend"), h.Li(dim("The last "+humanize.Comma(int64(len(listed.Calls)))+":")), legendItem(okColour, "ok", humanize.Comma(totals["ok"])),
+				legendItem(errorColour, "error", humanize.Comma(totals["error"])), legendItem(cancelledColour, "cancelled", humanize.Comma(totals["cancelled"])))),
 		callTable(rows, query),
 		h.P(h.Class("pages"), g.If(hasNewer, h.A(key("newer"), h.Href(relink("calls", query, "before", before, "newer", trail)), toTop, text("Newer calls"))),
 			g.If(len(rows) < len(listed.Calls), h.A(h.Href(older), toTop, text("Older calls")))),

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/go-analyze/charts"
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
@@ -173,6 +174,6 @@ func (s *Site) timelineChart(query url.Values, width int) (*charts.Painter, erro
 	return painter, painter.BarChart(charts.BarChartOption{
 		Theme:      palette(labelColour, gridColour, okColour, errorColour, cancelledColour),
 		SeriesList: charts.NewSeriesListBar(series), StackSeries: new(true), Padding: chartPadding, BarSize: 0.8,
-		CategoryAxis: timeAxis(time.UnixMilli(fromMs), time.Duration(stepMs)*time.Millisecond, bars, width), ValueAxis: valueAxis(series, 2, digits),
+		CategoryAxis: timeAxis(time.UnixMilli(fromMs), time.Duration(stepMs)*time.Millisecond, bars, width), ValueAxis: valueAxis(series, 2, humanize.Comma),
 	})
 }

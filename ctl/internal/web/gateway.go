@@ -12,10 +12,10 @@ import (
 
 	"github.com/mcpmux/mcpmux/ctl/internal/cmd/inspect"
 	"github.com/mcpmux/mcpmux/ctl/internal/complete"
-	"github.com/mcpmux/mcpmux/ctl/internal/configfile"
 	"github.com/mcpmux/mcpmux/ctl/internal/control"
 	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/inventory"
+	"github.com/mcpmux/mcpmux/internal/paths"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 
@@ -90,7 +90,7 @@ func (s *Site) locate(gw *gateway, row inspect.Server) server {
 	first := row.Instances[0]
 	found := server{Server: row, wrapped: first.Wrapped, file: cmp.Or(first.ConfigFile, s.layout.ConfigFile)}
 	found.inProject = filepath.Base(found.file) == config.ProjectFileName
-	found.inOther = !found.wrapped && !found.inProject && found.file != s.layout.ConfigFile && !configfile.SameFile(found.file, s.layout.ConfigFile)
+	found.inOther = !found.wrapped && !found.inProject && found.file != s.layout.ConfigFile && !paths.SameFile(found.file, s.layout.ConfigFile)
 	for _, i := range row.Instances {
 		for _, id := range i.SessionIDs {
 			if dir := gw.sessions[id].Dir; dir != "" {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
 
@@ -124,15 +125,7 @@ func firstRows[T any](rows []T) ([]T, g.Node) {
 	if len(rows) <= mostRows {
 		return rows, nil
 	}
-	return rows[:mostRows], empty(fmt.Sprintf("These are the first %d of %s. The filter finds the others.", mostRows, digits(int64(len(rows)))))
-}
-
-// digits groups a number in thousands.
-func digits(n int64) string {
-	if n < 1000 {
-		return strconv.FormatInt(n, 10)
-	}
-	return fmt.Sprintf("%s,%03d", digits(n/1000), n%1000)
+	return rows[:mostRows], empty(fmt.Sprintf("These are the first %d of %s. The filter finds the others.", mostRows, humanize.Comma(int64(len(rows)))))
 }
 
 func orDash(n int64, format func(int64) string) g.Node {
@@ -142,7 +135,7 @@ func orDash(n int64, format func(int64) string) g.Node {
 	return text(format(n))
 }
 
-func count[N int | int32 | int64](n N) g.Node { return orDash(int64(n), digits) }
+func count[N int | int32 | int64](n N) g.Node { return orDash(int64(n), humanize.Comma) }
 
 func latency(microseconds int64) string {
 	return ui.Latency(time.Duration(microseconds) * time.Microsecond)

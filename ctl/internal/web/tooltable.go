@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
 
@@ -65,7 +66,9 @@ func (s *Site) toolTable(of server, settings *config.Entry, query url.Values) g.
 			{"Description", "grow wide dim", func(t *pb.Tool) g.Node {
 				return cut(shorten(strings.Join(strings.Fields(cmp.Or(t.Withheld, description(t))), " "), 300))
 			}},
-			{"Tokens", "num", func(t *pb.Tool) g.Node { return text("~" + digits(tools.EstimateTokens(int64(len(t.Definition))))) }},
+			{"Tokens", "num", func(t *pb.Tool) g.Node {
+				return text("~" + humanize.Comma(tools.EstimateTokens(int64(len(t.Definition)))))
+			}},
 			{"Calls", "num", func(t *pb.Tool) g.Node { return count(used[t.Name].GetCalls()) }},
 			{"Errors", "num failures", func(t *pb.Tool) g.Node { return count(used[t.Name].GetErrors()) }},
 			{"Median", "num wide", func(t *pb.Tool) g.Node { return orDash(used[t.Name].GetMedianUs(), latency) }},

@@ -7,24 +7,19 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"syscall"
 
 	"github.com/mcpmux/mcpmux/internal/handover"
 	"github.com/mcpmux/mcpmux/internal/paths"
+	"github.com/mcpmux/mcpmux/internal/program"
 	"github.com/mcpmux/mcpmux/shim"
 	"github.com/mcpmux/mcpmux/shim/internal/stream"
 )
 
 // mcpctl prefers the one beside this program.
 func mcpctl(args ...string) *exec.Cmd {
-	program := "mcpctl"
-	if self, err := os.Executable(); err == nil {
-		if beside, err := exec.LookPath(filepath.Join(filepath.Dir(self), program)); err == nil {
-			program = beside
-		}
-	}
-	return exec.Command(program, args...)
+	path, _ := program.Beside("mcpctl")
+	return exec.Command(path, args...)
 }
 
 // restriction asks mcpctl what the user config withholds of a wrapped server. A config that cannot be read may withhold anything.

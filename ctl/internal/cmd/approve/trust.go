@@ -38,11 +38,7 @@ again. Open sessions pick it up.`,
 		ValidArgsFunction: func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
 			return nil, cobra.ShellCompDirectiveFilterDirs
 		},
-		RunE: func(cmd *cobra.Command, args []string) error {
-			layout, err := paths.Find()
-			if err != nil {
-				return err
-			}
+		RunE: cli.WithLayout(func(cmd *cobra.Command, layout paths.Layout, args []string) error {
 			dir, err := filepath.Abs(strings.Join(args, ""))
 			switch {
 			case err != nil:
@@ -61,7 +57,7 @@ again. Open sessions pick it up.`,
 				return revokeApprovals(cmd.Context(), cli.Console(cmd), layout, dir)
 			}
 			return approveProject(cmd.Context(), cli.Console(cmd), layout, dir, yes)
-		},
+		}),
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "approve without asking")
 	cmd.Flags().BoolVar(&list, "list", false, "list the approved projects")

@@ -72,13 +72,9 @@ func clientCommand(cmd *cobra.Command, options *importer.Options,
 	var dryRun bool
 	cmd.Long += "\n\n" + clientList()
 	cmd.ValidArgsFunction = completeClients
-	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+	cmd.RunE = cli.WithLayout(func(cmd *cobra.Command, layout paths.Layout, names []string) error {
 		if len(names) == 0 {
 			return cli.UsageErrorf("name a client: %s", strings.Join(clients.IDs(), ", "))
-		}
-		layout, err := paths.Find()
-		if err != nil {
-			return err
 		}
 		if err := completeImportOptions(options, layout, names); err != nil {
 			return err
@@ -109,7 +105,7 @@ func clientCommand(cmd *cobra.Command, options *importer.Options,
 		}
 		printEffects(out, plan.Notes)
 		return nil
-	}
+	})
 	cmd.Flags().BoolVarP(&dryRun, "dry-run", "n", false, "only show what would change")
 	cmd.Flags().BoolVar(&options.Tracked, "tracked", false, "change a file that git tracks too")
 	return cmd

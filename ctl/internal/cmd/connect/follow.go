@@ -122,11 +122,7 @@ func InventoryCommand() *cobra.Command {
 		Short:              "Print the wrapped entries of the clients' files, with their secrets",
 		Hidden:             true,
 		DisableFlagParsing: true,
-		RunE: func(cmd *cobra.Command, dirs []string) error {
-			layout, err := paths.Find()
-			if err != nil {
-				return err
-			}
+		RunE: cli.WithLayout(func(cmd *cobra.Command, layout paths.Layout, dirs []string) error {
 			// The daemon waits for this, and it ends at once.
 			debug.SetGCPercent(-1)
 			scan, err := clients.Inventory(layout, dirs...)
@@ -134,6 +130,6 @@ func InventoryCommand() *cobra.Command {
 				return err
 			}
 			return json.MarshalWrite(cmd.OutOrStdout(), scan, jsontext.AllowInvalidUTF8(true))
-		},
+		}),
 	}
 }

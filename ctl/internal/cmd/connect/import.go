@@ -40,12 +40,9 @@ puts it back; run that before you uninstall mcpmux.
   mcpctl import claude-code cursor
   mcpctl import --undo`,
 		ValidArgsFunction: completeClients,
-		RunE: func(cmd *cobra.Command, names []string) error {
+		RunE: cli.WithLayout(func(cmd *cobra.Command, layout paths.Layout, names []string) error {
 			c := cli.Console(cmd)
-			layout, err := paths.Find()
 			switch {
-			case err != nil:
-				return err
 			case asJSON && !dryRun:
 				return cli.UsageErrorf("--json goes with --dry-run")
 			case undo && len(names) > 0:
@@ -76,7 +73,7 @@ puts it back; run that before you uninstall mcpmux.
 				return cli.ErrReported
 			}
 			return err
-		},
+		}),
 	}
 	flags := cmd.Flags()
 	flags.BoolVarP(&dryRun, "dry-run", "n", false, "only show what would change")

@@ -23,11 +23,7 @@ func RestrictionCommand() *cobra.Command {
 		Hidden:             true,
 		DisableFlagParsing: true,
 		Args:               cobra.MinimumNArgs(2),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			layout, err := paths.Find()
-			if err != nil {
-				return err
-			}
+		RunE: cli.WithLayout(func(cmd *cobra.Command, layout paths.Layout, args []string) error {
 			file, err := config.Load(layout.ConfigFile)
 			if err != nil {
 				return err
@@ -46,7 +42,7 @@ func RestrictionCommand() *cobra.Command {
 			}
 			cli.Console(cmd).Out.Printf("%s", restriction(file, name, dir))
 			return nil
-		},
+		}),
 	}
 }
 

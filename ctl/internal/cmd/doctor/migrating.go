@@ -71,7 +71,7 @@ func aClientNamesGatewayConfig(path string) bool {
 	namesIt := func(arg string) bool {
 		// Where a relative path or a variable leads is the client's to say.
 		arg = strings.TrimPrefix(arg, "--config=")
-		return configfile.SameFile(arg, path) || !filepath.IsAbs(arg) && filepath.Base(arg) == gatewayConfigName
+		return paths.SameFile(arg, path) || !filepath.IsAbs(arg) && filepath.Base(arg) == gatewayConfigName
 	}
 	return slices.ContainsFunc(clients.ShimsHere(), func(shim clients.Shim) bool {
 		return (shim.Project == "" || shim.Current) && !shim.Wraps() && slices.ContainsFunc(shim.Args, namesIt)

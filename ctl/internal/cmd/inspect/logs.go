@@ -30,15 +30,11 @@ func LogsCommand() *cobra.Command {
 secrets masked. It reads the files, so it works with the daemon down.`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: complete.Server,
-		RunE: func(cmd *cobra.Command, args []string) error {
+		RunE: cli.WithLayout(func(cmd *cobra.Command, layout paths.Layout, args []string) (err error) {
 			if count < 0 {
 				return cli.UsageErrorf("--lines cannot be negative")
 			}
 			c := cli.Console(cmd)
-			layout, err := paths.Find()
-			if err != nil {
-				return err
-			}
 			path, owner := layout.DaemonLog(), "mcpmuxd"
 			if len(args) == 1 {
 				if owner, err = complete.OwnName(cmd.Context(), args[0]); err != nil {
@@ -50,7 +46,7 @@ secrets masked. It reads the files, so it works with the daemon down.`,
 				c.Err.Printf("%s has logged nothing yet.\n", owner)
 			}
 			return printLog(cmd.Context(), c.Out, path, count, follow)
-		},
+		}),
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing new lines")
 	cmd.Flags().IntVarP(&count, "lines", "n", 100, "start with the last `N` lines")

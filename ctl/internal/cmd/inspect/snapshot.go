@@ -119,14 +119,7 @@ type Savings struct {
 
 // Status takes a snapshot on a connection of its own, so that a caller outlives a restart of the daemon. It may give control.ErrDown.
 func Status(ctx context.Context, request *pb.GetStatusRequest) (Snapshot, error) {
-	daemon, err := control.Dial(ctx)
-	if err != nil {
-		return Snapshot{}, err
-	}
-	defer daemon.Close()
-	asking, cancel := context.WithTimeout(ctx, control.AnswerTimeout)
-	defer cancel()
-	current, err := daemon.GetStatus(asking, request)
+	current, err := control.StatusIfRunning(ctx, request)
 	if err != nil {
 		return Snapshot{}, err
 	}

@@ -49,26 +49,20 @@ func restartDaemon(ctx context.Context, c *ui.Console) error {
 // Restart is mcpctl restart with names.
 func Restart(ctx context.Context, c *ui.Console, caller *pb.Caller, names []string) error {
 	defer stakes.Watch(ctx, c)()
-	stop := c.Spin(activity("Restarting", names))
-	restarted, err := restartServers(ctx, caller, names)
-	if stop(); err != nil {
-		return err
-	}
-	return ReportStarted(c, restarted, len(names) > 0)
-}
-
-// restartServers replaces the servers' processes, and returns as startServers does.
-func restartServers(ctx context.Context, caller *pb.Caller, names []string) ([]*pb.Server, error) {
 	daemon, err := control.Dial(ctx)
 	if errors.Is(err, control.ErrDown) {
-		return startServers(ctx, caller, names)
+		return Start(ctx, c, caller, names)
 	} else if err != nil {
-		return nil, err
+		return err
 	}
 	defer daemon.Close()
+	stop := c.Spin(activity("Restarting", names))
 	restarted, err := daemon.RestartServers(ctx, &pb.RestartServersRequest{Caller: caller, Names: names})
 	if err == nil && len(restarted.Servers) == 0 {
 		err = control.ConfigFault(ctx, daemon, caller)
 	}
-	return restarted.GetServers(), err
+	if stop(); err != nil {
+		return err
+	}
+	return ReportStarted(c, restarted.Servers, len(names) > 0)
 }

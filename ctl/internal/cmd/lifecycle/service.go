@@ -120,7 +120,8 @@ func awaitService(ctx context.Context) (*pb.Daemon, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, 2*ipc.ExitWait, errors.New("it does not answer"))
 	defer cancel()
 	for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
-		if daemon, err := control.RunningDaemon(ctx); err == nil && daemon.GetOrigin() == string(ipc.Service) && !daemon.GetStopping() {
+		current, _ := control.StatusIfRunning(ctx, &pb.GetStatusRequest{})
+		if daemon := current.GetDaemon(); daemon.GetOrigin() == string(ipc.Service) && !daemon.GetStopping() {
 			return daemon, nil
 		}
 	}
@@ -162,11 +163,11 @@ func showService(cmd *cobra.Command, asJSON bool) error {
 	if err != nil {
 		return err
 	}
-	daemon, err := control.RunningDaemon(ctx)
+	current, err := control.StatusIfRunning(ctx, &pb.GetStatusRequest{})
 	if err != nil && !errors.Is(err, control.ErrDown) {
 		return err
 	}
-	unavailable := m.Check(ctx)
+	daemon, unavailable := current.GetDaemon(), m.Check(ctx)
 	status := serviceStatus{Manager: m.Name(), Available: unavailable == nil, Installed: m.Installed(),
 		Running: daemon.GetOrigin() == string(ipc.Service), Origin: daemon.GetOrigin(), PID: daemon.GetPid()}
 	switch {

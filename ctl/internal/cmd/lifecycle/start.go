@@ -79,23 +79,18 @@ func launchDaemon(ctx context.Context, c *ui.Console, origin ipc.Origin, done st
 // Start is mcpctl start with names.
 func Start(ctx context.Context, c *ui.Console, caller *pb.Caller, names []string) error {
 	stop := c.Spin(activity("Starting", names))
-	started, err := startServers(ctx, caller, names)
-	if stop(); err != nil {
-		return err
-	}
-	return ReportStarted(c, started, len(names) > 0)
-}
-
-// startServers starts the daemon if need be, and returns the servers once each is ready or has failed.
-func startServers(ctx context.Context, caller *pb.Caller, names []string) ([]*pb.Server, error) {
+	defer stop()
 	daemon, err := control.Ensure(ctx, ipc.Detached)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer daemon.Close()
 	started, err := daemon.StartServers(ctx, &pb.StartServersRequest{Caller: caller, Names: names})
 	if err == nil && len(started.Servers) == 0 {
 		err = control.ConfigFault(ctx, daemon, caller)
 	}
-	return started.GetServers(), err
+	if stop(); err != nil {
+		return err
+	}
+	return ReportStarted(c, started.Servers, len(names) > 0)
 }

@@ -107,29 +107,24 @@ func awaitDaemon(ctx context.Context, name string, settled func() bool) error {
 // Stop is mcpctl stop with names.
 func Stop(ctx context.Context, c *ui.Console, caller *pb.Caller, names []string) error {
 	defer stakes.Watch(ctx, c)()
-	stop := c.Spin(activity("Stopping", names))
-	stopped, err := stopServers(ctx, caller, names)
-	switch stop(); {
-	case errors.Is(err, control.ErrDown):
+	daemon, err := control.Dial(ctx)
+	if errors.Is(err, control.ErrDown) {
 		c.Out.Printf("mcpmuxd is not running, so no server is\n")
-	case err != nil:
+		return nil
+	} else if err != nil {
 		return err
-	case len(stopped) == 0:
+	}
+	defer daemon.Close()
+	stop := c.Spin(activity("Stopping", names))
+	stopped, err := daemon.StopServers(ctx, &pb.StopServersRequest{Caller: caller, Names: names})
+	if stop(); err != nil {
+		return err
+	}
+	if len(stopped.Servers) == 0 {
 		c.Out.Printf("No server was running.\n")
 	}
-	for _, s := range slices.CompactFunc(stopped, func(a, b *pb.Server) bool { return a.Name == b.Name && a.State == b.State }) {
+	for _, s := range slices.CompactFunc(stopped.Servers, func(a, b *pb.Server) bool { return a.Name == b.Name && a.State == b.State }) {
 		c.Out.Printf("%s is %s\n", s.Name, show.State(s.State))
 	}
 	return nil
-}
-
-// stopServers returns the servers once they have ended, or control.ErrDown.
-func stopServers(ctx context.Context, caller *pb.Caller, names []string) ([]*pb.Server, error) {
-	daemon, err := control.Dial(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer daemon.Close()
-	stopped, err := daemon.StopServers(ctx, &pb.StopServersRequest{Caller: caller, Names: names})
-	return stopped.GetServers(), err
 }

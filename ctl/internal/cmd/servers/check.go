@@ -90,7 +90,7 @@ func filesToCheck(args []string) ([]*config.File, error) {
 		}
 	}
 	for _, file := range files {
-		if !configfile.SameFile(file.Path, layout.ConfigFile) {
+		if !paths.SameFile(file.Path, layout.ConfigFile) {
 			continue
 		}
 		for _, entry := range file.Servers {

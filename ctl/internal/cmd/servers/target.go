@@ -12,6 +12,7 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/inventory"
+	"github.com/mcpmux/mcpmux/internal/paths"
 )
 
 // A target is the entry of a config file that a typed name means.
@@ -39,7 +40,7 @@ func (f editedFile) find(ctx context.Context, file *config.File, name string) (t
 	case err != nil:
 		return t, err
 	case !server.Wrapped():
-		if own := server.In(f.dir).File; !configfile.SameFile(own, f.path) {
+		if own := server.In(f.dir).File; !paths.SameFile(own, f.path) {
 			return t, fmt.Errorf("%s is in %s, and not in %s; run this in its project, where --project chooses that project's file", name, ui.Path(own), ui.Path(f.path))
 		}
 		t.key = server.Name

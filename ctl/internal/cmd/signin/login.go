@@ -46,12 +46,8 @@ paste back the address at which that browser ends up.`,
 	cli.ConfigFlag(cmd, &configFile)
 	cmd.Flags().StringArrayVar(&scopes, "scope", nil, "ask for this `SCOPE` as well as those granted before")
 	cmd.Flags().BoolVar(&noBrowser, "no-browser", false, "only print the address")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	cmd.RunE = cli.WithLayout(func(cmd *cobra.Command, layout paths.Layout, args []string) error {
 		c, name := cli.Console(cmd), args[0]
-		layout, err := paths.Find()
-		if err != nil {
-			return err
-		}
 		caller, err := control.NewCaller(configFile)
 		if err != nil {
 			return err
@@ -75,7 +71,7 @@ paste back the address at which that browser ends up.`,
 			return err
 		}
 		return lifecycle.ReportStarted(c, servers, true)
-	}
+	})
 	return cmd
 }
 

@@ -31,12 +31,8 @@ name is forgotten.`,
 		ValidArgsFunction: complete.Server,
 	}
 	cli.ConfigFlag(cmd, &configFile)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	cmd.RunE = cli.WithLayout(func(cmd *cobra.Command, layout paths.Layout, args []string) error {
 		name := args[0]
-		layout, err := paths.Find()
-		if err != nil {
-			return err
-		}
 		caller, err := control.NewCaller(configFile)
 		if err != nil {
 			return err
@@ -62,6 +58,6 @@ name is forgotten.`,
 			_, err = restartIfRunning(cmd.Context(), caller, name)
 		}
 		return err
-	}
+	})
 	return cmd
 }

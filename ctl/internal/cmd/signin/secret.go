@@ -48,13 +48,9 @@ config uses it as ${secret:NAME}.`,
 func secretCommand(use, short string, args cobra.PositionalArgs, run func(context.Context, *ui.Console, *secret.Store, []string) error) *cobra.Command {
 	return &cobra.Command{
 		Use: use, Short: short, Args: args, ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			layout, err := paths.Find()
-			if err != nil {
-				return err
-			}
+		RunE: cli.WithLayout(func(cmd *cobra.Command, layout paths.Layout, args []string) error {
 			return run(cmd.Context(), cli.Console(cmd), secret.Open(layout), args)
-		},
+		}),
 	}
 }
 

@@ -41,16 +41,6 @@ servers and its project. The user config turns the listener on:
 	return cmd
 }
 
-func withLayout(run func(*cobra.Command, paths.Layout, []string) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		layout, err := paths.Find()
-		if err != nil {
-			return err
-		}
-		return run(cmd, layout, args)
-	}
-}
-
 // described is a token in JSON.
 type described struct {
 	Name      string   `json:"name"`
@@ -70,7 +60,7 @@ Only its hash is stored, so it cannot be shown again. The daemon is started if i
 is not running.`,
 		Args:              cobra.MatchAll(cobra.ExactArgs(1), func(_ *cobra.Command, args []string) error { return access.CheckName(args[0]) }),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: withLayout(func(cmd *cobra.Command, layout paths.Layout, args []string) error {
+		RunE: cli.WithLayout(func(cmd *cobra.Command, layout paths.Layout, args []string) error {
 			token.Name = args[0]
 			if err := settle(cmd, &token); err != nil {
 				return err
@@ -167,7 +157,7 @@ func listCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use: "list", Short: "List the tokens", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: withLayout(func(cmd *cobra.Command, layout paths.Layout, _ []string) error {
+		RunE: cli.WithLayout(func(cmd *cobra.Command, layout paths.Layout, _ []string) error {
 			tokens, err := access.Load(layout)
 			if err != nil {
 				return err
@@ -209,7 +199,7 @@ func list(c *ui.Console, tokens []access.Token, asJSON bool) error {
 func revokeCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "revoke NAME", Short: "Remove a token, and end its sessions and streams", Args: cobra.ExactArgs(1), ValidArgsFunction: completeTokens,
-		RunE: withLayout(func(cmd *cobra.Command, layout paths.Layout, args []string) error {
+		RunE: cli.WithLayout(func(cmd *cobra.Command, layout paths.Layout, args []string) error {
 			if err := access.Revoke(layout, args[0]); err != nil {
 				return err
 			}

@@ -19,6 +19,7 @@ import (
 	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/inventory"
 	"github.com/mcpmux/mcpmux/internal/paths"
+	"github.com/mcpmux/mcpmux/internal/program"
 )
 
 const (
@@ -165,12 +166,8 @@ func (k *Keeper) current(environ []string, dirs ...string) inventory.Scan {
 func (k *Keeper) read(environ []string, into *scan) error {
 	ctx, cancel := context.WithTimeout(context.Background(), scanTime)
 	defer cancel()
-	program := "mcpctl"
-	self, _ := os.Executable()
-	if beside, err := exec.LookPath(filepath.Join(filepath.Dir(self), program)); err == nil {
-		program = beside
-	}
-	cmd := exec.CommandContext(ctx, program, append([]string{"inventory"}, into.dirs...)...)
+	mcpctl, _ := program.Beside("mcpctl")
+	cmd := exec.CommandContext(ctx, mcpctl, append([]string{"inventory"}, into.dirs...)...)
 	// The caller's variables say where its clients keep their files. Whose files those are is the daemon's to say.
 	cmd.Dir, cmd.Env = k.layout.StateDir, slices.Concat(environ, slices.DeleteFunc(os.Environ(), func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")

@@ -31,9 +31,7 @@ func Programs(layout paths.Layout) (manager.Programs, error) {
 // lastingName prefers a link on PATH to its target, which Homebrew and Nix move with each version.
 func lastingName(program string) string {
 	link, _ := exec.LookPath(filepath.Base(program))
-	linked, errLink := os.Stat(link)
-	target, errTarget := os.Stat(program)
-	if errLink == nil && errTarget == nil && filepath.IsAbs(link) && os.SameFile(linked, target) {
+	if filepath.IsAbs(link) && paths.SameFile(link, program) {
 		return link
 	}
 	return program

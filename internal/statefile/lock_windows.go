@@ -14,3 +14,6 @@ func lockAlone(file *os.File) error {
 	}
 	return err
 }
+
+// Hold is not supported, since a lock here does not pass to another process with the file.
+func Hold(string) (*os.File, error) { return nil, errors.ErrUnsupported }

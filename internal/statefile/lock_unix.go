@@ -15,11 +15,19 @@ func Hold(path string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB); err == nil {
-		return file, nil
+	if err := tryLock(file, syscall.LOCK_SH); err != nil {
+		_ = file.Close()
+		return nil, err
 	}
-	if _ = file.Close(); errors.Is(err, syscall.EWOULDBLOCK) {
-		return nil, ErrHeld
+	return file, nil
+}
+
+func lockAlone(file *os.File) error { return tryLock(file, syscall.LOCK_EX) }
+
+func tryLock(file *os.File, how int) error {
+	err := syscall.Flock(int(file.Fd()), how|syscall.LOCK_NB)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return ErrHeld
 	}
-	return nil, err
+	return err
 }
