@@ -28,6 +28,10 @@ func listProcesses() (entries []entry) {
 	return entries
 }
 
+// One call lists all processes here, so there is no need to list only a few.
+func countForks() int                       { return 0 }
+func listFewSince(int, int) ([]entry, bool) { return nil, false }
+
 func lookUp(pid int) (e entry, alive bool) {
 	process, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
 	if err != nil {

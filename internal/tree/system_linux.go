@@ -2,6 +2,7 @@ package tree
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"strconv"
 	"strings"
@@ -34,6 +35,37 @@ func listProcesses() (entries []entry) {
 		}
 	}
 	return entries
+}
+
+// countForks returns how many processes and threads the system has ever started, or 0.
+func countForks() int { return numberIn("/proc/stat", "\nprocesses ") }
+
+// listFewSince lists a process and those started after it, whatever else runs. Ids are given out
+// in rising order, so it holds if there were too few forks for them to have gone round.
+func listFewSince(first, forksBefore int) (entries []entry, few bool) {
+	const most = 1024
+	last, forks := numberIn("/proc/sys/kernel/ns_last_pid", ""), countForks()-forksBefore
+	if forksBefore == 0 || forks <= 0 || forks > most || last < first || last > first+most {
+		return nil, false
+	}
+	for pid := first; pid <= last; pid++ {
+		// Threads have such ids too, and refuse this.
+		if errors.Is(unix.Tgkill(pid, pid, 0), unix.ESRCH) {
+			continue
+		}
+		if e, alive := lookUp(pid); alive {
+			entries = append(entries, e)
+		}
+	}
+	return entries, true
+}
+
+func numberIn(file, label string) (n int) {
+	content, _ := os.ReadFile(file)
+	_, rest, _ := strings.Cut(string(content), label)
+	line, _, _ := strings.Cut(rest, "\n")
+	n, _ = strconv.Atoi(line)
+	return n
 }
 
 func lookUp(pid int) (e entry, alive bool) {

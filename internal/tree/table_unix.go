@@ -43,13 +43,6 @@ func (t *table) read() []entry {
 	return t.entries
 }
 
-// hidden reports that the last reading did not show even this process.
-func (t *table) hidden() bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return len(t.entries) == 0
-}
-
 // markIn finds the mark among strings that each end in a zero byte.
 func markIn(environment []byte) string {
 	for variable := range bytes.SplitSeq(environment, []byte{0}) {

@@ -22,8 +22,8 @@ import (
 const markVariable = "MCPMUX_TREE"
 
 // markFormat holds all that a watcher needs to know: the guard's id, the starter's pid,
-// the process group outside of which members are spared or else 0, and a name for the tree.
-const markFormat = "%s.%d.%d.%s"
+// the process group outside of which members are spared or else 0, and a name for the tree. Last comes forksBefore, for Adopt.
+const markFormat = "%s.%d.%d.%s.%d"
 
 // membership says which processes belong to a tree.
 type membership struct {
@@ -32,6 +32,8 @@ type membership struct {
 	guard *Guard
 	// group is the one outside of which members are spared, or 0.
 	group int
+	// forksBefore is the system's count of forks just before the leader's, or 0.
+	forksBefore int
 
 	mu    sync.Mutex
 	known map[identity]bool
@@ -41,11 +43,11 @@ type membership struct {
 
 // Start runs a tree in a session of its own, which no terminal's signal reaches.
 func (g *Guard) Start(spec Spec, files Stdio) (*Tree, error) {
-	t, cmd := &Tree{membership: membership{guard: g}}, spec.command(files)
+	t, cmd := &Tree{membership: membership{guard: g, forksBefore: countForks()}}, spec.command(files)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	// Where only its own process group counts, a tree needs no mark.
 	if !spec.SparesDetached {
-		t.Mark = newMark(g.ID, 0)
+		t.Mark = t.newMark(g.ID)
 	}
 	if err := t.start(cmd, spec.Umask); err != nil {
 		return nil, err
@@ -63,16 +65,16 @@ func (g *Guard) Start(spec Spec, files Stdio) (*Tree, error) {
 // StartChild runs a tree as any program runs its child: in its own process group, and so with its terminal.
 // The guard with that id ends the tree if this process is killed too.
 func StartChild(guardID string, spec Spec, files Stdio) (*Tree, error) {
-	t := &Tree{}
+	t := &Tree{membership: membership{forksBefore: countForks()}}
 	if spec.SparesDetached {
 		t.group = unix.Getpgrp()
 	}
-	t.Mark = newMark(guardID, t.group)
+	t.Mark = t.newMark(guardID)
 	return t, t.start(spec.command(files), spec.Umask)
 }
 
-func newMark(guardID string, group int) string {
-	return fmt.Sprintf(markFormat, guardID, os.Getpid(), group, rand.Text()[:8])
+func (t *Tree) newMark(guardID string) string {
+	return fmt.Sprintf(markFormat, guardID, os.Getpid(), t.group, rand.Text()[:8], t.forksBefore)
 }
 
 func (t *Tree) start(cmd *exec.Cmd, umask *uint32) error {
@@ -94,7 +96,7 @@ func (t *Tree) start(cmd *exec.Cmd, umask *uint32) error {
 // Adopt returns a tree that another process has started with StartChild.
 func Adopt(pid int, mark string) *Tree {
 	t, starter := &Tree{PID: pid, Mark: mark, exited: make(chan struct{})}, 0
-	_, _ = fmt.Sscanf(strings.ReplaceAll(mark, ".", " "), "%s %d %d", new(string), &starter, &t.group)
+	_, _ = fmt.Sscanf(strings.ReplaceAll(mark, ".", " "), "%s %d %d %s %d", new(string), &starter, &t.group, new(string), &t.forksBefore)
 	// The leader may have ended long ago, and its id be another's.
 	if e, alive := lookUp(pid); alive && e.parent == starter {
 		t.leader = e.identity
@@ -128,7 +130,11 @@ func (t *Tree) members() []entry {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.ending = true
-	return t.membersIn(processes.read())
+	table, few := listFewSince(t.PID, t.forksBefore)
+	if !few {
+		table = processes.read()
+	}
+	return t.membersIn(table)
 }
 
 func (t *Tree) membersIn(table []entry) []entry {
@@ -176,7 +182,7 @@ func (t *Tree) End() {
 	}
 	if t.guard != nil {
 		// Where the process table is hidden, the group is all that we know.
-		if processes.hidden() {
+		if _, shown := lookUp(os.Getpid()); !shown {
 			_ = syscall.Kill(-t.PID, syscall.SIGKILL)
 		}
 		t.guard.forget(t)
