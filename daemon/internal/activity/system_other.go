@@ -6,7 +6,7 @@ import "errors"
 
 func inspect(int, int) (s sample, err error) { return s, errors.ErrUnsupported }
 
-func children(int) ([]int, error) { return nil, nil }
+func children(int) ([]int, error) { return nil, errors.ErrUnsupported }
 
 func sessionOf(int) int { return 0 }
 

@@ -33,7 +33,6 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/daemon/internal/transport/bridge"
 	"github.com/mcpmux/mcpmux/internal/secret"
-	"github.com/mcpmux/mcpmux/internal/usage"
 )
 
 // ErrClosing means that the gateway takes no more sessions.
@@ -94,10 +93,7 @@ func New(options Options) (*Gateway, error) {
 			}
 			return activity.Unmeasured
 		},
-		Pins: g.pins, History: history, Budget: &g.budget, Observe: g.observe,
-		Memory: func(pid int) int64 {
-			return usage.Scan(context.Background()).Tree(context.Background(), int32(pid)).Memory
-		},
+		Pins: g.pins, History: history, Budget: &g.budget, Observe: g.observe, Memory: activity.Memory,
 	})
 	supervisor.Launchers().SetMinAge(g.minReleaseAge)
 	return g, nil

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mcpmux/mcpmux/daemon/internal/activity"
 	"github.com/mcpmux/mcpmux/internal/usage"
 )
 
@@ -37,9 +38,10 @@ type Tracker struct {
 	processes map[int]*process
 	// latest holds each server's last sample, which outlives its process.
 	latest map[string]Sample
-	// due waits for the next reading of the process table, which serves all of them.
-	due       []*process
-	measuring bool
+	// kept is how many processes were left when the ended ones were last forgotten.
+	kept int
+	// measuring is held for each measurement, so that many do not crowd out the calls.
+	measuring sync.Mutex
 }
 
 // Used says that a server's process has ended a call. It does not wait for a measurement.
@@ -58,48 +60,23 @@ func (t *Tracker) Used(server string, pid int, now time.Time) {
 	}
 	if !now.Before(p.next) {
 		p.next = now.Add(min(max(now.Sub(p.first)/4, shortestPause), longestPause))
-		if t.due = append(t.due, p); !t.measuring {
-			t.measuring = true
-			go t.measureDue()
-		}
+		go t.measure(p)
 	}
 }
 
-func (t *Tracker) measureDue() {
-	for {
-		t.mu.Lock()
-		due := t.due
-		t.due, t.measuring = nil, len(due) > 0
-		t.mu.Unlock()
-		if len(due) == 0 {
-			return
-		}
-		began, forest := time.Now(), usage.Scan(context.Background())
-		for _, p := range due {
-			t.add(p, Sample{began, forest.Tree(context.Background(), int32(p.pid)).Memory})
-		}
-		t.forgetEnded(forest, began)
-	}
-}
-
-func (t *Tracker) add(p *process, sample Sample) {
+func (t *Tracker) measure(p *process) {
+	t.measuring.Lock()
+	defer t.measuring.Unlock()
+	sample := Sample{time.Now(), activity.Memory(p.pid)}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if sample.Bytes > 0 {
 		p.samples, t.latest[p.server] = append(p.samples[max(0, len(p.samples)+1-keptSamples):], sample), sample
 	}
-}
-
-func (t *Tracker) forgetEnded(forest usage.Forest, began time.Time) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	alive := map[int]bool{}
-	for _, children := range forest {
-		for _, child := range children {
-			alive[int(child)] = true
-		}
+	if len(t.processes) > 2*t.kept {
+		maps.DeleteFunc(t.processes, func(pid int, _ *process) bool { return !usage.Running(context.Background(), int32(pid)) })
+		t.kept = len(t.processes)
 	}
-	maps.DeleteFunc(t.processes, func(pid int, p *process) bool { return !alive[pid] && p.first.Before(began) })
 }
 
 // Samples returns those of a process, oldest first. For a server that has no process, it returns its last.
