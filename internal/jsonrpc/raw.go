@@ -4,6 +4,7 @@ package jsonrpc
 
 import (
 	"bytes"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -29,7 +30,19 @@ func Own(b []byte) Raw { return Raw(unsafe.String(unsafe.SliceData(b), len(b))) 
 func (r Raw) Bytes() []byte { return unsafe.Slice(unsafe.StringData(string(r)), len(r)) }
 
 // Clone returns a copy that does not keep alive the message that r is part of.
-func (r Raw) Clone() Raw { return Raw(strings.Clone(string(r))) }
+func (r Raw) Clone() Raw {
+	var clone strings.Builder
+	clone.Grow(len(r))
+	// One long copy cannot be interrupted, and a garbage collection would stop all else until its end.
+	for ; len(r) > copyStep; r = r[copyStep:] {
+		clone.WriteString(string(r[:copyStep]))
+		runtime.Gosched()
+	}
+	clone.WriteString(string(r))
+	return Raw(clone.String())
+}
+
+const copyStep = 256 << 10
 
 // OneLine makes a text that may have been indented fit to be one line. In JSON a line break is only ever white space.
 func (r Raw) OneLine() Raw {

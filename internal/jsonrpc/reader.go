@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"runtime"
+	"slices"
 	"sync"
 )
 
@@ -66,7 +68,7 @@ func (r *Reader) longLine(part []byte, err error, take func(Raw), reject func(Re
 	size := 0
 	for {
 		if size <= r.limit {
-			kept.Write(part)
+			write(kept, part)
 		}
 		size += len(part)
 		tail = append(tail[:copy(tail, lastBytes(tail))], lastBytes(part)...)
@@ -89,6 +91,18 @@ func (r *Reader) longLine(part []byte, err error, take func(Raw), reject func(Re
 	}
 	reject(rejection)
 	return err
+}
+
+// write grows a buffer in steps, for the reason that Clone has.
+func write(buffer *bytes.Buffer, part []byte) {
+	if old := buffer.Bytes(); buffer.Available() < len(part) {
+		*buffer = *bytes.NewBuffer(make([]byte, 0, 2*len(old)+len(part)))
+		for step := range slices.Chunk(old, copyStep) {
+			buffer.Write(step)
+			runtime.Gosched()
+		}
+	}
+	buffer.Write(part)
 }
 
 func lastBytes(b []byte) []byte { return b[max(0, len(b)-tailBytes):] }

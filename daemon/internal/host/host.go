@@ -98,6 +98,10 @@ func Run(ctx context.Context, options Options) error {
 	// Garbage must not double what the queues may hold.
 	debug.SetMemoryLimit(budget.Limit + budget.Limit/4)
 	tidy.WhenQuiet(2 << 20)
+	// With one core a large message holds up all others, and each further core is woken in vain for small ones.
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(min(2, runtime.GOMAXPROCS(0)))
+	}
 	files := logs.NewFiles(options.Layout)
 	defer files.Close()
 	log := slog.New(slog.NewTextHandler(files.Daemon(), nil))
@@ -128,7 +132,7 @@ func Run(ctx context.Context, options Options) error {
 		h.gateway.History().Add(events.Event{Kind: events.Crash, Detail: fmt.Sprintf("the last mcpmuxd (pid %d) crashed or was killed", crashed.PID)})
 	}
 
-	server := grpc.NewServer(append(rpc.ServerOptions(), grpc.ChainUnaryInterceptor(oneCore().addForRequest))...)
+	server := grpc.NewServer(rpc.ServerOptions()...)
 	checks := health.NewServer()
 	pb.RegisterSessionServiceServer(server, &shim.Service{Gateway: h.gateway, EndReason: h.endReason})
 	pb.RegisterControlServiceServer(server, &control.Control{Gateway: h.gateway, Host: h})
