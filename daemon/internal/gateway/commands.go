@@ -39,7 +39,7 @@ func describe(rows []registry.Row) []Server {
 		if status.LastError = cmp.Or(status.LastError, row.Failure); row.KeptDown && status.State == instance.Idle {
 			status.State = instance.Stopped
 		}
-		servers[n].Report = server.Snapshot{Source: view.Source{Entry: row.Entry}, Status: status}.Report(call.NoTasks)
+		servers[n].Report = server.Snapshot{Source: view.Source{Entry: &row.Entry}, Status: status}.Report(call.NoTasks)
 	}
 	for n, row := range rows {
 		if row.Entry.StoppedApart {

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"maps"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -54,6 +55,16 @@ func (p *planner) identify(l *Launch, decision known.Decision, declared map[stri
 		d.add(p.host.FolderID(l.Dir))
 	}
 	l.Identity = d.sum()
+}
+
+// Equal reports whether either launch can stand for the other. Both may be nil.
+func (l *Launch) Equal(other *Launch) bool {
+	if l == nil || other == nil {
+		return l == other
+	}
+	a, b := *l, *other
+	a.stamp, b.stamp = nil, nil // Equal launches stamp the same files.
+	return reflect.DeepEqual(a, b)
 }
 
 // addKnownCatalogKey adds what the table says can change a server's lists, so that a new worktree or terminal starts nothing.

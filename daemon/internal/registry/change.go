@@ -113,6 +113,10 @@ func (c *change) assign(lease *Lease, p plan.Plan, fresh bool) {
 	servers := make([]Assignment, len(p.Servers))
 	for n, entry := range p.Servers {
 		a := Assignment{entry, c.serverFor(lease, entry)}
+		// Most sessions get equal launches, of which one is enough to keep.
+		if fresh && a.Server != nil && entry.Launch.Equal(a.Server.Launch) {
+			entry.Launch, a.Entry.Launch, p.Servers[n].Launch = a.Server.Launch, a.Server.Launch, a.Server.Launch
+		}
 		if servers[n] = a; a.Server == nil {
 			continue
 		}

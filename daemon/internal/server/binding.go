@@ -31,7 +31,7 @@ type Session interface {
 // Terms are what a session binds with.
 type Terms struct {
 	// Entry has the session's own filters and pins.
-	Entry plan.Server
+	Entry *plan.Server
 	// Held keeps its calls in the queue.
 	Held bool
 	// Since is when it began, and zero if it goes on from an earlier daemon. Asleep says that the server slept then.

@@ -150,7 +150,7 @@ func (s *Status) refusal(entry plan.Server) string {
 
 // Trouble says why the server is of no use now and what to do, or "".
 func (s Snapshot) Trouble() string {
-	if refusal := s.refusal(s.Entry); refusal != "" || s.State == instance.Ready || s.State == Asleep || s.State == instance.Idle && s.Catalog != nil {
+	if refusal := s.refusal(*s.Entry); refusal != "" || s.State == instance.Ready || s.State == Asleep || s.State == instance.Idle && s.Catalog != nil {
 		return refusal
 	}
 	return s.LastError
@@ -195,7 +195,7 @@ func (s *Server) Report(entry plan.Server) Report {
 		listed, counts = s.lists.catalog, s.calls.counts
 		counts.InFlight = len(s.calls.jobs)
 	})
-	report := Snapshot{Source: view.NewSource(entry, listed, s.services.Pins), Status: s.status.Load()}.Report(call.CoreTasks)
+	report := Snapshot{Source: view.NewSource(&entry, listed, s.services.Pins), Status: s.status.Load()}.Report(call.CoreTasks)
 	slices.SortFunc(stakes, CompareIDs)
 	report.Counts, report.Stakes, report.Lasting = counts, stakes, lasting
 	return report

@@ -48,7 +48,7 @@ func joinAs(w *world, client *call.Client) *session {
 	since := time.Now()
 	s.lease = w.Registry().Acquire(plan.Session{ID: rand.Text()}, nil, func(assigned registry.Assigned) {
 		if a := assigned.Servers[0]; s.binding == nil || s.binding.Server != a.Server {
-			s.binding = a.Server.Bind(s, &s.account, server.Terms{Entry: a.Entry, Since: since}, s.binding)
+			s.binding = a.Server.Bind(s, &s.account, server.Terms{Entry: &a.Entry, Since: since}, s.binding)
 		}
 	})
 	w.Registry().SetClient(s.lease, server.Client{Client: client})

@@ -74,10 +74,11 @@ func (s *Session) assign(assigned registry.Assigned) {
 		// The tenant's tool spends the user's key, and is none of the servers that the token is limited to.
 		s.plan.Tenant = nil
 	}
-	for n, a := range assigned.Servers {
+	for n := range assigned.Servers {
+		a := &assigned.Servers[n]
 		rt := old[a.Entry.Name]
 		if delete(old, a.Entry.Name); rt == nil {
-			rt = &route{session: s, name: a.Entry.Name, stake: s.stakeIn(a.Entry.Name), snapshot: server.Snapshot{Source: view.Source{Entry: a.Entry}, Status: server.StatusOf(a.Entry)}}
+			rt = &route{session: s, name: a.Entry.Name, stake: s.stakeIn(a.Entry.Name), snapshot: server.Snapshot{Source: view.Source{Entry: &a.Entry}, Status: server.StatusOf(a.Entry)}}
 		}
 		s.routes[n] = rt
 		rt.bind(a)
@@ -91,9 +92,9 @@ func (s *Session) assign(assigned registry.Assigned) {
 	}
 }
 
-func (rt *route) bind(a registry.Assignment) {
+func (rt *route) bind(a *registry.Assignment) {
 	s := rt.session
-	rt.terms = server.Terms{Entry: a.Entry, Held: rt.terms.Held && s.roots.arePending(), Since: s.since, Asleep: rt.stake.asleep && s.since.IsZero()}
+	rt.terms = server.Terms{Entry: &a.Entry, Held: rt.terms.Held && s.roots.arePending(), Since: s.since, Asleep: rt.stake.asleep && s.since.IsZero()}
 	if !s.probing {
 		rt.terms.Client = s.client
 	}

@@ -62,7 +62,7 @@ func (s *Session) Inspect(ctx context.Context) (servers []registry.Assignment, v
 	}
 	s.loop.Wait(func() {
 		for _, rt := range s.routes {
-			servers = append(servers, registry.Assignment{Entry: rt.terms.Entry, Server: rt.binding.Server})
+			servers = append(servers, registry.Assignment{Entry: *rt.terms.Entry, Server: rt.binding.Server})
 		}
 		v = s.viewFor(nil)
 	})

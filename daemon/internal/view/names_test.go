@@ -42,7 +42,7 @@ func TestNamesMapThereAndBack(t *testing.T) {
 				tools, want = append(tools, `{"name":`+jsonrpc.String(tool)+`,"inputSchema":{"type":"object"}}`), append(want, Target{server, tool})
 			}
 			sources = append(sources, Source{
-				Entry:   plan.Server{Name: server, MaxNameLength: maxLength},
+				Entry:   &plan.Server{Name: server, MaxNameLength: maxLength},
 				Catalog: new(catalog.Catalog).With(catalog.Tools, catalog.NewList(catalog.Tools, tools, nil, false)),
 			})
 		}
@@ -64,7 +64,7 @@ func TestURIsMapThereAndBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var sources []Source
 		for _, name := range distinctNames(t, "servers") {
-			sources = append(sources, Source{Entry: plan.Server{Name: name}})
+			sources = append(sources, Source{Entry: &plan.Server{Name: name}})
 		}
 		all := uriMaps(sources)
 		for n, uriMap := range all {
@@ -89,7 +89,7 @@ func TestURIAsJavaScriptSpellsIt(t *testing.T) {
 
 func TestInstructionsFitAndShortOnesStayWhole(t *testing.T) {
 	instructed := func(name, text string) Source {
-		return Source{Entry: plan.Server{Name: name}, Catalog: &catalog.Catalog{Handshake: backend.Handshake{Instructions: text}}}
+		return Source{Entry: &plan.Server{Name: name}, Catalog: &catalog.Catalog{Handshake: backend.Handshake{Instructions: text}}}
 	}
 	got := mergeInstructions("", []string{"db is unavailable"}, []Source{
 		instructed("a", strings.Repeat("😀", 5000)), instructed("b", strings.Repeat("b", 5000)), instructed("c", "Be brief."),

@@ -13,7 +13,8 @@ import (
 
 // Source is what one server adds to a view: its catalog, less what filters and pins withhold. It is immutable.
 type Source struct {
-	Entry plan.Server
+	// Entry is a pointer, since each session holds several sources for each of its servers.
+	Entry *plan.Server
 	// Catalog is nil if none is known.
 	Catalog *catalog.Catalog
 
@@ -34,7 +35,7 @@ type mergedName struct {
 var versionSeed = maphash.MakeSeed()
 
 // NewSource compares a pinned server's catalog with its pins.
-func NewSource(entry plan.Server, listed *catalog.Catalog, store *pins.Store) Source {
+func NewSource(entry *plan.Server, listed *catalog.Catalog, store *pins.Store) Source {
 	src := Source{Entry: entry, Catalog: listed}
 	if listed == nil {
 		return src

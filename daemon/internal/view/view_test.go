@@ -16,7 +16,7 @@ func sourceOf(entry plan.Server, store *pins.Store, description string, tools ..
 		definitions = append(definitions, `{"name":`+jsonrpc.String(tool)+`,"description":`+jsonrpc.String(description)+`,"inputSchema":{"type":"object"}}`)
 	}
 	entry.MaxNameLength = 24
-	return NewSource(entry, new(catalog.Catalog).With(catalog.Tools, catalog.NewList(catalog.Tools, definitions, nil, false)), store)
+	return NewSource(&entry, new(catalog.Catalog).With(catalog.Tools, catalog.NewList(catalog.Tools, definitions, nil, false)), store)
 }
 
 func TestAFilterHidesAToolButRenamesNothing(t *testing.T) {
