@@ -15,6 +15,9 @@ type figure struct {
 	work float64
 }
 
+// noise allows a quarter more where two sizes cannot take turns.
+const noise = 1.25
+
 func (b *bench) growth() error {
 	small, err := b.atSize(12, 9)
 	if err != nil {
@@ -24,8 +27,6 @@ func (b *bench) growth() error {
 	if err != nil {
 		return err
 	}
-	// A quarter is allowed for noise, since the two sizes cannot take turns.
-	const noise = 1.25
 	heading("Growth from 12 sessions, 9 servers, 1,008 tools to 120 sessions, 90 servers, 10,080 tools")
 	for i, f := range small {
 		ratio := large[i].value / f.value
@@ -68,11 +69,14 @@ func (b *bench) atSize(sessionCount, serverCount int) ([]figure, error) {
 	}
 	daemon, daemonErr := memory(m.pid)
 	shims, shimsErr := memory(pidsOf(sessions)...)
+	time.Sleep(settleTime)
+	rested, restedErr := memory(m.pid)
 	return []figure{
 		{"daemon start to all listed, ms", milliseconds(ready), 10},
 		{"shim start to tool list, ms", median(startTimes), 10},
 		{"small call, µs", median(callTimes), 1},
 		{"daemon, MiB", daemon, 10},
+		{"daemon after a pause, MiB", rested, 10},
 		{"all shims, MiB", shims, 10},
-	}, errors.Join(daemonErr, shimsErr, endDescendants())
+	}, errors.Join(daemonErr, shimsErr, restedErr, endDescendants())
 }

@@ -58,11 +58,15 @@ var cases = map[string]func(*bench) error{
 	"idle":       (*bench).idle,
 	"burst":      (*bench).burst,
 	"growth":     (*bench).growth,
+	"browser":    (*bench).browsers,
+	"crowd":      (*bench).crowd,
+	"beside":     (*bench).besideLarge,
+	"shims":      (*bench).manyShims,
 	"search":     (*bench).search,
 	"soak":       (*bench).soak,
 }
 
-const usualCases = "import,unknown,first,cold,call,throughput,cpu,large,request,read,links,http,shell,sandbox,start,shim,idle,burst,growth"
+const usualCases = "import,unknown,first,cold,call,throughput,cpu,large,request,read,links,http,shell,sandbox,start,shim,idle,burst,growth,browser,crowd,beside,shims"
 
 func main() {
 	if err := run(); err != nil {
@@ -101,7 +105,7 @@ func run() (err error) {
 		return err
 	}
 	if !isolated() && slices.ContainsFunc(names, func(name string) bool {
-		return name == "import" || name == "unknown" || name == "shell" || name == "first" || name == "cold"
+		return name == "import" || name == "unknown" || name == "shell" || name == "first" || name == "cold" || name == "browser"
 	}) {
 		if err := b.fillNpmCache(importedServers); err != nil {
 			return err

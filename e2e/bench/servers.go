@@ -67,6 +67,8 @@ type serverEntry struct {
 	Mode    string            `json:"mode,omitempty"`
 	Lazy    bool              `json:"lazy,omitempty"`
 	Sandbox bool              `json:"sandbox,omitempty"`
+
+	MaxMemoryMb int `json:"maxMemoryMb,omitempty"`
 }
 
 // only is for a set of one.
