@@ -160,7 +160,10 @@ func (b *bench) manyShims() error {
 		if opening[i] = milliseconds(time.Since(start)); err != nil {
 			return err
 		}
-		if share, err = m.shareInUse(sessions[0]); err != nil {
+		if i == len(counts)-1 {
+			share, err = m.shareInUse(sessions[0])
+		}
+		if err != nil {
 			return err
 		}
 		if recovery[i], err = m.recoverFromKill(sessions); err != nil {
@@ -182,8 +185,8 @@ func (b *bench) manyShims() error {
 
 // shareInUse calls each server once a second, which has its memory measured as often. It returns the daemon's percentage of a core.
 func (m *mux) shareInUse(session *client) (float64, error) {
-	const seconds = 5
-	time.Sleep(settleTime)
+	const seconds = 10
+	time.Sleep(3 * settleTime) // It gives back what opening them has left.
 	before, err := cpuTime(m.pid)
 	start := time.Now()
 	for range seconds {

@@ -13,7 +13,7 @@ import (
 const (
 	// quiet is how long there must have been no garbage collection, and little allocation.
 	quiet = time.Second
-	// A burst may still be on its way out when it seems over, so a large heap gets a few more looks.
+	// A burst may still be on its way out when it seems over, so a large heap gets a few more looks after one.
 	largeHeap  = 8 << 20
 	extraLooks = 5
 )
@@ -74,7 +74,10 @@ func (t *tidier) tidy() {
 		t.timer.Reset(quiet)
 		return
 	case stats.TotalAlloc-t.allocated > t.worthwhile:
-		t.allocated, t.looksLeft = stats.TotalAlloc, extraLooks
+		if stats.TotalAlloc-t.allocated > largeHeap {
+			t.looksLeft = extraLooks
+		}
+		t.allocated = stats.TotalAlloc
 	case t.looksLeft > 0 && stats.HeapAlloc > largeHeap:
 		t.looksLeft--
 	default:
