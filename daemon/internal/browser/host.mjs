@@ -9,6 +9,13 @@ import { createInterface } from "node:readline";
 const write = (message) => process.stdout.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
 const current = new AsyncLocalStorage();
 
+// The daemon drops a line above 64 MiB, and could not tell whose call it answers.
+function relay(session, message) {
+  const line = JSON.stringify({ jsonrpc: "2.0", method: "mcpmux/relay", params: { session, message } });
+  if (Buffer.byteLength(line) <= 64 << 20) process.stdout.write(`${line}\n`);
+  else relay(session, { jsonrpc: "2.0", id: message.id, error: { code: -32603, message: "the reply is larger than 64 MiB" } });
+}
+
 function obstacle({ browser, extension, server, sharedBrowserContext, capabilities }) {
   if (extension || browser.cdpEndpoint || browser.remoteEndpoint) return "it attaches to a browser that is not its own";
   if (browser.userDataDir) return "it names a profile";
@@ -81,7 +88,7 @@ function serve(playwright, createConnection, config, version) {
       async send(message) {
         if (message.result?.serverInfo) message.result.serverInfo = { name: "Playwright", version };
         if (!message.method && session.closers.delete(message.id)) await release(session);
-        write({ method: "mcpmux/relay", params: { session: id, message } });
+        relay(id, message);
       },
       // Playwright leaves a context that it was given open, even after browser_close.
       closers: new Set(),
@@ -125,12 +132,14 @@ try {
         if (options.vision) options.caps = [...(options.caps ?? []), "vision"];
         if (options.caps?.includes("tracing")) options.caps.push("devtools");
         const config = await resolveCLIConfigForMCP(options);
-        const message = obstacle(config);
-        const refuse = ({ id }) => write({ id, error: { code: 0, message } });
-        const take = message ? refuse : serve(require("playwright-core"), createConnection, config, version);
+        const reason = obstacle(config);
+        const take = reason ? () => Promise.reject(new Error(reason)) : serve(require("playwright-core"), createConnection, config, version);
         setupExitWatchdog();
         separateSessions();
-        createInterface({ input: process.stdin }).on("line", (line) => take(JSON.parse(line)));
+        createInterface({ input: process.stdin }).on("line", (line) => {
+          const request = JSON.parse(line);
+          take(request).catch(({ message }) => write({ id: request.id, error: { code: 0, message } }));
+        });
         await new Promise(() => {}); // Playwright's own action must never begin.
       });
     }

@@ -1,6 +1,6 @@
 //go:build linux
 
-package e2e
+package sharing
 
 import (
 	"fmt"
@@ -108,11 +108,11 @@ func keepsSessionsApart(t *testing.T, b browsing) {
 	first := b.session(options{Dir: one, Env: []string{"CLAUDE_CODE_SESSION_ID=1", "CLAUDE_PROJECT_DIR=" + one}})
 	second := b.session(options{Dir: two, Env: []string{"CLAUDE_CODE_SESSION_ID=2", "CLAUDE_PROJECT_DIR=" + two}})
 	b.open(first, "/?login=alice")
-	contains(t, "the second session's page", b.open(second, "/?login=bob"), "cookies []")
-	contains(t, "the first session's page", b.open(first, "/"), "cookies [user=alice]")
-	equal(t, "servers", len(b.servers()), 1)
-	equal(t, "browsers", len(b.browsers()), 1)
-	equal(t, "open ports", len(listeningPorts(t, append(b.servers(), b.browsers()...))), 0)
+	harness.Contains(t, "the second session's page", b.open(second, "/?login=bob"), "cookies []")
+	harness.Contains(t, "the first session's page", b.open(first, "/"), "cookies [user=alice]")
+	harness.Equal(t, "servers", len(b.servers()), 1)
+	harness.Equal(t, "browsers", len(b.browsers()), 1)
+	harness.Equal(t, "open ports", len(listeningPorts(t, append(b.servers(), b.browsers()...))), 0)
 
 	const run = "browser_run_code_unsafe"
 	first.Call(run, obj{"code": `async page => { Promise.reject(new Error("alice's slip")); await page.title() }`})
@@ -129,12 +129,12 @@ func keepsSessionsApart(t *testing.T, b browsing) {
 		return err == nil
 	})
 	shots, _ := filepath.Glob(filepath.Join(filepath.Dir(two), "*", "shot.png"))
-	equal(t, "screenshots", fmt.Sprint(shots), fmt.Sprint([]string{filepath.Join(two, "shot.png")}))
+	harness.Equal(t, "screenshots", fmt.Sprint(shots), fmt.Sprint([]string{filepath.Join(two, "shot.png")}))
 
 	second.MustCall("browser_close", nil)
-	contains(t, "the second session's page after browser_close", b.open(second, "/"), "cookies []")
+	harness.Contains(t, "the second session's page after browser_close", b.open(second, "/"), "cookies []")
 	second.Close()
-	contains(t, "the first session's page after the second has left", b.open(first, "/"), "cookies [user=alice]")
+	harness.Contains(t, "the first session's page after the second has left", b.open(first, "/"), "cookies [user=alice]")
 	running := append(b.servers(), b.browsers()...)
 	first.Close()
 	b.WaitGone(running...)
@@ -146,14 +146,14 @@ func TestEachSessionHearsOfTheSharedBrowsersEnd(t *testing.T) {
 	sessions := []*harness.Client{b.session(options{}), b.session(options{})}
 	for _, upset := range []func(){func() { b.Kill(b.browsers()[0]) }, func() { b.MustCtl("restart", "web") }, func() { b.MustCtl("restart") }} {
 		for _, c := range sessions {
-			contains(t, "a new context", b.open(c, "/?login=x"), "cookies []")
+			harness.Contains(t, "a new context", b.open(c, "/?login=x"), "cookies []")
 		}
 		server := b.servers()
-		equal(t, "servers", len(server), 1)
+		harness.Equal(t, "servers", len(server), 1)
 		upset()
 		b.WaitGone(server...)
 		for _, c := range sessions {
-			contains(t, "the next call", c.Call("browser_snapshot", nil).String(), "state is gone")
+			harness.Contains(t, "the next call", c.Call("browser_snapshot", nil).String(), "state is gone")
 		}
 	}
 }
@@ -177,9 +177,9 @@ func TestOnlyLikeSessionsShareABrowser(t *testing.T) {
 		{"that profile again", options{Dir: one}, []string{"--user-data-dir", b.Path("profile")}, 6},
 	} {
 		b.session(step.options, step.args...).MustCall("browser_close", nil)
-		equal(t, "the processes after "+step.what, len(b.servers()), step.processes)
+		harness.Equal(t, "the processes after "+step.what, len(b.servers()), step.processes)
 	}
-	contains(t, "the log", b.MustCtl("logs", "web"), "a process for each session in spite of shareBrowser, since it names a profile")
+	harness.Contains(t, "the log", b.MustCtl("logs", "web"), "a process for each session in spite of shareBrowser, since it names a profile")
 }
 
 func TestAPlaywrightThatDoesNotFitRunsForEachSession(t *testing.T) {
@@ -197,8 +197,8 @@ func TestAPlaywrightThatDoesNotFitRunsForEachSession(t *testing.T) {
 	if h.Connect(options{}).Whoami("web").PID == h.Connect(options{}).Whoami("web").PID {
 		t.Error("two sessions have one process")
 	}
-	contains(t, "the log", h.MustCtl("logs", "web"), "in spite of shareBrowser, since this version")
-	contains(t, "the status of another server", h.MustCtl("status", "docs"), `"shareBrowser" has no effect`)
+	harness.Contains(t, "the log", h.MustCtl("logs", "web"), "in spite of shareBrowser, since this version")
+	harness.Contains(t, "the status of another server", h.MustCtl("status", "docs"), `"shareBrowser" has no effect`)
 }
 
 func TestDoctorOffersOneBrowserAndNeverOneContext(t *testing.T) {
@@ -212,18 +212,35 @@ func TestDoctorOffersOneBrowserAndNeverOneContext(t *testing.T) {
 	}
 	advice := b.Ctl("doctor").Output()
 	for _, want := range []string{"web runs 3 times", "would save about", "fix: mcpctl set web shareBrowser=true", "fix: mcpctl set web idleStopMs="} {
-		contains(t, "the advice", advice, want)
+		harness.Contains(t, "the advice", advice, want)
 	}
-	equal(t, "advice to change the mode", strings.Contains(advice, "mode="), false)
+	harness.Equal(t, "advice to change the mode", strings.Contains(advice, "mode="), false)
 
 	own := b.servers()
 	b.MustCtl("set", "web", "shareBrowser=true")
 	b.MustCtl("restart", "web")
 	b.WaitGone(own...)
 	for _, c := range sessions {
-		contains(t, "the next call", c.Call("browser_snapshot", nil).String(), "state is gone")
-		contains(t, "a new context", b.open(c, "/?login=x"), "cookies []")
+		harness.Contains(t, "the next call", c.Call("browser_snapshot", nil).String(), "state is gone")
+		harness.Contains(t, "a new context", b.open(c, "/?login=x"), "cookies []")
 	}
-	equal(t, "servers", len(b.servers()), 1)
-	equal(t, "advice that is left", strings.Contains(b.Ctl("doctor").Output(), "web runs"), false)
+	harness.Equal(t, "servers", len(b.servers()), 1)
+	harness.Equal(t, "advice that is left", strings.Contains(b.Ctl("doctor").Output(), "web runs"), false)
+}
+
+func TestASharedBrowserOfTheConfigTakesItsOptions(t *testing.T) {
+	t.Parallel()
+	b := newBrowsing(t)
+	logins := b.Write("logins.json", `{"cookies":[{"name":"user","value":"saved","domain":"127.0.0.1","path":"/"}]}`)
+	entry := obj{"command": b.command[0], "args": append(b.command[1:], "--storage-state", logins), "shareBrowser": true}
+	b.Servers(obj{"web": entry, "confined": entry.With(obj{"sandbox": true})})
+	var c *harness.Client
+	for _, project := range []string{"one", "two"} {
+		c = b.Connect(options{Dir: b.Project(project), Args: []string{"--passthrough", "web"}})
+		harness.Contains(t, "a new context", b.open(c, "/?login="+project), "cookies [user=saved]")
+	}
+	harness.Equal(t, "servers", len(b.servers()), 1)
+	harness.Contains(t, "a reply that is too large", c.Call("browser_run_code_unsafe", obj{"code": `async () => "x".repeat(65 << 20)`}).String(), "larger than 64 MiB")
+	harness.Contains(t, "the next call", b.open(c, "/"), "cookies [user=two]")
+	harness.Contains(t, "the status of a confined one", b.MustCtl("status", "confined"), `"shareBrowser" has no effect`)
 }
