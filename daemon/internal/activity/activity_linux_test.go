@@ -83,6 +83,7 @@ func TestWhatKeepsATreeBusy(t *testing.T) {
 	for name, c := range map[string]struct{ script, want string }{
 		"a shell that waits":        {"true" + rest, ""},
 		"much output":               {"head -c 1000000 /dev/zero" + rest, ""},
+		"its own folder in /proc":   {"exec 3</proc/$$" + rest, ""},
 		"a file that it only reads": {"exec 3</etc/passwd" + rest, ""},
 		"node":                      {node(`require("fs").promises.readFile("/etc/passwd")`), ""},
 		"node with a compile cache": {"export NODE_COMPILE_CACHE=$PWD/cache; exec " + node(""), ""},

@@ -54,6 +54,8 @@ func held(dir string, file os.DirEntry, target string) string {
 		return "it holds a lock"
 	case !strings.HasPrefix(target, "/") || slices.Contains(inertFiles, target):
 		return ""
+	case filepath.Dir(target) == "/proc": // A confined server holds its own folder there.
+		return ""
 	}
 	// The link's own mode says how the file was opened.
 	link, err := file.Info()
