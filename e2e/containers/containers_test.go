@@ -116,9 +116,15 @@ func TestNoContainerIsLeftAndNoOtherIsTouched(t *testing.T) {
 	})
 }
 
-func TestAContainerWithoutRmOrNameIsStoppedAndLeft(t *testing.T) {
+func TestAContainerWithoutRmIsStoppedAndLeft(t *testing.T) { stoppedAndLeft(t) }
+
+func TestANamedContainerIsLeftAndItsSuccessorGetsTheName(t *testing.T) {
+	stoppedAndLeft(t, "--name", "db")
+}
+
+func stoppedAndLeft(t *testing.T, options ...string) {
 	onEachEngine(t, func(t *testing.T, e engine) {
-		e.serveWith("shared")
+		e.serveWith("shared", options...)
 		stopped := func() int { return len(e.containers(t, "--filter", "status=exited")) }
 		use := func() {
 			c := e.Connect(harness.Options{})

@@ -96,6 +96,9 @@ func (e *engine) answer(conn *net.UnixConn) {
 		if args[0] == "ps" && c.passes(args) {
 			fmt.Fprintln(conn, c.id)
 		}
+		if args[0] == "rename" && args[1] == c.id {
+			c.name = args[2]
+		}
 		if args[0] != "rm" && args[0] != "kill" || !slices.Contains(args, c.id) {
 			return false
 		}

@@ -4,6 +4,7 @@
 package container
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -77,13 +78,13 @@ func (k *Keeper) Prepare(ctx context.Context, c command.Command) (*Container, er
 	r := removal{
 		Engine: line.engine, Label: "mcpmux.container=" + rand.Text(), Exclusives: line.exclusives(),
 		Volumes: slices.Contains(line.parsed.Options, "--rm") || slices.Contains(line.parsed.Options, "--rm=true"),
-		Named:   len(line.parsed.OptionValues("--name")) > 0,
+		Name:    cmp.Or(line.parsed.OptionValues("--name")...),
 	}
 	labels := []string{"--label", r.Label}
-	if r.removeFlags() == "" {
+	if !r.Volumes {
 		labels = append(labels, "--label", kept.Label)
 	}
-	if r.removeFlags() == "" && k.stateDir != "" {
+	if !r.Volumes && k.stateDir != "" {
 		_ = kept.Remember(k.stateDir, r.engineID(), kept.Engine{Program: r.Engine.Program, Args: r.Engine.Args, Env: r.Engine.Env})
 	}
 	container := &Container{Command: line.labelled(labels...), keeper: k, removal: r, removed: make(chan struct{})}
@@ -176,7 +177,7 @@ func (c *Container) Stopping() {
 	c.stopping = true
 }
 
-// Remove is for when the command has ended. It only stops a container that has neither --rm nor a name.
+// Remove is for when the command has ended. It only stops a container that has no --rm.
 // If it fails, it is tried again before the engine's next container starts.
 func (c *Container) Remove() error {
 	defer c.LetGo()

@@ -2,6 +2,7 @@ package container
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -21,10 +22,10 @@ const removalLimit = 15 * time.Second
 type removal struct {
 	Engine command.Command `json:"engine"`
 	Label  string          `json:"label"`
-	// Volumes says that the container's anonymous volumes go with it, as with --rm.
+	// Volumes says that it has --rm, and so goes with its anonymous volumes. Any other stays with its data, as it would without us.
 	Volumes bool `json:"volumes"`
-	// Named says that it has a name, which its successor will need.
-	Named      bool     `json:"named"`
+	// Name is its --name. One that stays is given another, since its successor needs that.
+	Name       string   `json:"name"`
 	Exclusives []string `json:"exclusives"`
 }
 
@@ -37,17 +38,6 @@ func (r removal) engineID() string {
 	return fmt.Sprintf("%q", id)
 }
 
-// removeFlags is "" for a container that stays, with its data, as it would without us.
-func (r removal) removeFlags() string {
-	switch {
-	case r.Volumes:
-		return "-fv"
-	case r.Named:
-		return "-f"
-	}
-	return ""
-}
-
 func (r removal) do(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, removalLimit)
 	defer cancel()
@@ -57,11 +47,14 @@ func (r removal) do(ctx context.Context) error {
 	}
 	// The server has had its time to end, and podman's rm would wait another ten seconds.
 	_, _ = r.engine(ctx, append([]string{"kill"}, ids...)...)
-	if r.removeFlags() == "" {
+	if !r.Volumes {
 		_, err = r.engine(ctx, append([]string{"wait"}, ids...)...)
+		if err == nil && r.Name != "" {
+			_, err = r.engine(ctx, "rename", ids[0], r.Name+"-kept-"+rand.Text()[:8])
+		}
 		return err
 	}
-	if _, err = r.engine(ctx, append([]string{"rm", r.removeFlags()}, ids...)...); err == nil {
+	if _, err = r.engine(ctx, append([]string{"rm", "-fv"}, ids...)...); err == nil {
 		return nil
 	}
 	// With --rm the engine may be removing it too, and then refuses us.
