@@ -29,6 +29,9 @@ func (b *bench) soak() error {
 	defer lasting.close()
 	heading("Soak: the daemon's live heap, goroutines and descriptors, and the lasting shim's PSS")
 	var first, last usage
+	// A shim's figure is a sawtooth: a few bytes of garbage for each call, up to a collection, of which the
+	// first also costs 0.4 MiB for good. So it is judged by its peak in each half of the rounds.
+	var shimPeaks [2]float64
 	for round := 1; round <= rounds; round++ {
 		if err := b.soakRound(m, lasting, sessionsEach, callsEach); err != nil {
 			return err
@@ -39,6 +42,8 @@ func (b *bench) soak() error {
 		if round == 1 {
 			first = last
 		}
+		half := (round - 1) * 2 / rounds
+		shimPeaks[half] = max(shimPeaks[half], last.shim)
 		row(fmt.Sprintf("%d calls, %d sessions", 2*round*sessionsEach*callsEach, round*sessionsEach),
 			"%6.2f MiB %4.0f %4.0f %6.2f MiB", last.heap, last.goroutines, last.descriptors, last.shim)
 	}
@@ -46,7 +51,7 @@ func (b *bench) soak() error {
 		flat("heap, MiB", last.heap-first.heap, 1),
 		flat("goroutines", last.goroutines-first.goroutines, 8),
 		flat("descriptors", last.descriptors-first.descriptors, 2),
-		flat("shim, MiB", last.shim-first.shim, 1))
+		flat("shim, MiB", shimPeaks[1]-shimPeaks[0], 1))
 }
 
 func flat(label string, growth, noise float64) error {
