@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/mcpmux/mcpmux/internal/tether"
+	"github.com/mcpmux/mcpmux/internal/ipc/tether"
 	"github.com/mcpmux/mcpmux/internal/tree"
 )
 

@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/mcpmux/mcpmux/internal/tether"
+	"github.com/mcpmux/mcpmux/internal/ipc/tether"
 	"github.com/mcpmux/mcpmux/internal/tree"
 	"github.com/mcpmux/mcpmux/shim/internal/stream"
 )

@@ -16,10 +16,10 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/mcpmux/mcpmux/internal/ipc/tether"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 	"github.com/mcpmux/mcpmux/internal/program"
 	"github.com/mcpmux/mcpmux/internal/stateloss"
-	"github.com/mcpmux/mcpmux/internal/tether"
 	"github.com/mcpmux/mcpmux/shim/internal/stream"
 )
 

@@ -17,8 +17,8 @@ import (
 	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/mcpmux/mcpmux/internal/ipc"
+	"github.com/mcpmux/mcpmux/internal/ipc/rpc"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
-	"github.com/mcpmux/mcpmux/internal/rpc"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 	"github.com/mcpmux/mcpmux/shim/internal/stream"
 )

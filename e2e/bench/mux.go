@@ -7,7 +7,7 @@ import (
 	"errors"
 
 	"github.com/mcpmux/mcpmux/internal/ipc"
-	"github.com/mcpmux/mcpmux/internal/rpc"
+	"github.com/mcpmux/mcpmux/internal/ipc/rpc"
 	mcpmuxv1 "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 

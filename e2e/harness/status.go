@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/mcpmux/mcpmux/internal/ipc"
-	"github.com/mcpmux/mcpmux/internal/rpc"
+	"github.com/mcpmux/mcpmux/internal/ipc/rpc"
 	mcpmuxv1 "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 

@@ -15,8 +15,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/mcpmux/mcpmux/internal/ipc/rawio"
 	"github.com/mcpmux/mcpmux/internal/paths"
-	"github.com/mcpmux/mcpmux/internal/rawio"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
-	"github.com/mcpmux/mcpmux/internal/handover"
+	"github.com/mcpmux/mcpmux/internal/program/handover"
 )
 
 // The exit codes are a stable interface.

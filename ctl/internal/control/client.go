@@ -19,8 +19,8 @@ import (
 	"github.com/mcpmux/mcpmux/internal/autostart"
 	"github.com/mcpmux/mcpmux/internal/inherited"
 	"github.com/mcpmux/mcpmux/internal/ipc"
+	"github.com/mcpmux/mcpmux/internal/ipc/rpc"
 	"github.com/mcpmux/mcpmux/internal/paths"
-	"github.com/mcpmux/mcpmux/internal/rpc"
 	"github.com/mcpmux/mcpmux/internal/version"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )

@@ -12,8 +12,8 @@ import (
 
 	"github.com/mcpmux/mcpmux/daemon/internal/host"
 	"github.com/mcpmux/mcpmux/internal/ipc"
+	"github.com/mcpmux/mcpmux/internal/ipc/rpc"
 	"github.com/mcpmux/mcpmux/internal/paths"
-	"github.com/mcpmux/mcpmux/internal/rpc"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 

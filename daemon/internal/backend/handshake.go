@@ -12,8 +12,8 @@ import (
 
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
 	"github.com/mcpmux/mcpmux/daemon/internal/transport"
+	"github.com/mcpmux/mcpmux/internal/ipc/tether"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
-	"github.com/mcpmux/mcpmux/internal/tether"
 )
 
 // silenceTime is how long silence after server/discover may still be a slow start.

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
-	"github.com/mcpmux/mcpmux/daemon/internal/growth"
+	"github.com/mcpmux/mcpmux/daemon/internal/gateway/growth"
 	"github.com/mcpmux/mcpmux/daemon/internal/instance"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	"github.com/mcpmux/mcpmux/daemon/internal/registry"

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/mcpmux/mcpmux/daemon/internal/browser"
 	"github.com/mcpmux/mcpmux/daemon/internal/events"
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	"github.com/mcpmux/mcpmux/daemon/internal/process"
+	"github.com/mcpmux/mcpmux/daemon/internal/process/browser"
 	"github.com/mcpmux/mcpmux/daemon/internal/process/command"
 	"github.com/mcpmux/mcpmux/daemon/internal/server"
 	"github.com/mcpmux/mcpmux/daemon/internal/transport"

@@ -14,7 +14,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/serial"
 	"github.com/mcpmux/mcpmux/daemon/internal/transport"
 	"github.com/mcpmux/mcpmux/internal/config"
-	"github.com/mcpmux/mcpmux/internal/mcpremote"
+	"github.com/mcpmux/mcpmux/internal/known/mcpremote"
 	"github.com/mcpmux/mcpmux/internal/privacy"
 )
 

@@ -20,7 +20,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/mcpmux/mcpmux/internal/tether"
+	"github.com/mcpmux/mcpmux/internal/ipc/tether"
 	"github.com/mcpmux/mcpmux/internal/tree"
 )
 

@@ -10,9 +10,9 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/call"
 	"github.com/mcpmux/mcpmux/daemon/internal/catalog"
 	"github.com/mcpmux/mcpmux/daemon/internal/instance"
-	"github.com/mcpmux/mcpmux/daemon/internal/queue"
 	"github.com/mcpmux/mcpmux/daemon/internal/serial"
 	"github.com/mcpmux/mcpmux/daemon/internal/server/lists"
+	"github.com/mcpmux/mcpmux/daemon/internal/server/queue"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 	"github.com/mcpmux/mcpmux/internal/stateloss"
 )

@@ -19,7 +19,7 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/settings/imported"
 	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/known"
-	"github.com/mcpmux/mcpmux/internal/mcpremote"
+	"github.com/mcpmux/mcpmux/internal/known/mcpremote"
 	"github.com/mcpmux/mcpmux/internal/paths"
 	"github.com/mcpmux/mcpmux/internal/privacy"
 	"github.com/mcpmux/mcpmux/internal/trust"

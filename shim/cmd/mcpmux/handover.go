@@ -9,9 +9,9 @@ import (
 	"os/exec"
 	"syscall"
 
-	"github.com/mcpmux/mcpmux/internal/handover"
 	"github.com/mcpmux/mcpmux/internal/paths"
 	"github.com/mcpmux/mcpmux/internal/program"
+	"github.com/mcpmux/mcpmux/internal/program/handover"
 	"github.com/mcpmux/mcpmux/shim"
 	"github.com/mcpmux/mcpmux/shim/internal/stream"
 )

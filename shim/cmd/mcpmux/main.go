@@ -13,11 +13,11 @@ import (
 	"golang.org/x/term"
 
 	"github.com/mcpmux/mcpmux/internal/autostart"
-	"github.com/mcpmux/mcpmux/internal/handover"
 	"github.com/mcpmux/mcpmux/internal/inherited"
 	"github.com/mcpmux/mcpmux/internal/ipc"
+	"github.com/mcpmux/mcpmux/internal/ipc/rawio"
 	"github.com/mcpmux/mcpmux/internal/paths"
-	"github.com/mcpmux/mcpmux/internal/rawio"
+	"github.com/mcpmux/mcpmux/internal/program/handover"
 	"github.com/mcpmux/mcpmux/internal/tidy"
 	"github.com/mcpmux/mcpmux/internal/version"
 	"github.com/mcpmux/mcpmux/shim"

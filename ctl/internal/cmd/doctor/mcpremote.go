@@ -10,7 +10,7 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/known"
-	"github.com/mcpmux/mcpmux/internal/mcpremote"
+	"github.com/mcpmux/mcpmux/internal/known/mcpremote"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 

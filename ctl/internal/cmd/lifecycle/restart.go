@@ -10,8 +10,8 @@ import (
 	"github.com/mcpmux/mcpmux/ctl/internal/stakes"
 	"github.com/mcpmux/mcpmux/ctl/internal/ui"
 	"github.com/mcpmux/mcpmux/internal/ipc"
+	"github.com/mcpmux/mcpmux/internal/ipc/porthold"
 	"github.com/mcpmux/mcpmux/internal/paths"
-	"github.com/mcpmux/mcpmux/internal/porthold"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 

@@ -15,8 +15,8 @@ import (
 	"github.com/mcpmux/mcpmux/daemon/internal/plan"
 	"github.com/mcpmux/mcpmux/internal/access"
 	"github.com/mcpmux/mcpmux/internal/config"
+	"github.com/mcpmux/mcpmux/internal/ipc/porthold"
 	"github.com/mcpmux/mcpmux/internal/paths"
-	"github.com/mcpmux/mcpmux/internal/porthold"
 	pb "github.com/mcpmux/mcpmux/proto/mcpmux/v1"
 )
 

@@ -18,7 +18,7 @@ import (
 	"github.com/mcpmux/mcpmux/internal/config"
 	"github.com/mcpmux/mcpmux/internal/jsonrpc"
 	"github.com/mcpmux/mcpmux/internal/known"
-	"github.com/mcpmux/mcpmux/internal/mcpremote"
+	"github.com/mcpmux/mcpmux/internal/known/mcpremote"
 )
 
 // Bridges remembers which targets want a login. Its zero value is ready, and may be used concurrently.

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mcpmux/mcpmux/internal/rawio"
+	"github.com/mcpmux/mcpmux/internal/ipc/rawio"
 )
 
 // output reads a server's stdout. It can stop between two lines, so that the next daemon misses nothing.

@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/mcpmux/mcpmux/internal/rawio"
+	"github.com/mcpmux/mcpmux/internal/ipc/rawio"
 )
 
 // A read that blocked unknown to the scheduler would keep the only P from the writer for ever.

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mcpmux/mcpmux/internal/rawio"
+	"github.com/mcpmux/mcpmux/internal/ipc/rawio"
 )
 
 func pipe(t *testing.T) (r, w *os.File) {
