@@ -162,7 +162,7 @@ func (p *planner) newLaunch(file *config.File, entry *config.Entry, decision kno
 		l.Root = p.root
 	}
 	if l.Known && l.Mode != config.PerSession {
-		l.SharedByTable, l.Renews, l.ReadsClient = entry.Written.Mode == "", wrapped && !row.KeepsState, wrapped && row.ReadsClient
+		l.SharedByTable, l.Renews, l.ReadsClient = entry.Written.Mode == "", wrapped && !row.KeepsState, row.ReadsClient
 		// Whoever writes a mode may do so because only one copy can run, as of a container with a name.
 		l.Policy.Overlaps = l.SharedByTable && !row.KeepsState && decision.Command.Kind != known.Image
 	}

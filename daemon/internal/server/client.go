@@ -27,7 +27,7 @@ type Key struct {
 
 // meetsItsClient reports whether a server is told the client's own name and revision.
 func meetsItsClient(l *plan.Launch) bool {
-	return l.Wrapped && (l.Mode == config.PerSession || l.ReadsClient)
+	return l.Wrapped && l.Mode == config.PerSession || l.ReadsClient
 }
 
 // followsItsClient reports whether one process goes through all of its client's handshake, whatever turns that takes.
@@ -38,7 +38,7 @@ func followsItsClient(l *plan.Launch) bool {
 // Key returns false if the client must be known first.
 func (c Client) Key(launch *plan.Launch) (key Key, known bool) {
 	key.Identity = launch.Identity
-	if c.Client == nil && (launch.Wrapped || launch.Mode == config.PerSession) {
+	if c.Client == nil && (launch.Wrapped || launch.Mode == config.PerSession || launch.ReadsClient) {
 		return key, false
 	}
 	if followsItsClient(launch) {
@@ -122,7 +122,7 @@ func (c Client) declaredTo(launch *plan.Launch) (declared *call.Client, roots js
 // gateway for its client, which takes any question, and refuses it for a session that cannot.
 func (c Client) elicitation(launch *plan.Launch) jsonrpc.Raw {
 	const both = `{"form":{},"url":{}}`
-	if !launch.Wrapped {
+	if !launch.Wrapped && !launch.ReadsClient {
 		return both
 	}
 	switch own := c.Capabilities.Get("elicitation"); {

@@ -265,3 +265,16 @@ func TestAServerThatIsKeptStaysKeptThroughItsReplacementAndThenEnds(t *testing.T
 		}
 	})
 }
+
+func TestAServerOfTheConfigThatReadsItsClientIsOpenedAsThatWouldOpenIt(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.Launch.ReadsClient = true
+		named := &call.Client{Revision: "2025-06-18", Capabilities: `{"elicitation":{}}`, Info: `{"name":"editor","version":"1"}`}
+		joinAs(w, named)
+		joinAs(w, named).expect(instance.Ready, 1)
+		told := w.Last().Got(call.Initialize)[0].Params
+		if len(w.Last().Got(call.Discover)) > 0 || told.Get("clientInfo") != named.Info || told.Get("protocolVersion").Text() != named.Revision {
+			t.Errorf("it was told %s", told.Raw())
+		}
+	})
+}
