@@ -26,7 +26,7 @@ func newcomer(t *testing.T) (h *harness.Home, run func(start string) string) {
 	output(exec.Command("git", "clone", "--quiet", harness.Repo(), h.Path("clone")))
 	h.Write("home/.claude.json", harness.Obj{"mcpServers": harness.Obj{"docs": h.Fake("docs").Entry()}})
 	h.Env = append(h.Env, "PATH="+os.Getenv("PATH"))
-	for _, name := range strings.Fields("GOCACHE GOMODCACHE GOPROXY GOSUMDB GOFLAGS GOTOOLCHAIN") {
+	for name := range strings.FieldsSeq("GOCACHE GOMODCACHE GOPROXY GOSUMDB GOFLAGS GOTOOLCHAIN") {
 		h.Env = append(h.Env, name+"="+output(exec.Command("go", "env", name)))
 	}
 	for _, key := range []string{"cache", "registry"} {

@@ -70,11 +70,11 @@ func listeningPorts(t *testing.T, pids []int) (ports []uint64) {
 	t.Helper()
 	const listening = 10
 	proc, _ := procfs.NewDefaultFS()
-	sockets, err := proc.NetTCP()
+	sockets, err := proc.NetTCP() //nolint:staticcheck // The table is small here, and netlink would be another module.
 	if err != nil {
 		t.Fatal(err)
 	}
-	sockets6, _ := proc.NetTCP6()
+	sockets6, _ := proc.NetTCP6() //nolint:staticcheck // As above.
 	for _, pid := range pids {
 		process, _ := proc.Proc(pid)
 		files, _ := process.FileDescriptorTargets()
@@ -194,7 +194,8 @@ func TestAPlaywrightThatDoesNotFitRunsForEachSession(t *testing.T) {
 		"web":  entry.With(obj{"command": program, "shareBrowser": true, "mode": "shared", "env": obj{"PLAYWRIGHT_MCP_ISOLATED": "1"}}),
 		"docs": h.Fake("docs").Entry(obj{"shareBrowser": true}),
 	})
-	if h.Connect(options{}).Whoami("web").PID == h.Connect(options{}).Whoami("web").PID {
+	first, second := h.Connect(options{}), h.Connect(options{})
+	if first.Whoami("web").PID == second.Whoami("web").PID {
 		t.Error("two sessions have one process")
 	}
 	harness.Contains(t, "the log", h.MustCtl("logs", "web"), "in spite of shareBrowser, since this version")
