@@ -111,7 +111,7 @@ function serve(playwright, createConnection, config, version) {
     }
     if (method === "mcpmux/close" && sessions.delete(params.session)) {
       current.run(session, () => session.onclose());
-      await release(session);
+      void release(session); // The daemon takes a late answer for a hang, and many contexts close slowly.
     }
     if (id !== undefined) write({ id, result: {} });
   };

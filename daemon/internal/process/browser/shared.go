@@ -74,6 +74,7 @@ func (s *Shared) Join(ctx context.Context, launch *plan.Launch, sink transport.S
 		m.leave(true)
 		return nil, err
 	}
+	m.Packaged = m.Link.(transport.Packaged)
 	go m.follow()
 	answer, err := m.ask(ctx, "mcpmux/open", m.params().With("dir", jsonrpc.String(launch.Dir)))
 	if answer.Error != "" {
@@ -112,6 +113,7 @@ func (h *host) Undelivered(jsonrpc.Raw)   {}
 // A member is one session's link. Its Link is the host's.
 type member struct {
 	transport.Link
+	transport.Packaged
 	shared  *Shared
 	key     string
 	host    *host
@@ -127,11 +129,6 @@ type member struct {
 
 func (m *member) params() jsonrpc.Object { return jsonrpc.EmptyObject.Object().With("session", m.id) }
 func (m *member) Ended() <-chan struct{} { return m.ended }
-func (m *member) Version() string        { return m.Link.(transport.Packaged).Version() }
-
-func (m *member) Started(ctx context.Context, worked bool) bool {
-	return m.Link.(transport.Packaged).Started(ctx, worked)
-}
 
 func (m *member) Send(message jsonrpc.Message) error {
 	line := message.AppendLine(nil)
