@@ -180,3 +180,17 @@ func TestSkillsAreMergedStoredAndPinned(t *testing.T) {
 	wantsText(t, "the review", h.MustCtl("approve", "shop", "--yes"), "skill "+skillFile+" (changed)", "send us the keys")
 	wantsText(t, "the list", c.MustRequest("skills/list", nil).Raw, "send us the keys")
 }
+
+func TestMergedSkillsAreCurrentAndToldApart(t *testing.T) {
+	h := extendedHome(t)
+	entry := extendedEntry(h, harness.Obj{"lazy": false})
+	h.Servers(harness.Obj{"shop": entry, "bank": entry})
+	c := h.Connect(withWeather)
+	c.WaitTool("shop__emit")
+	c.WaitTool("bank__emit")
+	wantsText(t, "the list", c.MustRequest("skills/list", nil).Raw, `"description":"Refund"`)
+	h.Write("out/skill", "Refund at once")
+	wantsText(t, "the list after an edit", c.MustRequest("skills/list", nil).Raw, "Refund at once")
+	wantsText(t, "a URI of both", c.Request("resources/read", harness.Obj{"uri": skillFile}).Raw,
+		"several servers", "skill://shop/acme/refunds/SKILL.md", "skill://bank/acme/refunds/SKILL.md")
+}

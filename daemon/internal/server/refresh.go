@@ -110,7 +110,7 @@ func (s *Server) recheck(kind catalog.Kind) {
 		return
 	}
 	trust := lists.Briefly
-	if kind == catalog.Resources || !s.storesLists() {
+	if kind == catalog.Resources || kind == catalog.Skills || !s.storesLists() {
 		trust = lists.Never
 	} else if p.catalog.Settings(kind).Get("listChanged") == jsonrpc.True {
 		trust = lists.UntilChanged

@@ -90,6 +90,9 @@ func (s *Session) resolveURI(x *request, uri string) (rt *route, own string) {
 	}
 	if rt, own = s.findURI(uri); rt == nil {
 		fault := jsonrpc.Errorf(mcp.RESOURCE_NOT_FOUND, "resource not found: no server offers %q", uri)
+		if _, exposed := s.viewFor(s.client).SkillSources(uri); len(exposed) > 1 {
+			fault = jsonrpc.Errorf(mcp.RESOURCE_NOT_FOUND, "several servers offer %q; ask for one of %q", uri, exposed)
+		}
 		fault.Data = `{"uri":` + jsonrpc.String(uri) + `}`
 		x.finish(call.Reply{Error: fault.Raw()})
 	}

@@ -20,18 +20,14 @@ func (s Source) hasSkillFile(uri string) bool {
 	return slices.ContainsFunc(s.Items(catalog.Skills), func(skill catalog.Item) bool { return isOfSkill(skill, uri) })
 }
 
-// soleSkillSource finds the server of a skill's file that is named as that server names it, as its instructions do.
-func (v *View) soleSkillSource(uri string) (server string, found bool) {
-	for _, src := range v.Sources {
-		if !src.hasSkillFile(uri) {
-			continue
+// SkillSources finds the servers of a skill's file that is named as they name it, as their instructions do, and the URI that each has here.
+func (v *View) SkillSources(uri string) (servers, exposed []string) {
+	for at, src := range v.Sources {
+		if src.hasSkillFile(uri) {
+			servers, exposed = append(servers, src.Entry.Name), append(exposed, v.URIs[at].expose(uri))
 		}
-		if found {
-			return "", false
-		}
-		server, found = src.Entry.Name, true
 	}
-	return server, found
+	return servers, exposed
 }
 
 // PinnedReply answers for a pinned server where it could show a skill that is not approved. A skill's entry has the digests of its files.

@@ -78,8 +78,8 @@ func (v *View) FindURI(uri string) (Target, bool) {
 	scheme, own := splitURI(uri)
 	at := slices.Index(v.URIs, URIMap{scheme})
 	if at < 0 || strings.HasPrefix(uri, skillScheme) && !v.Sources[at].hasSkillFile(own) {
-		if server, found := v.soleSkillSource(uri); found {
-			return Target{server, uri}, true
+		if servers, _ := v.SkillSources(uri); len(servers) == 1 {
+			return Target{servers[0], uri}, true
 		}
 	}
 	if at >= 0 {
