@@ -45,6 +45,8 @@ func (s *Site) memoryCard(gw *gateway) g.Node {
 		if gw.Savings.Unmeasured > 0 {
 			note += "; leaves out " + ui.Count(gw.Savings.Unmeasured, "unused server")
 		}
+	} else if gw.Savings.SharesBrowser {
+		note = "not estimated for a shared browser"
 	}
 	return h.Section(h.Class("card memory"), h.Aria("label", "Memory"),
 		h.Dl(h.Class("figures"),

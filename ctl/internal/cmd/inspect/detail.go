@@ -24,7 +24,9 @@ func printDetail(out *ui.Printer, snap Snapshot) {
 			verb = "has"
 		}
 		out.Printf("%s %s %s", ui.Bold(s.Label), verb, show.State(s.State))
-		if len(s.Instances) > 1 {
+		if s.guests > 0 {
+			out.Printf(" (%d of %d contexts)", s.InState, len(s.Instances))
+		} else if len(s.Instances) > 1 {
 			out.Printf(" (%d of %d copies)", s.InState, len(s.Instances))
 		} else if started := s.Instances[0].StartedMs; started != 0 {
 			out.Printf(", up %s", ui.Age(snap.since(started)))

@@ -21,9 +21,11 @@ type Server struct {
 	Mode    string
 	// Running counts the instances that have a process, and Processes those with their descendants.
 	Running, Processes, Sessions int
-	MemoryBytes, Calls           int64
-	Tools                        int32
-	Instances                    []Instance
+	// guests counts the instances that run in the process of another, as in a shared browser.
+	guests             int
+	MemoryBytes, Calls int64
+	Tools              int32
+	Instances          []Instance
 }
 
 var statesByUrgency = []string{
@@ -63,6 +65,8 @@ func (s *Server) add(i Instance) {
 	}
 	if i.PID != 0 && !slices.ContainsFunc(s.Instances, func(other Instance) bool { return other.PID == i.PID }) {
 		s.Running++
+	} else if i.PID != 0 {
+		s.guests++
 	}
 	s.Instances, s.Tools = append(s.Instances, i), max(s.Tools, i.Tools)
 	s.Processes, s.Sessions = s.Processes+i.Processes, s.Sessions+len(i.SessionIDs)
@@ -94,6 +98,7 @@ func (s Server) savings() Savings {
 		}
 	}
 	saved := Savings{Processes: copies * max(1, s.Processes/max(1, s.Running)), MemoryBytes: int64(copies) * bytes / int64(max(1, measured))}
+	saved.Processes, saved.SharesBrowser = saved.Processes+s.guests, s.guests > 0
 	if copies > 0 && measured == 0 {
 		saved.Unmeasured = 1
 	}

@@ -115,6 +115,8 @@ type Savings struct {
 	MemoryBytes int64 `json:"memoryBytes"`
 	// Unmeasured counts the servers whose memory is left out, since they have not run.
 	Unmeasured int `json:"unmeasuredServers"`
+	// SharesBrowser says that the memory of a shared browser is left out, since nobody knows what each context would take alone.
+	SharesBrowser bool `json:"-"`
 }
 
 // Status takes a snapshot on a connection of its own, so that a caller outlives a restart of the daemon. It may give control.ErrDown.
@@ -166,6 +168,7 @@ func Measure(ctx context.Context, current *pb.GetStatusResponse) Snapshot {
 		spared := server.savings()
 		snap.Savings.Processes += spared.Processes
 		snap.Savings.Unmeasured += spared.Unmeasured
+		snap.Savings.SharesBrowser = snap.Savings.SharesBrowser || spared.SharesBrowser
 		saved += spared.MemoryBytes
 	}
 	snap.Savings.MemoryBytes = max(0, saved)

@@ -132,11 +132,14 @@ func describeSavings(saved Savings) string {
 	text := "mcpmux saves about " + ui.Count(saved.Processes, "server process")
 	if saved.MemoryBytes > 0 {
 		text += " and " + ui.Bytes(saved.MemoryBytes) + " of memory"
-	} else if saved.Unmeasured == 0 {
+	} else if saved.Unmeasured == 0 && !saved.SharesBrowser {
 		text += ", but no memory yet"
 	}
 	if text += " (an estimate)."; saved.Unmeasured > 0 {
 		text += " That leaves out the memory of " + ui.Count(saved.Unmeasured, "server") + " not yet started."
+	}
+	if saved.SharesBrowser {
+		text += " It does not count the memory that a shared browser saves."
 	}
 	return text
 }

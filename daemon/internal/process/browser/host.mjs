@@ -2,8 +2,9 @@
 // one client it serves many on its stdio, each with a context of one browser. shared.go is the other end.
 import { AsyncLocalStorage } from "node:async_hooks";
 import { EventEmitter } from "node:events";
-import { realpathSync } from "node:fs";
+import fs from "node:fs";
 import { createRequire } from "node:module";
+import { resolve } from "node:path";
 import { createInterface } from "node:readline";
 
 const write = (message) => process.stdout.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
@@ -28,11 +29,22 @@ function separateSessions() {
   const { cwd, on } = process;
   process.on("unhandledRejection", (reason) => current.getStore() ?? console.error(reason));
   process.cwd = () => current.getStore()?.dir ?? cwd.call(process);
+  resolvePaths(fs, ["createReadStream", "createWriteStream", "existsSync", "readFileSync"]);
+  resolvePaths(fs.promises, ["access", "appendFile", "mkdir", "open", "readdir", "readFile", "realpath", "stat", "writeFile"]);
   process.on = (event, listener) => {
     const owner = current.getStore();
     const own = Object.assign((...args) => current.getStore() === owner && listener(...args), { listener });
     return on.call(process, event, event === "unhandledRejection" ? own : listener);
   };
+}
+
+// The system does not ask process.cwd, so the relative paths of all sessions' code would name the same files.
+function resolvePaths(functions, names) {
+  const own = (path) => (typeof path === "string" && current.getStore() ? resolve(path) : path);
+  for (const name of names) {
+    const original = functions[name].bind(functions);
+    functions[name] = (path, ...rest) => original(own(path), ...rest);
+  }
 }
 
 // With the process gone, the daemon tells each session of its loss.
@@ -67,7 +79,9 @@ function serve(playwright, createConnection, config, version) {
       close: () => Promise.allSettled(view.contexts().map((context) => context.close())),
     });
     session.view = view;
-    return view.newContext(contextOptions);
+    // A download is copied when it ends, and by then nothing says whose it is.
+    const watch = (page) => page.on("download", (download) => resolvePaths(download, ["saveAs"]));
+    return (await view.newContext(contextOptions)).on("page", watch);
   }
 
   async function release(session) {
@@ -119,7 +133,7 @@ function serve(playwright, createConnection, config, version) {
 
 // A launcher such as npx loads this too, and is left alone. So is a version that lacks one of these parts.
 try {
-  const main = realpathSync(process.argv[1]);
+  const main = fs.realpathSync(process.argv[1]);
   const require = createRequire(main);
   if (/[\\/]@playwright[\\/]mcp[\\/]cli\.js$/.test(main)) {
     process.env.NODE_OPTIONS = process.env.NODE_OPTIONS.replace(/ --import=data:\S+$/, "");
