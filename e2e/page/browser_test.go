@@ -32,6 +32,11 @@ func TestEveryScreenInChromium(t *testing.T) {
 	t.Log("\n" + runScript(t, harness.New(t), "--test-reporter=spec", "screens.js"))
 }
 
+func TestTryByKeyboardWithNoClient(t *testing.T) {
+	t.Parallel()
+	runScript(t, harness.New(t), "--test-reporter=spec", "keyboard.js")
+}
+
 // Run it with -v -benchtime 1x.
 func BenchmarkScreens(b *testing.B) {
 	for b.Loop() {

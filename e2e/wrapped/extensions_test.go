@@ -136,6 +136,9 @@ func TestEachSessionOfASharedServerGetsItsOwnEvents(t *testing.T) {
 	if events := len(a.Received("notifications/events/event")); events != 1 || h.Status().Server("post").GetCallsInFlight() != 0 {
 		t.Errorf("a has had %d events, or a stream counts as a call", events)
 	}
+	for _, session := range h.Status().GetSessions() {
+		harness.Equal(t, "a session's calls in flight", session.GetCallsInFlight(), 0)
+	}
 	if log := h.Read(h.Layout.ServerLog("post")); strings.Contains(log, "for ") {
 		t.Errorf("the log has an event: %s", log)
 	}

@@ -183,7 +183,7 @@ func (s *Site) tools(of server) loaded[[]*pb.Tool] {
 	return fetch(s, source[[]*pb.Tool]{
 		key: "tools " + of.Label, version: fmt.Sprint(of.Tools, of.State == control.StateReady), maxAge: 30 * time.Second,
 		load: withDaemon(func(ctx context.Context, daemon *control.Client) ([]*pb.Tool, error) {
-			listed, err := daemon.ListTools(ctx, &pb.ListToolsRequest{Caller: s.caller(of, ""), Server: of.Label})
+			listed, err := daemon.ListTools(ctx, &pb.ListToolsRequest{Caller: s.caller(of, ""), Server: of.Label, Elicitation: true})
 			return listed.GetTools(), err
 		}),
 	})

@@ -129,7 +129,9 @@ func (c *Control) ListTools(ctx context.Context, request *pb.ListToolsRequest) (
 	} else if request.GetWrapped() {
 		reach = gateway.OpenWrapped
 	}
-	servers, tools, err := c.Gateway.Tools(ctx, Caller(request.GetCaller()), request.GetServer(), reach)
+	caller := Caller(request.GetCaller())
+	caller.Elicitation = request.GetElicitation()
+	servers, tools, err := c.Gateway.Tools(ctx, caller, request.GetServer(), reach)
 	if request.GetQuery() != "" {
 		tools = gateway.Search(tools, request.GetQuery(), 10)
 	}

@@ -126,6 +126,7 @@ func (r *roster) listWrapped(ctx context.Context, s *inventory.Server) listing {
 		servers[0].Report.LastError = err.Error()
 		return listing{servers: servers}
 	}
+	session.Elicitation = r.caller.Elicitation
 	servers, v, err := r.g.inspect(ctx, session)
 	if err != nil {
 		return listing{err: err}

@@ -25,6 +25,8 @@ type Session struct {
 	Only []string
 	// Wrapped is set for `mcpmux -- COMMAND`. The plan then holds exactly that server.
 	Wrapped *Wrapped
+	// Elicitation has a session without a client list the tools as one that answers questions.
+	Elicitation bool
 }
 
 // Wrapped is a server that the shim's command line gives.

@@ -27,7 +27,12 @@ func (s *Session) Status() (status Status) {
 	var v *view.View
 	s.loop.Wait(func() {
 		status.Counts, status.ProjectFile = s.counts, s.plan.ProjectFile
-		if status.InFlight = len(s.byCall); s.client != nil {
+		for _, x := range s.byCall {
+			if !x.streams {
+				status.InFlight++
+			}
+		}
+		if s.client != nil {
 			status.ClientName, status.ClientVersion = s.client.Info.Get("name").Text(), s.client.Info.Get("version").Text()
 			status.Revision, v = cmp.Or(s.client.Revision, call.ModernRevision), s.viewFor(s.client)
 		}
@@ -49,8 +54,12 @@ func (s *Session) Status() (status Status) {
 // Inspect is for a session without a client. It waits for the tools, and returns the servers and the view of them.
 func (s *Session) Inspect(ctx context.Context) (servers []registry.Assignment, v *view.View, err error) {
 	listed := make(chan struct{})
+	client := &call.Client{Revision: call.LegacyRevisions[0], Capabilities: jsonrpc.EmptyObject}
+	if s.Options.Caller.Elicitation {
+		client.Capabilities = `{"elicitation":{"form":{},"url":{}}}`
+	}
 	s.run(func() {
-		s.introduce(&call.Client{Revision: call.LegacyRevisions[0], Capabilities: jsonrpc.EmptyObject})
+		s.introduce(client)
 		x := &request{session: s}
 		s.requests[x] = true
 		s.awaitList(x, catalog.Tools, func() { close(listed) })

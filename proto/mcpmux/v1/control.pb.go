@@ -1867,7 +1867,9 @@ type ListToolsRequest struct {
 	// Also adds those that a client would have in the caller's folder, and starts them if need be.
 	Imported bool `protobuf:"varint,4,opt,name=imported,proto3" json:"imported,omitempty"`
 	// Keeps the ten tools that fit these words best, in that order.
-	Query         string `protobuf:"bytes,5,opt,name=query,proto3" json:"query,omitempty"`
+	Query string `protobuf:"bytes,5,opt,name=query,proto3" json:"query,omitempty"`
+	// Lists as a client that answers elicitations, to which a server may offer more tools.
+	Elicitation   bool `protobuf:"varint,6,opt,name=elicitation,proto3" json:"elicitation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1935,6 +1937,13 @@ func (x *ListToolsRequest) GetQuery() string {
 		return x.Query
 	}
 	return ""
+}
+
+func (x *ListToolsRequest) GetElicitation() bool {
+	if x != nil {
+		return x.Elicitation
+	}
+	return false
 }
 
 // FindServerRequest names a server in one of three ways.
@@ -2716,13 +2725,14 @@ const file_mcpmux_v1_control_proto_rawDesc = "" +
 	"\x06detail\x18\x05 \x01(\tR\x06detail\x12\x1f\n" +
 	"\vduration_us\x18\x06 \x01(\x03R\n" +
 	"durationUs\x12\x18\n" +
-	"\aoutcome\x18\a \x01(\tR\aoutcome\"\xa1\x01\n" +
+	"\aoutcome\x18\a \x01(\tR\aoutcome\"\xc3\x01\n" +
 	"\x10ListToolsRequest\x12)\n" +
 	"\x06caller\x18\x01 \x01(\v2\x11.mcpmux.v1.CallerR\x06caller\x12\x16\n" +
 	"\x06server\x18\x02 \x01(\tR\x06server\x12\x18\n" +
 	"\awrapped\x18\x03 \x01(\bR\awrapped\x12\x1a\n" +
 	"\bimported\x18\x04 \x01(\bR\bimported\x12\x14\n" +
-	"\x05query\x18\x05 \x01(\tR\x05query\"\x90\x01\n" +
+	"\x05query\x18\x05 \x01(\tR\x05query\x12 \n" +
+	"\velicitation\x18\x06 \x01(\bR\velicitation\"\x90\x01\n" +
 	"\x11FindServerRequest\x12)\n" +
 	"\x06caller\x18\x01 \x01(\v2\x11.mcpmux.v1.CallerR\x06caller\x12\x18\n" +
 	"\x06server\x18\x02 \x01(\tH\x00R\x06server\x12\x14\n" +

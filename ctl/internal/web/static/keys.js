@@ -16,8 +16,13 @@ export function onKey(event) {
   if (!(target instanceof HTMLElement)) return;
   if (key === "Escape") toast("");
   if (key === "Enter" && (event.ctrlKey || event.metaKey) && !event.repeat) {
-    const submit = target.closest("form")?.querySelector("button.primary");
-    if (submit instanceof HTMLElement) submit.click();
+    // A tool that was opened by keyboard has the focus on its row.
+    const form = target.matches("nav.list [aria-current]") ? document.querySelector("form[data-draft]") : target.closest("form");
+    const submit = form?.querySelector("button.primary");
+    if (submit instanceof HTMLElement) {
+      event.preventDefault(); // It would open the row in a new tab.
+      submit.click();
+    }
   }
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   if (target.matches("input, textarea, select")) {
