@@ -238,7 +238,10 @@ func (s *State) judge(p Policy, now time.Time) {
 		return
 	}
 	s.LastFault = fault
-	s.Failures++
+	if s.Failures++; fault.NeedsUser {
+		// The session that has just come must not open a second login.
+		s.retriedAt = now
+	}
 	switch {
 	case !s.Wanted():
 	case s.Failures > p.MaxRestarts || s.Goal == List || fault.NeedsUser || p.RetryOnUse && !wasReady:

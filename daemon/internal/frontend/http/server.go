@@ -24,6 +24,8 @@ const (
 	maxConnections = 8192
 	headerTime     = 10 * time.Second
 	keepOpenTime   = 5 * time.Minute
+	// reuseTime is how soon a busy client sends its next request, which would fail on a connection that is closed under it.
+	reuseTime = 500 * time.Millisecond
 )
 
 // server is one listening socket with its connections.
@@ -35,8 +37,8 @@ type server struct {
 	served   chan struct{}
 
 	mu sync.Mutex
-	// busy has every connection, and true for those with a request under way or about to come.
-	busy map[net.Conn]bool
+	// idleSince has every connection, and the zero time for those with a request under way or about to come.
+	idleSince map[net.Conn]time.Time
 }
 
 func serve(f *Front, at *site, listener net.Listener) (_ *server, err error) {
@@ -45,7 +47,7 @@ func serve(f *Front, at *site, listener net.Listener) (_ *server, err error) {
 			return nil, fmt.Errorf("cannot listen on %s: %w", at.Listen, err)
 		}
 	}
-	s := &server{front: f, listener: listener, served: make(chan struct{}), busy: map[net.Conn]bool{}}
+	s := &server{front: f, listener: listener, served: make(chan struct{}), idleSince: map[net.Conn]time.Time{}}
 	s.site.Store(at)
 	s.http = http.Server{
 		Handler: s, MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: headerTime, IdleTimeout: keepOpenTime, ConnState: s.track,
@@ -144,19 +146,21 @@ func (s *server) track(conn net.Conn, state http.ConnState) {
 	defer s.mu.Unlock()
 	switch {
 	case state == http.StateClosed:
-		delete(s.busy, conn)
-	case state == http.StateNew && len(s.busy) >= maxConnections:
+		delete(s.idleSince, conn)
+	case state == http.StateNew && len(s.idleSince) >= maxConnections:
 		_ = conn.Close()
+	case state == http.StateIdle:
+		s.idleSince[conn] = time.Now()
 	default:
-		s.busy[conn] = state != http.StateIdle
+		s.idleSince[conn] = time.Time{}
 	}
 }
 
 func (s *server) isBusy() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, busy := range s.busy {
-		if busy {
+	for _, since := range s.idleSince {
+		if since.IsZero() || s.front.portHeld.Load() && time.Since(since) < reuseTime {
 			return true
 		}
 	}
