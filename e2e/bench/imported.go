@@ -120,6 +120,14 @@ func (b *bench) weighImported(c contender) error {
 	if err != nil {
 		return err
 	}
+	if c.isMux() && sum(running) > 0 {
+		// server-everything acts before its first call, so it starts with its session and has to be seen at rest.
+		row(c.name+", just opened", "%6.0f MiB, %3d servers", total, sum(running))
+		time.Sleep(sleepTime - settleTime)
+		if total, running, err = weighAll(); err != nil {
+			return err
+		}
+	}
 	verdict := atMost(map[string]float64{wrappedName: 180, mergedName: 50}[c.name]).verdictFor(c, total)
 	row(c.name+", at rest", "%6.0f MiB, %3d servers%s%s", total, sum(running), verdict, wanted(c, sum(running) == 0, "no server"))
 
