@@ -80,6 +80,10 @@ func (c Client) WithoutApps() Client {
 
 // catalogKey holds all of the declared client that may change a server's lists.
 func catalogKey(launch *plan.Launch, declared call.Client) catalog.Key {
+	if launch.Mode != config.PerSession {
+		// A session keeps its lists when it has given its roots, and moves to the server that has them.
+		declared.Capabilities = declared.Capabilities.Object().Without("roots").Raw()
+	}
 	return catalog.NewKey(launch.Name, launch.Wrapped, launch.CatalogKey, string(declared.Capabilities), declared.Info.Get("name").Text(), declared.Revision)
 }
 
