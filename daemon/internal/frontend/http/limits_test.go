@@ -42,6 +42,23 @@ func TestAnOpenStreamKeepsItsSessionAndIsNeverSilentForLong(t *testing.T) {
 	})
 }
 
+func TestOnlyTheLatestIdleSessionsKeepTheirServers(t *testing.T) {
+	withRig(t, func(_ *testing.T, r *rig) {
+		var sessions []string
+		for range 25 {
+			sessions = append(sessions, r.post(http.StatusOK, "", initialize))
+			time.Sleep(time.Second)
+		}
+		r.wantSessions(25)
+		time.Sleep(graceTime)
+		r.wantSessions(mostIdle)
+		r.post(http.StatusOK, sessions[24], ping)
+		r.wantSessions(mostIdle)
+		r.post(http.StatusOK, sessions[0], ping)
+		r.wantSessions(mostIdle + 1)
+	})
+}
+
 func TestTheLimitOfSessions(t *testing.T) {
 	withRig(t, func(_ *testing.T, r *rig) {
 		oldest := r.post(http.StatusOK, "", initialize)
